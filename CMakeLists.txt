@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.25)
+project(raftbus VERSION 0.1.0 LANGUAGES C)
+
+option(RAFTBUS_TESTS "Build the tests" OFF)
+option(RAFTBUS_WERROR "Treat warnings as errors" OFF)
+set(RAFTBUS_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${RAFTBUS_WERROR})
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -fno-omit-frame-pointer -fstack-protector-strong
+                    -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+if(RAFTBUS_SANITIZE)
+    add_compile_options(-fsanitize=${RAFTBUS_SANITIZE} -fno-sanitize-recover=all)
+    add_link_options(-fsanitize=${RAFTBUS_SANITIZE})
+endif()
+include_directories(${PROJECT_SOURCE_DIR})
+include(cmake/libraries.cmake)
+
+# One static library for each top folder. The order of the calls is the only direction in which includes may point.
+function(raftbus_part name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} PUBLIC ${ARGN})
+    target_compile_options(${name} PRIVATE -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                                           -Wformat=2 -Wundef)
+endfunction()
+
+raftbus_part(base PkgConfig::uv PkgConfig::openssl PkgConfig::sodium PkgConfig::xxhash)
+raftbus_part(storage base PkgConfig::rocksdb)
+raftbus_part(replication storage PkgConfig::raft)
+raftbus_part(proto base llhttp)
+raftbus_part(broker replication proto PkgConfig::json PkgConfig::curl PkgConfig::confuse)
+target_compile_definitions(broker PRIVATE RAFTBUS_VERSION="${PROJECT_VERSION}")
+
+if(RAFTBUS_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

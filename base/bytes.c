@@ -1,0 +1,64 @@
+#include "base/bytes.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static uint8_t lower(uint8_t letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? letter | 0x20 : letter;
+}
+
+bool bytes_equal_ignoring_case(struct bytes a, struct bytes b)
+{
+    if (a.size != b.size)
+        return false;
+    for (size_t i = 0; i < a.size; i++)
+        if (lower(a.data[i]) != lower(b.data[i]))
+            return false;
+    return true;
+}
+
+char *bytes_to_text(struct bytes bytes)
+{
+    char *text = memory_allocate(bytes.size + 1);
+    bytes_copy(text, bytes);
+    text[bytes.size] = '\0';
+    return text;
+}
+
+void buffer_grow(struct buffer *buffer, size_t room)
+{
+    CHECK(room < SIZE_MAX / 4);
+    size_t needed = MAX(buffer->size + room, 64);
+    buffer->capacity = MAX(needed, 2 * buffer->capacity);
+    buffer->data = memory_resize(buffer->data, buffer->capacity, 1);
+}
+
+void buffer_free(struct buffer *buffer)
+{
+    free(buffer->data);
+    *buffer = (struct buffer){0};
+}
+
+void buffer_drop_front(struct buffer *buffer, size_t count)
+{
+    CHECK(count <= buffer->size);
+    buffer->size -= count;
+    if (count > 0 && buffer->size > 0)
+        memmove(buffer->data, buffer->data + count, buffer->size);
+}
+
+void buffer_put_format(struct buffer *buffer, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    CHECK(length >= 0);
+
+    /* The terminator stays, uncounted, so that `data` can be used as a string. */
+    va_start(arguments, format);
+    vsnprintf((char *)buffer_reserve(buffer, (size_t)length + 1), (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    buffer->size += (size_t)length;
+}

@@ -1,0 +1,11 @@
+/* Azure's rules for names. Names compare without case. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum { ENTITY_NAME_LENGTH_MAX = 260, NAMESPACE_NAME_LENGTH_MAX = 50, KEY_NAME_LENGTH_MAX = 256 };
+
+/* RB_INVALID says which rule the name breaks. */
+enum status entity_name_check(struct bytes name, struct error *error);
+enum status namespace_name_check(struct bytes name, struct error *error);

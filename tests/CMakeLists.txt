@@ -1,0 +1,15 @@
+raftbus_library(cmocka cmocka>=1.1 libcmocka-dev)
+
+# Shared by the test programs: the simulator and small fixtures.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c simulator/*.c)
+list(FILTER support_sources EXCLUDE REGEX "/main\\.c$")
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC broker PkgConfig::cmocka)
+
+file(GLOB test_sources CONFIGURE_DEPENDS unit/*_test.c scenario/*_test.c)
+foreach(source ${test_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} test_support)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()
