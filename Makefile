@@ -1,0 +1,121 @@
+# Each target installs what it needs and is missing, and says so first.
+#   make run        a three-node cluster on this machine, with a queue named demo
+#   make examples   sends and receives through that cluster with each SDK
+#   make build      an optimised build/raftbus
+#   make test       every test, against a build with AddressSanitizer and UBSan
+#   make lint       formatters, linters and type checkers; `make format` rewrites the files
+#   make simulate   10,000 seeds of the simulator
+#   make bench      raftbus beside RabbitMQ; BENCH=--help lists the options
+
+SHELL := bash
+MAKEFLAGS += --no-print-directory
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+
+CHECKED := build/checked
+VENV := build/venv
+NPM := node_modules/.package-lock.json
+JOBS := $(shell nproc)
+# Most SDK tests wait for a lock or an election, so more of them run at once than there are cores.
+SDK_JOBS := 4
+
+export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/node_modules/.bin:$(CURDIR)/build/node/bin:$(PATH)
+export UBSAN_OPTIONS := print_stacktrace=1
+
+CMAKE := cmake -S . -G Ninja --log-level=WARNING
+OPTIMISED := $(CMAKE) -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo
+SHELL_SCRIPTS = $(shell git grep -lE '^\#!/usr/bin/env bash')
+
+.PHONY: build run examples test test-c test-python test-javascript checked configure-checked lint lint-c lint-scripts \
+	format simulate bench clean
+
+build:
+	@tools/install-packages build
+	$(OPTIMISED) -DRAFTBUS_TESTS=OFF
+	cmake --build build --target raftbus
+
+run: build
+	build/raftbus dev --nodes 3 --queue demo
+
+examples: $(VENV)/installed $(NPM)
+	@tools/run-examples
+
+# Tests. An SDK has a folder in tests/sdk and a target here.
+
+test: test-c test-python test-javascript
+
+configure-checked:
+	@tools/install-packages test
+	$(CMAKE) -B $(CHECKED) -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DRAFTBUS_TESTS=ON -DRAFTBUS_WERROR=ON \
+		-DRAFTBUS_SANITIZE=address,undefined
+
+checked: configure-checked
+	cmake --build $(CHECKED)
+
+test-c: checked
+	ctest --test-dir $(CHECKED) --parallel $(JOBS) --output-on-failure --no-tests=error
+
+test-python test-javascript: export RAFTBUS_BINARY := $(CURDIR)/$(CHECKED)/raftbus
+test-python: export RAFTBUS_LOAD := $(CURDIR)/$(CHECKED)/bench/amqp_load
+
+test-python: checked $(VENV)/installed $(NPM)
+	pytest --numprocesses $(SDK_JOBS) --dist worksteal $(PYTEST)
+
+test-javascript: checked $(NPM)
+	node --test --test-concurrency=$(SDK_JOBS) --test-timeout=240000 --test-reporter=spec tests/sdk/javascript/*.test.js
+
+$(VENV)/installed: tools/requirements.txt
+	@tools/install-packages python
+	@echo "Installing from PyPI into $(VENV): the packages in $<"
+	@rm -rf $(VENV)
+	@python3 -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --no-deps --requirement $<
+	@touch $@
+
+$(NPM): package-lock.json
+	@tools/install-node build/node
+	@echo "Installing from npm into node_modules: the packages in $<"
+	@npm ci --loglevel=error
+
+# Style
+
+lint: lint-scripts lint-c
+
+lint-c: configure-checked
+	@tools/install-packages lint
+	tools/lint-c $(CHECKED)
+
+lint-scripts: $(VENV)/installed $(NPM)
+	@tools/install-packages lint
+	shellcheck $(SHELL_SCRIPTS)
+	ruff format --check
+	ruff check
+	mypy
+	prettier --check '**/*.js' '*.json'
+	eslint --max-warnings 0
+	tsc
+
+format: $(VENV)/installed $(NPM)
+	@tools/install-packages lint
+	git ls-files -z --cached --others --exclude-standard '*.c' '*.h' | xargs -0 clang-format-19 -i
+	ruff check --select I --fix
+	ruff format
+	prettier --write --log-level warn '**/*.js' '*.json'
+
+# The long work
+
+simulate:
+	@tools/install-packages test
+	$(OPTIMISED) -DRAFTBUS_TESTS=ON
+	cmake --build build --target simulator
+	build/tests/simulator --seeds 10000
+
+bench:
+	@tools/install-packages bench
+	$(OPTIMISED) -DRAFTBUS_TESTS=ON
+	cmake --build build --target raftbus amqp_load
+	RAFTBUS_BINARY=build/raftbus RAFTBUS_LOAD=build/bench/amqp_load PYTHONPATH=tests/sdk/python \
+		python3 bench/compare.py $(BENCH)
+
+clean:
+	rm -rf build node_modules

@@ -1,0 +1,56 @@
+import contextlib
+import itertools
+
+import pytest
+from azure.servicebus import ServiceBusClient
+
+from cluster import Cluster
+
+
+@pytest.fixture(scope="session")
+def shared_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("shared") / "cluster") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    """Three nodes that tests share, each test with queues of its own. Leave the nodes running."""
+    yield shared_cluster
+    shared_cluster.check()
+
+
+@pytest.fixture
+def start_cluster(tmp_path):
+    """Starts a cluster that this test may break: `start_cluster(nodes=5, request_timeout="2s")`."""
+    numbers = itertools.count(1)
+    with contextlib.ExitStack() as clusters:
+
+        def start(nodes=3, **settings):
+            return clusters.enter_context(Cluster(tmp_path / f"cluster-{next(numbers)}", nodes, settings))
+
+        yield start
+
+
+@pytest.fixture
+def fresh_cluster(start_cluster):
+    """Three nodes that this test may break."""
+    return start_cluster()
+
+
+@pytest.fixture
+def queue(cluster):
+    """A new queue with the default settings, on the shared cluster."""
+    return cluster.create_queue()
+
+
+@pytest.fixture
+def connect():
+    """Makes an SDK client of a node, a cluster or a connection string. Retries are off, so that no error hides."""
+    with contextlib.ExitStack() as clients:
+
+        def open_client(target, **options):
+            text = target if isinstance(target, str) else target.connection_string
+            return clients.enter_context(ServiceBusClient.from_connection_string(text, **{"retry_total": 0, **options}))
+
+        yield open_client
