@@ -1,0 +1,271 @@
+/* An AMQP 1.0 load generator on Qpid Proton: one thread, a connection to send and one to receive. It neither
+ * reconnects nor resends, so whatever a broker gets wrong shows in the report. */
+#include "bench/load/run.h"
+#include "bench/load/wire.h"
+
+#include <proton/connection_driver.h>
+#include <proton/engine.h>
+#include <proton/message.h>
+#include <proton/sasl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+struct client {
+    const struct options *options;
+    struct run *run;
+    size_t connection_count, links_up, connections_closed;
+    struct wire wires[WIRES_MAX];
+    pn_connection_driver_t drivers[WIRES_MAX];
+    pn_link_t *senders[ADDRESSES_MAX], *receivers[ADDRESSES_MAX]; /* a link's context is its place here */
+    size_t next_sender;
+    size_t outgoing_size;
+    char outgoing[BODY_BYTES_MAX + 256], incoming[2 * BODY_BYTES_MAX];
+};
+
+/* Encoded once: a durable header and one data section, whose stamp each send overwrites. */
+static void encode_message(struct client *client)
+{
+    pn_message_t *message = pn_message();
+    pn_message_set_durable(message, true);
+    pn_message_set_inferred(message, true);
+    pn_data_put_binary(pn_message_body(message), pn_bytes(client->options->body_bytes, client->run->body));
+    client->outgoing_size = sizeof client->outgoing;
+    if (pn_message_encode(message, client->outgoing, &client->outgoing_size) != 0)
+        errx(EXIT_CANNOT_START, "cannot encode the message");
+    pn_message_free(message);
+}
+
+static void open_link(struct client *client, pn_session_t *session, bool sends, size_t address)
+{
+    char name[64];
+    snprintf(name, sizeof name, "%s-%d-%zu", sends ? "send" : "receive", getpid(), address);
+    pn_link_t **place = sends ? &client->senders[address] : &client->receivers[address];
+    pn_link_t *link = *place = sends ? pn_sender(session, name) : pn_receiver(session, name);
+    pn_link_set_context(link, place);
+    pn_terminus_set_address(sends ? pn_link_target(link) : pn_link_source(link), client->options->addresses[address]);
+    pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
+    pn_link_set_rcv_settle_mode(link, PN_RCV_FIRST);
+    pn_link_open(link);
+}
+
+static void open_connection(struct client *client, bool sends)
+{
+    const struct options *options = client->options;
+    size_t index = client->connection_count++;
+    wire_connect(&client->wires[index], options->host, options->port);
+    pn_connection_driver_t *driver = &client->drivers[index];
+    if (pn_connection_driver_init(driver, NULL, NULL) != 0)
+        errx(EXIT_CANNOT_START, "out of memory");
+
+    char container[64];
+    snprintf(container, sizeof container, "amqp-load-%d-%zu", getpid(), index);
+    pn_connection_set_container(driver->connection, container);
+    pn_connection_set_hostname(driver->connection, options->host);
+    if (options->user != NULL) {
+        pn_connection_set_user(driver->connection, options->user);
+        pn_connection_set_password(driver->connection, options->password);
+    }
+    pn_sasl_set_allow_insecure_mechs(pn_sasl(driver->transport), true);
+    pn_sasl_allowed_mechs(pn_sasl(driver->transport), options->user != NULL ? "PLAIN" : "ANONYMOUS");
+    pn_connection_open(driver->connection);
+
+    pn_session_t *session = pn_session(driver->connection);
+    pn_session_open(session);
+    for (size_t address = 0; address < options->address_count; address++)
+        open_link(client, session, sends, address);
+}
+
+/* Goes round the links that have credit. A message's stamp is also its delivery tag. */
+static void send_messages(struct client *client)
+{
+    size_t count = client->options->address_count;
+    for (size_t without_credit = 0; without_credit < count; client->next_sender = (client->next_sender + 1) % count) {
+        pn_link_t *link = client->senders[client->next_sender];
+        if (pn_link_credit(link) <= 0) {
+            without_credit++;
+            continue;
+        }
+        struct stamp stamp;
+        if (!run_next_send(client->run, &stamp))
+            return;
+        memcpy(client->outgoing + client->outgoing_size - client->options->body_bytes, &stamp, sizeof stamp);
+        pn_delivery(link, pn_dtag((const char *)&stamp, sizeof stamp));
+        pn_link_send(link, client->outgoing, client->outgoing_size);
+        pn_link_advance(link);
+        without_credit = 0;
+    }
+}
+
+static void grant_credit(struct client *client, pn_link_t *link)
+{
+    int64_t wanted = client->options->credit, held = pn_link_credit(link);
+    int64_t still_to_receive = client->options->count - client->run->received;
+    if (!client->options->send && still_to_receive < wanted)
+        wanted = still_to_receive;
+    if (held <= wanted / 2 && held < wanted)
+        pn_link_flow(link, (int)(wanted - held));
+}
+
+static void on_outcome(struct client *client, pn_delivery_t *delivery)
+{
+    uint64_t state = pn_delivery_remote_state(delivery);
+    if (!pn_delivery_settled(delivery) && (state == 0 || state == PN_RECEIVED))
+        return;
+    struct stamp stamp;
+    memcpy(&stamp, pn_delivery_tag(delivery).start, sizeof stamp);
+    run_on_outcome(client->run, &stamp, state == PN_ACCEPTED);
+    pn_delivery_settle(delivery);
+}
+
+static void on_transfer(struct client *client, pn_delivery_t *delivery)
+{
+    pn_link_t *link = pn_delivery_link(delivery);
+    if (!pn_delivery_aborted(delivery)) {
+        if (!pn_delivery_readable(delivery) || pn_delivery_partial(delivery))
+            return;
+        ssize_t size = pn_link_recv(link, client->incoming, sizeof client->incoming);
+        size_t address = (size_t)((pn_link_t **)pn_link_get_context(link) - client->receivers);
+        run_on_arrival(client->run, address, client->incoming, size > 0 ? (size_t)size : 0);
+        pn_link_advance(link);
+        pn_delivery_update(delivery, PN_ACCEPTED);
+    }
+    pn_delivery_settle(delivery);
+    grant_credit(client, link);
+}
+
+static void on_link_up(struct client *client)
+{
+    const struct options *options = client->options;
+    if (++client->links_up < client->connection_count * options->address_count)
+        return;
+    run_begin(client->run);
+    for (size_t address = 0; options->receive && address < options->address_count; address++)
+        grant_credit(client, client->receivers[address]);
+}
+
+static void on_failure(struct client *client, const char *what, pn_condition_t *condition)
+{
+    if (pn_condition_is_set(condition))
+        warnx("%s: %s", pn_condition_get_name(condition), pn_condition_get_description(condition));
+    run_fail(client->run, what);
+}
+
+static void on_event(struct client *client, pn_event_t *event)
+{
+    switch (pn_event_type(event)) {
+    case PN_DELIVERY:
+        if (pn_link_is_sender(pn_event_link(event)))
+            on_outcome(client, pn_event_delivery(event));
+        else
+            on_transfer(client, pn_event_delivery(event));
+        break;
+    case PN_LINK_REMOTE_OPEN:
+        on_link_up(client);
+        break;
+    case PN_LINK_REMOTE_DETACH:
+    case PN_LINK_REMOTE_CLOSE:
+        on_failure(client, "link closed", pn_link_remote_condition(pn_event_link(event)));
+        break;
+    case PN_SESSION_REMOTE_CLOSE:
+        on_failure(client, "session ended", pn_session_remote_condition(pn_event_session(event)));
+        break;
+    case PN_CONNECTION_REMOTE_CLOSE:
+        client->connections_closed++;
+        on_failure(client, "connection closed", pn_connection_remote_condition(pn_event_connection(event)));
+        break;
+    case PN_TRANSPORT_ERROR:
+        on_failure(client, "transport error", pn_transport_condition(pn_event_transport(event)));
+        break;
+    default:
+        break;
+    }
+}
+
+static void dispatch(struct client *client, pn_connection_driver_t *driver)
+{
+    for (pn_event_t *event; (event = pn_connection_driver_next_event(driver)) != NULL;)
+        on_event(client, event);
+}
+
+static void feed_input(struct client *client, pn_connection_driver_t *driver, struct wire_buffer *input)
+{
+    size_t fed = 0;
+    while (fed < input->size) {
+        pn_rwbytes_t room = pn_connection_driver_read_buffer(driver);
+        if (room.size == 0)
+            break;
+        size_t size = smaller(room.size, input->size - fed);
+        memcpy(room.start, input->data + fed, size);
+        pn_connection_driver_read_done(driver, size);
+        fed += size;
+        dispatch(client, driver);
+    }
+    wire_consume(input, fed);
+}
+
+static void take_output(struct client *client, pn_connection_driver_t *driver, struct wire_buffer *output)
+{
+    pn_transport_tick(driver->transport, now_ns() / 1000000);
+    while (output->size < WIRE_BYTES) {
+        dispatch(client, driver);
+        pn_bytes_t pending = pn_connection_driver_write_buffer(driver);
+        if (pending.size == 0)
+            break;
+        size_t size = smaller(pending.size, WIRE_BYTES - output->size);
+        memcpy(output->data + output->size, pending.start, size);
+        pn_connection_driver_write_done(driver, size);
+        output->size += size;
+    }
+}
+
+static void exchange(struct client *client)
+{
+    for (size_t i = 0; i < client->connection_count; i++)
+        take_output(client, &client->drivers[i], &client->wires[i].output);
+    bool connected = wires_exchange(client->wires, client->connection_count, run_idle_ns(client->run));
+    for (size_t i = 0; i < client->connection_count; i++)
+        feed_input(client, &client->drivers[i], &client->wires[i].input);
+    if (!connected)
+        run_fail(client->run, "connection lost");
+}
+
+/* Sends the last settlements, and gives the broker a moment to apply them before the connections close. */
+static void close_connections(struct client *client)
+{
+    exchange(client);
+    usleep(100 * 1000);
+    for (size_t i = 0; i < client->connection_count; i++)
+        pn_connection_close(client->drivers[i].connection);
+    int64_t deadline = now_ns() + SECOND_NS;
+    while (client->connections_closed < client->connection_count && now_ns() < deadline)
+        exchange(client);
+    for (size_t i = 0; i < client->connection_count; i++)
+        pn_connection_driver_destroy(&client->drivers[i]);
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = options_parse(argc, argv);
+    struct client *client = allocate_zeroed(sizeof *client);
+    client->options = &options;
+    client->run = run_new(&options);
+    prctl(PR_SET_TIMERSLACK, 1); /* or paced sends leave up to 50 us late */
+    encode_message(client);
+    if (options.send)
+        open_connection(client, true);
+    if (options.receive)
+        open_connection(client, false);
+
+    while (!run_is_over(client->run)) {
+        if (options.send)
+            send_messages(client);
+        exchange(client);
+    }
+    int status = run_report(client->run);
+    close_connections(client);
+    free(client->run);
+    free(client);
+    return status;
+}

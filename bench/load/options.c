@@ -1,0 +1,142 @@
+#include "bench/load/options.h"
+
+#include <getopt.h>
+#include <string.h>
+
+static const char USAGE[] = "--port N --address A [--address B ...] [options]\n"
+                            "  --host H                127.0.0.1\n"
+                            "  --user U --password P   SASL PLAIN; otherwise ANONYMOUS\n"
+                            "  --size BYTES            of each body: 1024\n"
+                            "  --in-flight N           unanswered sends, over all addresses: 1000\n"
+                            "  --credit N              of each receiver: 1000\n"
+                            "  --duration S            10; or --count N\n"
+                            "  --rate N                sends per second; latency then counts from when a send was due\n"
+                            "  --send-only, --receive-only\n"
+                            "  --ledger FILE           lets a --receive-only run check an earlier --send-only run\n"
+                            "  --timeout S             give up after this long without progress: 10\n"
+                            "  --pids A,B,C            broker processes whose CPU time is reported\n"
+                            "exit status: 0 fine; 1 lost, corrupt, cut off or nothing moved; 2 could not start";
+
+static const struct option NAMES[] = {
+    {"host", required_argument, NULL, 'h'},
+    {"port", required_argument, NULL, 'p'},
+    {"user", required_argument, NULL, 'u'},
+    {"password", required_argument, NULL, 'P'},
+    {"address", required_argument, NULL, 'a'},
+    {"size", required_argument, NULL, 's'},
+    {"in-flight", required_argument, NULL, 'w'},
+    {"credit", required_argument, NULL, 'c'},
+    {"duration", required_argument, NULL, 'd'},
+    {"count", required_argument, NULL, 'n'},
+    {"rate", required_argument, NULL, 'r'},
+    {"timeout", required_argument, NULL, 't'},
+    {"send-only", no_argument, NULL, 'S'},
+    {"receive-only", no_argument, NULL, 'R'},
+    {"ledger", required_argument, NULL, 'l'},
+    {"pids", required_argument, NULL, 'i'},
+    {NULL, 0, NULL, 0},
+};
+
+enum { DAY_S = 86400 };
+
+static double number(const char *text, double minimum, double maximum)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || *end != 0 || !(value >= minimum && value <= maximum))
+        errx(EXIT_CANNOT_START, "'%s' is not a number from %g to %g", text, minimum, maximum);
+    return value;
+}
+
+static int64_t duration_ns(const char *seconds)
+{
+    return (int64_t)(number(seconds, 0.001, DAY_S) * SECOND_NS);
+}
+
+static void add_pids(struct options *options, char *list)
+{
+    for (const char *pid; (pid = strsep(&list, ",")) != NULL;) {
+        if (options->pid_count == PIDS_MAX)
+            errx(EXIT_CANNOT_START, "more than %d pids", PIDS_MAX);
+        options->pids[options->pid_count++] = (pid_t)number(pid, 1, 1 << 30);
+    }
+}
+
+static void apply(struct options *options, int name, char *value)
+{
+    switch (name) {
+    case 'h':
+        options->host = value;
+        break;
+    case 'p':
+        options->port = value;
+        break;
+    case 'u':
+        options->user = value;
+        break;
+    case 'P':
+        options->password = value;
+        break;
+    case 'l':
+        options->ledger = value;
+        break;
+    case 's':
+        options->body_bytes = (size_t)number(value, BODY_BYTES_MIN, BODY_BYTES_MAX);
+        break;
+    case 'w':
+        options->in_flight = (int64_t)number(value, 1, 1e6);
+        break;
+    case 'c':
+        options->credit = (int64_t)number(value, 1, 1e6);
+        break;
+    case 'd':
+        options->duration_ns = duration_ns(value);
+        break;
+    case 'n':
+        options->count = (int64_t)number(value, 1, MESSAGES_MAX);
+        break;
+    case 'r':
+        options->rate = number(value, 0.1, 1e8);
+        break;
+    case 't':
+        options->timeout_ns = duration_ns(value);
+        break;
+    case 'S':
+        options->receive = false;
+        break;
+    case 'R':
+        options->send = false;
+        break;
+    case 'a':
+        if (options->address_count == ADDRESSES_MAX)
+            errx(EXIT_CANNOT_START, "more than %d addresses", ADDRESSES_MAX);
+        options->addresses[options->address_count++] = value;
+        break;
+    case 'i':
+        add_pids(options, value);
+        break;
+    default:
+        errx(EXIT_CANNOT_START, "%s", USAGE);
+    }
+}
+
+struct options options_parse(int argc, char **argv)
+{
+    struct options options = {.host = "127.0.0.1",
+                              .body_bytes = 1024,
+                              .in_flight = 1000,
+                              .credit = 1000,
+                              .timeout_ns = 10 * SECOND_NS,
+                              .send = true,
+                              .receive = true};
+    for (int name; (name = getopt_long(argc, argv, "", NAMES, NULL)) != -1;)
+        apply(&options, name, optarg);
+    if (optind < argc || options.port == NULL || options.address_count == 0 || !(options.send || options.receive) ||
+        (options.user == NULL) != (options.password == NULL))
+        errx(EXIT_CANNOT_START, "%s", USAGE);
+    if (options.duration_ns == 0)
+        options.duration_ns = (options.count != 0 ? DAY_S : 10) * SECOND_NS;
+    if (options.count == 0)
+        options.count = MESSAGES_MAX;
+    return options;
+}
