@@ -249,6 +249,20 @@ class Cluster:
         """Waits until every group has a leader and all its replicas are current."""
         wait_until("a healthy cluster", lambda: self._ask("cluster", "status").get("healthy"))
 
+    def kill_all(self) -> None:
+        """Like a power cut: no node lives to see another die."""
+        for node in self.nodes:
+            node.pause()
+        for node in self.nodes:
+            node.kill()
+
+    def restart_killed(self) -> None:
+        """Restarts the nodes that were killed, and waits until the cluster is healthy."""
+        for node in self.nodes:
+            if node.killed:
+                node.restart()
+        self.wait_healthy()
+
     def _ask(self, *arguments: object) -> Any:
         """For polling a cluster that may be between leaders: a command that fails gives an empty answer."""
         self.check()

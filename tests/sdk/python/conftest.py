@@ -54,3 +54,14 @@ def connect():
             return clients.enter_context(ServiceBusClient.from_connection_string(text, **{"retry_total": 0, **options}))
 
         yield open_client
+
+
+@pytest.fixture(params=["leader", "follower"])
+def client_of(request, cluster, connect):
+    """Makes a client for a queue. The test runs twice: through the node that leads the queue, and through another."""
+    return lambda queue: connect(getattr(cluster, request.param)(queue))
+
+
+@pytest.fixture
+def client(client_of, queue):
+    return client_of(queue)
