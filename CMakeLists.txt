@@ -32,7 +32,7 @@ raftbus_part(base PkgConfig::uv PkgConfig::openssl PkgConfig::sodium PkgConfig::
 raftbus_part(storage base PkgConfig::rocksdb)
 raftbus_part(replication storage PkgConfig::raft)
 raftbus_part(proto base llhttp)
-raftbus_part(broker replication proto PkgConfig::json PkgConfig::curl PkgConfig::confuse)
+raftbus_part(broker replication proto PkgConfig::json PkgConfig::curl PkgConfig::confuse PkgConfig::utf8proc m)
 target_compile_definitions(broker PRIVATE RAFTBUS_VERSION="${PROJECT_VERSION}")
 
 if(RAFTBUS_TESTS)

@@ -18,6 +18,7 @@ raftbus_library(bsd libbsd>=0.11 libbsd-dev)
 raftbus_library(json json-c>=0.16 libjson-c-dev)
 raftbus_library(curl libcurl>=7.88 libcurl4-openssl-dev)
 raftbus_library(confuse libconfuse>=3.3 libconfuse-dev)
+raftbus_library(utf8proc libutf8proc>=2.5 libutf8proc-dev)
 
 find_path(UTHASH_INCLUDE uthash.h)
 if(NOT UTHASH_INCLUDE)
