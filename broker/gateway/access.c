@@ -1,0 +1,120 @@
+#include "broker/gateway/access.h"
+
+#include <sodium.h>
+
+/* What a client showed: a token, or the digest of a key. Digests have one length, so comparing them hides the key's. */
+struct proof {
+    struct bytes rule_name;
+    const struct sas_token *token;
+    uint8_t key_digest[KEY_DIGEST_BYTES];
+};
+
+static void digest_key(uint8_t digest[KEY_DIGEST_BYTES], struct bytes key)
+{
+    crypto_hash_sha256(digest, key.data, key.size);
+}
+
+static bool proves(const struct proof *proof, struct bytes key)
+{
+    if (key.size == 0)
+        return false;
+    if (proof->token != NULL)
+        return sas_is_signed_with(proof->token, key);
+    uint8_t digest[KEY_DIGEST_BYTES];
+    digest_key(digest, key);
+    return crypto_verify_32(digest, proof->key_digest) == 0;
+}
+
+/* Fills in all but the grant's scope and expiry. */
+static bool verify_in(const struct name_space *space, const struct proof *proof, struct grant *grant)
+{
+    for (size_t i = 0; space != NULL && i < space->access.count; i++) {
+        const struct access_rule *rule = &space->access.rules[i];
+        if (!bytes_equal_ignoring_case(bytes_of_text(rule->name), proof->rule_name))
+            continue;
+        for (size_t k = 0; k < ARRAY_LENGTH(rule->keys); k++) {
+            struct bytes key = bytes_of_text(rule->keys[k]);
+            if (!proves(proof, key))
+                continue;
+            grant->namespace_id = space->id;
+            grant->rights = rule->rights;
+            CHECK(strlen(rule->name) < sizeof grant->rule_name);
+            memcpy(grant->rule_name, rule->name, strlen(rule->name) + 1);
+            digest_key(grant->key_digest, key);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct bytes first_label(struct bytes host)
+{
+    size_t length = 0;
+    while (length < host.size && host.data[length] != '.' && host.data[length] != ':')
+        length++;
+    return bytes_of(host.data, length);
+}
+
+static bool verify(const struct catalog *catalog, struct realm realm, const struct proof *proof, struct grant *grant)
+{
+    if (realm.namespace_id != 0)
+        return verify_in(catalog_namespace(catalog, realm.namespace_id), proof, grant);
+    const struct name_space *space = catalog_find_namespace(catalog, first_label(realm.host));
+    if (space != NULL)
+        return verify_in(space, proof, grant);
+    while ((space = catalog_next_namespace(catalog, space)) != NULL)
+        if (verify_in(space, proof, grant))
+            return true;
+    return false;
+}
+
+enum status access_verify_token(const struct catalog *catalog, struct realm realm, struct bytes token, uint64_t now_ms,
+                                struct grant *grant, struct error *error)
+{
+    struct sas_token parsed;
+    if (sas_parse(token, &parsed, error) != RB_OK)
+        return error->code;
+    if (!verify(catalog, realm, &(struct proof){.rule_name = bytes_of_text(parsed.key_name), .token = &parsed}, grant))
+        return error_set(error, RB_UNAUTHORIZED,
+                         "InvalidSignature: the token was not signed with a key of the rule that it names");
+    if (parsed.expires_ms <= now_ms)
+        return error_set(error, RB_UNAUTHORIZED, "ExpiredToken: the token expired %" PRIu64 " s ago",
+                         (now_ms - parsed.expires_ms) / 1000);
+    grant->scope = parsed.scope;
+    grant->expires_ms = parsed.expires_ms;
+    return RB_OK;
+}
+
+enum status access_verify_key(const struct catalog *catalog, struct realm realm, struct bytes rule_name,
+                              struct bytes key, struct grant *grant, struct error *error)
+{
+    struct proof proof = {.rule_name = rule_name};
+    digest_key(proof.key_digest, key);
+    if (!verify(catalog, realm, &proof, grant))
+        return error_set(error, RB_UNAUTHORIZED, "the key's name or the key is wrong");
+    grant->scope = (struct resource_path){0};
+    grant->expires_ms = UINT64_MAX;
+    return RB_OK;
+}
+
+bool access_recheck(const struct catalog *catalog, struct grant *grant)
+{
+    struct proof proof = {.rule_name = bytes_of_text(grant->rule_name)};
+    memcpy(proof.key_digest, grant->key_digest, sizeof proof.key_digest);
+    return verify_in(catalog_namespace(catalog, grant->namespace_id), &proof, grant);
+}
+
+bool access_allows(const struct grant *grant, const char *path, unsigned rights, uint64_t now_ms)
+{
+    return now_ms < grant->expires_ms && (grant->rights & rights) != 0 && resource_covers(grant->scope.text, path);
+}
+
+enum status access_refuse(const char *path, unsigned rights, struct error *error)
+{
+    const char *needed = (rights & RIGHT_SEND) && (rights & RIGHT_LISTEN) ? "'Send' or 'Listen'"
+                         : (rights & RIGHT_SEND)                          ? "'Send'"
+                         : (rights & RIGHT_LISTEN)                        ? "'Listen'"
+                                                                          : "'Manage'";
+    return error_set(error, RB_UNAUTHORIZED,
+                     "Unauthorized access: this needs a valid token or key with the right %s for '%s'", needed, path);
+}

@@ -1,0 +1,42 @@
+/* Who may do what, in no protocol's terms. A credential is verified against the catalog and becomes a grant.
+ *
+ * Check the grant before looking for the entity, so that a refusal tells nothing of what exists. Every failure is
+ * RB_UNAUTHORIZED; its text holds no key or signature, and does not tell an unknown name from a wrong key. */
+#pragma once
+
+#include "broker/catalog/catalog.h"
+#include "proto/auth/sas.h"
+
+enum { KEY_DIGEST_BYTES = 32 };
+
+/* A plain value, which points at nothing. */
+struct grant {
+    uint64_t namespace_id;
+    struct resource_path scope;
+    unsigned rights;
+    uint64_t expires_ms; /* Unix time, or UINT64_MAX */
+    /* Where it came from, for `access_recheck`. */
+    char rule_name[SAS_KEY_NAME_BYTES_MAX + 1];
+    uint8_t key_digest[KEY_DIGEST_BYTES];
+};
+
+/* Which namespace a credential is tried in: `namespace_id` if that is not 0; else the one that the first label of
+ * `host` names, if there is one; else each in turn. */
+struct realm {
+    uint64_t namespace_id;
+    struct bytes host; /* as the client gave it, with or without a port; may be empty */
+};
+
+enum status access_verify_token(const struct catalog *catalog, struct realm realm, struct bytes token, uint64_t now_ms,
+                                struct grant *grant, struct error *error);
+/* A rule's name and one of its keys. The grant covers the namespace and does not expire. */
+enum status access_verify_key(const struct catalog *catalog, struct realm realm, struct bytes rule_name,
+                              struct bytes key, struct grant *grant, struct error *error);
+
+/* After the catalog changed: takes over the rule's present rights, or returns false if its key is gone. */
+bool access_recheck(const struct catalog *catalog, struct grant *grant);
+
+/* The grant has not expired, covers the path, and has at least one of `rights`. */
+bool access_allows(const struct grant *grant, const char *path, unsigned rights, uint64_t now_ms);
+/* The refusal for a client none of whose grants allows this. */
+enum status access_refuse(const char *path, unsigned rights, struct error *error);

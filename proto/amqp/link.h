@@ -1,0 +1,106 @@
+/* One link of a connection. The connection owns it. The owner may use it from `attached` until it calls
+ * `amqp_link_close` or is told `detached`, whichever comes first. */
+#pragma once
+
+#include "proto/amqp/connection.h"
+
+enum { AMQP_TAG_BYTES = 16 };
+
+enum amqp_arrival_kind {
+    AMQP_ARRIVED_WHOLE,
+    /* These have no payload, but they used a credit all the same. */
+    AMQP_ARRIVED_ABORTED,
+    AMQP_ARRIVED_TOO_LARGE,
+    AMQP_ARRIVED_NO_ROOM,
+};
+
+/* A delivery from the client. Unless it is settled or aborted, it is owed an `amqp_link_settle`. */
+struct amqp_arrival {
+    enum amqp_arrival_kind kind;
+    uint32_t id;
+    uint32_t format;
+    bool settled;
+    bool transactional;
+    struct bytes payload; /* borrowed for the call */
+};
+
+/* What the client made of one of our deliveries. Unless it is settled, it is owed an `amqp_link_settle`. */
+struct amqp_verdict {
+    uint32_t id;
+    uint8_t tag[AMQP_TAG_BYTES];
+    bool settled;
+    struct amqp_value state; /* validated, and borrowed for the call; a null if the client settled without one */
+};
+
+/* Each but the last may close the link. */
+struct amqp_link_handler {
+    void (*arrived)(struct amqp_link *link, const struct amqp_arrival *arrival); /* if the client sends */
+    void (*flowed)(struct amqp_link *link); /* if the client receives: it has set `credit` and `drain` */
+    void (*decided)(struct amqp_link *link, const struct amqp_verdict *verdict);
+    void (*detached)(struct amqp_link *link);
+};
+
+enum amqp_link_phase { AMQP_LINK_UNANSWERED, AMQP_LINK_ATTACHED, AMQP_LINK_CLOSED };
+
+struct amqp_link {
+    /* For the owner to set. */
+    const struct amqp_link_handler *handler;
+    void *owner;
+    size_t message_bytes_max; /* of what the client may send; announced by `amqp_link_accept` */
+
+    /* For the owner to read. */
+    struct amqp_attach attach;
+    enum amqp_link_phase phase;
+    uint32_t credit; /* what the sending side has left; a client that sends without any is not stopped here */
+    bool drain;
+
+    /* The rest is private. */
+    struct amqp_session *session;
+    LIST_ENTRY(amqp_link) in_session;
+    uint32_t delivery_count;
+    LIST_HEAD(, amqp_unsettled) unsettled;
+    bool arriving; /* more frames of `arrival` are to come */
+    struct amqp_arrival arrival;
+    struct buffer partial;
+    uint8_t attach_frame[]; /* what `attach` borrows */
+};
+
+/* Answers the attach, now or later, with the client's own termini and modes. `properties` is an encoded map, or empty.
+ * Credit that came before the answer is in `credit`; `flowed` is not called for it. */
+void amqp_link_accept(struct amqp_link *link, struct bytes properties);
+/* Refuses the attach if it was not answered, and detaches. The handler is not called again. */
+void amqp_link_close(struct amqp_link *link, const struct amqp_fault *fault);
+
+/* Walks the links of the same session, this one included. Pass NULL for the first. */
+struct amqp_link *amqp_link_next_sibling(const struct amqp_link *link, const struct amqp_link *previous);
+
+/* Settles a delivery in either direction. The outcome is AMQP_ACCEPTED, _RELEASED, _MODIFIED or _REJECTED; only the
+ * last takes a fault, and need not. Consecutive acceptances share a frame. */
+void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_code outcome, const struct amqp_fault *fault);
+
+/* When the client sends: replaces its credit. */
+void amqp_link_grant(struct amqp_link *link, uint32_t credit);
+
+/* When the client receives: there is credit, and room in the session's window. */
+bool amqp_link_can_send(const struct amqp_link *link);
+
+enum amqp_tracking {
+    AMQP_PRESETTLED,
+    AMQP_TRACKED,   /* the client's verdict comes to `decided` */
+    AMQP_UNTRACKED, /* unsettled because the client insists, but of no interest */
+};
+
+/* A message is written straight into the output: begin, append it to `out`, and end, with no other call between. */
+struct amqp_departure {
+    struct buffer *out;
+    size_t frame_start, payload_start;
+    uint32_t id;
+    uint8_t tag[AMQP_TAG_BYTES];
+    bool settled;
+};
+
+struct amqp_departure amqp_link_begin_send(struct amqp_link *link, const uint8_t tag[AMQP_TAG_BYTES],
+                                           enum amqp_tracking tracking);
+void amqp_link_end_send(struct amqp_link *link, const struct amqp_departure *departure);
+/* Gives up the remaining credit, and tells the client so after all that was sent before. */
+void amqp_link_finish_drain(struct amqp_link *link);

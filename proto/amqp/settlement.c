@@ -1,0 +1,147 @@
+/* Dispositions in both directions, and the table of deliveries that await the client's. */
+#include <uthash.h>
+
+#include "proto/amqp/session.h"
+
+/* A table and not a ring by id, because one delivery may stay unsettled while millions pass it. */
+struct amqp_unsettled {
+    uint64_t key;
+    struct amqp_link *link;
+    uint8_t tag[AMQP_TAG_BYTES];
+    LIST_ENTRY(amqp_unsettled) in_link;
+    UT_hash_handle hh;
+};
+
+static uint64_t key_of(const struct amqp_session *session, uint32_t id)
+{
+    return (uint64_t)session->channel << 32 | id;
+}
+
+static void forget(struct amqp_connection *connection, struct amqp_unsettled *entry)
+{
+    CHECK(connection->unsettled != NULL);
+    LIST_REMOVE(entry, in_link);
+    HASH_DEL(connection->unsettled, entry);
+    free(entry);
+}
+
+void settlement_track(struct amqp_link *link, uint32_t id, const uint8_t tag[AMQP_TAG_BYTES])
+{
+    struct amqp_connection *connection = link->session->connection;
+    struct amqp_unsettled *entry = memory_allocate(sizeof *entry);
+    entry->key = key_of(link->session, id);
+    entry->link = link;
+    memcpy(entry->tag, tag, sizeof entry->tag);
+    LIST_INSERT_HEAD(&link->unsettled, entry, in_link);
+    HASH_ADD(hh, connection->unsettled, key, sizeof entry->key, entry);
+    if (HASH_COUNT(connection->unsettled) > AMQP_UNSETTLED_MAX)
+        forget(connection, connection->unsettled);
+}
+
+void settlement_forget_link(struct amqp_link *link)
+{
+    struct amqp_unsettled *entry, *next;
+    LIST_FOREACH_SAFE (entry, &link->unsettled, in_link, next)
+        forget(link->session->connection, entry);
+}
+
+static void decide(struct amqp_session *session, uint32_t id, const struct amqp_disposition *disposition)
+{
+    uint64_t key = key_of(session, id);
+    struct amqp_unsettled *entry;
+    HASH_FIND(hh, session->connection->unsettled, &key, sizeof key, entry);
+    if (entry == NULL)
+        return;
+    struct amqp_link *link = entry->link;
+    struct amqp_verdict verdict = {.id = id, .settled = disposition->settled, .state = disposition->state};
+    memcpy(verdict.tag, entry->tag, sizeof verdict.tag);
+    forget(session->connection, entry);
+    link->handler->decided(link, &verdict);
+}
+
+/* For a range that is wider than the table. The ids are gathered first, since a handler may close its link. */
+static void decide_sparse(struct amqp_session *session, const struct amqp_disposition *disposition)
+{
+    struct amqp_unsettled *table = session->connection->unsettled;
+    uint32_t *ids = memory_resize(NULL, HASH_COUNT(table), sizeof *ids);
+    size_t count = 0;
+    for (const struct amqp_unsettled *entry = table; entry != NULL; entry = entry->hh.next) {
+        uint32_t id = (uint32_t)entry->key;
+        if (entry->link->session == session && id - disposition->first <= disposition->last - disposition->first)
+            ids[count++] = id;
+    }
+    for (size_t i = 0; i < count; i++)
+        decide(session, ids[i], disposition);
+    free(ids);
+}
+
+void settlement_receive(struct amqp_session *session, const struct amqp_disposition *disposition)
+{
+    bool has_outcome = disposition->state.type != AMQP_NULL && amqp_code_of(disposition->state) != AMQP_RECEIVED;
+    if (!disposition->client_receives || (!has_outcome && !disposition->settled))
+        return;
+    uint32_t span = disposition->last - disposition->first;
+    if (span > HASH_COUNT(session->connection->unsettled)) {
+        decide_sparse(session, disposition);
+        return;
+    }
+    for (uint32_t i = 0; i <= span; i++)
+        decide(session, disposition->first + i, disposition);
+}
+
+static void send_disposition(struct amqp_session *session, bool client_receives, uint32_t first, uint32_t last,
+                             enum amqp_code outcome, const struct amqp_fault *fault)
+{
+    struct frame frame = frame_begin(session->connection->out, session->channel, AMQP_DISPOSITION);
+    amqp_put_boolean(frame.out, !client_receives);
+    amqp_put_uint(frame.out, first);
+    amqp_put_uint(frame.out, last);
+    amqp_put_boolean(frame.out, true); /* settled */
+    size_t state = amqp_begin_described_list(frame.out, outcome);
+    if (outcome == AMQP_REJECTED)
+        frame_put_fault(session->connection, frame, fault);
+    else if (outcome == AMQP_MODIFIED)
+        amqp_put_nulls(frame.out, 3);
+    amqp_end(frame.out, state);
+    amqp_put_boolean(frame.out, false); /* batchable */
+    frame_send(session->connection, frame);
+}
+
+static void send_run(struct amqp_session *session, bool client_receives)
+{
+    struct accepted_run *run = &session->accepted[client_receives];
+    if (run->count > 0)
+        send_disposition(session, client_receives, run->first, run->first + run->count - 1, AMQP_ACCEPTED, NULL);
+    run->count = 0;
+}
+
+void settlement_flush(struct amqp_session *session)
+{
+    if (!session->awaits_flush)
+        return;
+    session->awaits_flush = false;
+    LIST_REMOVE(session, to_flush);
+    send_run(session, false);
+    send_run(session, true);
+}
+
+void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_code outcome, const struct amqp_fault *fault)
+{
+    struct amqp_session *session = link->session;
+    bool client_receives = link->attach.client_receives;
+    struct accepted_run *run = &session->accepted[client_receives];
+    /* A run never wraps round to 0, since clients loop from first to last. */
+    if (outcome != AMQP_ACCEPTED || id != (uint64_t)run->first + run->count)
+        send_run(session, client_receives);
+    if (outcome != AMQP_ACCEPTED) {
+        send_disposition(session, client_receives, id, id, outcome, fault);
+        return;
+    }
+    if (run->count++ == 0)
+        run->first = id;
+    if (!session->awaits_flush) {
+        session->awaits_flush = true;
+        LIST_INSERT_HEAD(&session->connection->sessions_to_flush, session, to_flush);
+        frame_request_flush(session->connection);
+    }
+}
