@@ -1,0 +1,211 @@
+/* Joins the engine to the transport, and decides when the socket is read. */
+#include "broker/amqp/client.h"
+
+#include "broker/amqp/link.h"
+
+static struct client *client_of(struct amqp_connection *wire)
+{
+    return CONTAINER_OF(wire, struct client, wire);
+}
+
+static void retry_links(struct client *client)
+{
+    client->retry_waiting_links = true;
+    task_queue(&client->turn);
+}
+
+void client_add_work(struct client *client, size_t bytes)
+{
+    client->work_bytes += bytes + WORK_OVERHEAD_BYTES;
+}
+
+void client_remove_work(struct client *client, size_t bytes)
+{
+    bool withheld_credit = client->work_bytes >= WORK_BYTES_FOR_CREDIT;
+    client->work_bytes -= bytes + WORK_OVERHEAD_BYTES;
+    if (withheld_credit)
+        retry_links(client);
+}
+
+static void room_made(struct call *call, const struct error *failure)
+{
+    (void)failure;
+    struct client *client = CONTAINER_OF(call, struct client, room);
+    client->overran_room = false;
+    retry_links(client);
+}
+
+static bool check_room(struct client *client)
+{
+    if (gateway_has_room(client->gateway))
+        return true;
+    if (!call_is_running(&client->room))
+        gateway_await_room(client->gateway, &client->room);
+    return false;
+}
+
+bool client_may_have_credit(struct client *client)
+{
+    return client->work_bytes < WORK_BYTES_FOR_CREDIT && check_room(client);
+}
+
+void client_note_send(struct client *client)
+{
+    if (!check_room(client))
+        client->overran_room = true;
+}
+
+/* The broker, not the client, is the slow one. Each of these ends by itself. */
+static bool is_held_up(const struct client *client)
+{
+    return client->wire.phase == AMQP_CHECKING_LOGIN || client->work_bytes >= WORK_BYTES_FOR_READING ||
+           client->overran_room;
+}
+
+static bool should_pause(const struct client *client)
+{
+    size_t output_bytes_max = client->wire.trusted ? OUTPUT_BYTES_FOR_READING : TRANSPORT_CONGESTED_BYTES;
+    return is_held_up(client) || client->transport->queued_bytes(client->transport) >= output_bytes_max;
+}
+
+static void set_paused(struct client *client, bool paused)
+{
+    if (client->paused != paused)
+        client->transport->pause(client->transport, paused);
+    client->paused = paused;
+}
+
+/* Lets go of everything in the broker. What the client had asked for goes on without it. */
+static void release(struct client *client)
+{
+    if (client->released)
+        return;
+    client->released = true;
+    amqp_connection_free(&client->wire);
+    credentials_free(client);
+    catalog_unwatch(&client->watcher);
+    call_cancel(&client->room);
+    timer_stop(&client->tick);
+    task_cancel(&client->turn);
+}
+
+static void hang_up(struct client *client)
+{
+    const struct amqp_fault *fault = &client->wire.fault;
+    if (fault->condition != NULL)
+        log_write(gateway_scheduler(client->gateway)->platform, LOG_INFO, "closed the AMQP connection of %s: %s",
+                  client->transport->peer_address, fault->description);
+    release(client);
+    client->transport->close(client->transport);
+}
+
+static void take_turn(struct task *task)
+{
+    struct client *client = CONTAINER_OF(task, struct client, turn);
+    if (client->retry_waiting_links) {
+        client->retry_waiting_links = false;
+        links_retry_waiting(client);
+    }
+    amqp_connection_flush(&client->wire);
+    if (client->transport->output.size > 0)
+        client->transport->flush(client->transport);
+    if (client->wire.phase == AMQP_FINISHED)
+        hang_up(client);
+    else if (client->paused && !should_pause(client))
+        set_paused(client, false);
+}
+
+static size_t transport_received(struct transport_handler *handler, struct bytes input)
+{
+    struct client *client = CONTAINER_OF(handler, struct client, handler);
+    size_t used = 0;
+    while (!should_pause(client)) {
+        size_t frame_size = amqp_connection_receive(&client->wire, bytes_after(input, used));
+        if (frame_size == 0)
+            return used;
+        used += frame_size;
+    }
+    set_paused(client, true);
+    return used;
+}
+
+static void transport_writable(struct transport_handler *handler)
+{
+    struct client *client = CONTAINER_OF(handler, struct client, handler);
+    if (!client->released && (client->paused || !TAILQ_EMPTY(&client->waiting_links)))
+        retry_links(client);
+}
+
+static void transport_closed(struct transport_handler *handler)
+{
+    struct client *client = CONTAINER_OF(handler, struct client, handler);
+    release(client);
+    free(client);
+}
+
+static void tick(struct timer *timer)
+{
+    struct client *client = CONTAINER_OF(timer, struct client, tick);
+    amqp_connection_tick(&client->wire, !is_held_up(client));
+    timer_start(timer, amqp_connection_tick_ms(&client->wire));
+}
+
+static void catalog_changed(struct catalog_watcher *watcher, uint64_t entity)
+{
+    struct client *client = CONTAINER_OF(watcher, struct client, watcher);
+    if (entity == 0)
+        credentials_review(client);
+    links_review(client, entity);
+}
+
+static void wire_login(struct amqp_connection *wire, struct bytes hostname, struct bytes user, struct bytes password)
+{
+    credentials_set_host(client_of(wire), hostname);
+    credentials_log_in(client_of(wire), user, password);
+}
+
+static void wire_opened(struct amqp_connection *wire, struct bytes hostname)
+{
+    credentials_set_host(client_of(wire), hostname);
+    credentials_note_open(client_of(wire));
+    timer_start(&client_of(wire)->tick, amqp_connection_tick_ms(wire));
+}
+
+static void wire_attached(struct amqp_connection *wire, struct amqp_link *link)
+{
+    link_attach(client_of(wire), link);
+}
+
+static void wire_unblocked(struct amqp_connection *wire)
+{
+    retry_links(client_of(wire));
+}
+
+static void wire_needs_flush(struct amqp_connection *wire)
+{
+    task_queue(&client_of(wire)->turn);
+}
+
+void amqp_client_serve(struct gateway *gateway, struct transport *transport)
+{
+    static const struct amqp_connection_handler wire_handler = {
+        .login = wire_login,
+        .opened = wire_opened,
+        .attached = wire_attached,
+        .unblocked = wire_unblocked,
+        .needs_flush = wire_needs_flush,
+    };
+    struct client *client = NEW(struct client);
+    client->handler = (struct transport_handler){transport_received, transport_writable, transport_closed};
+    client->transport = transport;
+    client->gateway = gateway;
+    client->watcher.changed = catalog_changed;
+    client->room.done = room_made;
+    TAILQ_INIT(&client->waiting_links);
+    amqp_connection_init(&client->wire, &wire_handler, &transport->output);
+    timer_init(&client->tick, gateway_scheduler(gateway), tick);
+    task_init(&client->turn, gateway_scheduler(gateway), STAGE_FLUSH, take_turn);
+    credentials_init(client);
+    catalog_watch(gateway_catalog(gateway), &client->watcher);
+    transport->handler = &client->handler;
+}

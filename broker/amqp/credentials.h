@@ -1,0 +1,47 @@
+/* What a client has proved, by SASL PLAIN or by tokens. Its first proof ties it to a namespace. */
+#pragma once
+
+#include "base/scheduler.h"
+#include "broker/gateway/access.h"
+#include "broker/gateway/call.h"
+
+enum {
+    /* How long a connection may take to open, and may last without a valid token or key. */
+    UNAUTHENTICATED_MS_MAX = 20 * 1000,
+    GRANTS_MAX = 10000,
+    HOST_BYTES_MAX = 255, /* the rest of a longer name is ignored */
+};
+
+struct client;
+
+struct credentials {
+    uint64_t namespace_id; /* 0 until the first grant */
+    struct buffer host;
+    struct grant *grants;
+    size_t grant_count;
+    struct timer expiry;   /* for the grant that ends first */
+    struct timer deadline; /* runs unless the connection is open and has a grant */
+    unsigned untrusted_requests;
+
+    /* A login that waits for the catalog. */
+    struct call catalog;
+    struct buffer user, password;
+};
+
+void credentials_init(struct client *client);
+void credentials_free(struct client *client);
+
+void credentials_set_host(struct client *client, struct bytes host);
+void credentials_note_open(struct client *client);
+
+/* Answers the engine's login, at once or when the catalog is current. */
+void credentials_log_in(struct client *client, struct bytes user, struct bytes password);
+/* The token must cover `audience`, a URI, unless that is empty. It replaces an earlier one of the same scope and rule,
+ * and the links stay attached. RB_UNAUTHORIZED, RB_QUOTA. */
+enum status credentials_put_token(struct client *client, struct bytes token, struct bytes audience,
+                                  struct error *error);
+
+/* Some grant has one of `rights` for the path. RB_UNAUTHORIZED. */
+enum status credentials_check(struct client *client, const char *path, unsigned rights, struct error *error);
+/* Drops the grants that have expired or lost their key, and detaches the links that depended on them. */
+void credentials_review(struct client *client);

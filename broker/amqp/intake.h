@@ -1,0 +1,20 @@
+/* Checks what a client hands in, once, so that all that is stored can be delivered to every SDK. */
+#pragma once
+
+#include "broker/model/message.h"
+#include "proto/amqp/message.h"
+
+enum { PROPERTY_BYTES_MAX = 32 * 1024, ID_CHARACTERS_MAX = 128 };
+
+/* RB_PROTOCOL, RB_INVALID, RB_TOO_LARGE, or RB_UNSUPPORTED for one that is scheduled after `now_ms`. */
+enum status intake_message(struct bytes encoded, uint64_t now_ms, struct error *error);
+
+/* Splits a batch and checks each message. They borrow the envelope; on success the caller frees the array. */
+enum status intake_batch(struct bytes envelope, uint64_t now_ms, struct incoming_message **messages, size_t *count,
+                         struct error *error);
+
+/* Appends a property that a settlement sets, or all those of a validated map. A null adds no map, and no dead-letter
+ * reason or description. RB_INVALID, RB_TOO_LARGE. */
+enum status intake_amendment(struct buffer *amendments, struct bytes name, struct amqp_value value,
+                             struct error *error);
+enum status intake_amendments(struct buffer *amendments, struct amqp_value map, struct error *error);

@@ -1,0 +1,61 @@
+/* What all links have in common: finding their kind, checking their rights, and ending them. */
+#pragma once
+
+#include "broker/amqp/state.h"
+
+struct link;
+struct request;
+
+struct link_kind {
+    size_t size; /* of the kind's own struct, which starts with a struct link */
+    struct amqp_link_handler handler;
+    /* The link is authorised and has its address. Ends in `amqp_link_accept` or `link_fail`, now or later. */
+    void (*open)(struct link *link);
+    /* After `link_wait`, when the client may be able to take or give more. */
+    void (*retry)(struct link *link);
+    /* May be NULL. Not called unless the link was accepted. */
+    void (*entity_changed)(struct link *link, const struct entity *entity);
+    /* May be NULL. Called even if `open` was not. */
+    void (*close)(struct link *link);
+};
+
+extern const struct link_kind SEND_LINK, RECEIVE_LINK, REQUEST_LINK, REPLY_LINK;
+
+/* What an address leads to. */
+struct link_route {
+    const struct link_kind *kind;
+    unsigned rights; /* any one will do; 0 for a node that is open to all and is no entity's */
+    /* For REQUEST_LINK. */
+    void (*serve)(struct request *request);
+    size_t request_bytes_max;
+};
+
+struct link {
+    struct client *client;
+    struct amqp_link *wire;
+    struct link_route route;
+    char *path;               /* as rights are checked: "orders/$DeadLetterQueue/$management" */
+    struct bytes entity_path; /* the start of `path`: "orders/$DeadLetterQueue" */
+    struct address address;   /* zeros until resolved */
+    struct call catalog;
+    LIST_HEAD(, outcome) outcomes;
+    LIST_ENTRY(link) in_client;
+    TAILQ_ENTRY(link) in_waiting;
+    bool is_waiting;
+};
+
+void link_attach(struct client *client, struct amqp_link *wire);
+/* Detaches with an error, and frees the link. */
+void link_fail(struct link *link, const struct error *error);
+/* Every kind's `detached`. */
+void link_detached(struct amqp_link *wire);
+
+void link_wait(struct link *link);
+/* The client has given credit, its window is open, and it is reading. If not, the link waits. */
+bool link_can_send_or_wait(struct link *link);
+
+void links_retry_waiting(struct client *client);
+/* Detaches the links under `scope` that no grant allows any more. */
+void links_reauthorize(struct client *client, const char *scope, const char *reason);
+/* After a change to one entity or, with 0, to any. Detaches the links of a deleted one. */
+void links_review(struct client *client, uint64_t entity);

@@ -1,0 +1,88 @@
+#include "broker/amqp/outcome.h"
+
+#include "broker/amqp/faults.h"
+
+struct outcome {
+    struct call call;
+    struct link *link;
+    struct delivery delivery;
+    enum amqp_code on_success;
+    size_t bytes;
+    LIST_ENTRY(outcome) in_link;
+};
+
+static void outcome_free(struct outcome *outcome)
+{
+    call_cancel(&outcome->call);
+    client_remove_work(outcome->link->client, outcome->bytes);
+    LIST_REMOVE(outcome, in_link);
+    free(outcome);
+}
+
+static void finished(struct call *call, const struct error *failure)
+{
+    struct outcome *running = CONTAINER_OF(call, struct outcome, call);
+    struct outcome outcome = *running;
+    outcome_free(running);
+    if (failure != NULL)
+        outcome_refuse(outcome.link, outcome.delivery, failure);
+    else if (!outcome.delivery.settled)
+        amqp_link_settle(outcome.link->wire, outcome.delivery.id, outcome.on_success, NULL);
+}
+
+struct call *outcome_await(struct link *link, struct delivery delivery, enum amqp_code on_success, size_t bytes)
+{
+    struct outcome *outcome = memory_allocate(sizeof *outcome);
+    *outcome = (struct outcome){
+        .call.done = finished,
+        .link = link,
+        .delivery = delivery,
+        .on_success = on_success,
+        .bytes = bytes,
+    };
+    LIST_INSERT_HEAD(&link->outcomes, outcome, in_link);
+    client_add_work(link->client, bytes);
+    return &outcome->call;
+}
+
+void outcomes_abandon(struct link *link)
+{
+    struct outcome *outcome, *next;
+    LIST_FOREACH_SAFE (outcome, &link->outcomes, in_link, next)
+        outcome_free(outcome);
+}
+
+/* A settlement that fails in one of these ways shows as a redelivery, which every receiver must expect. */
+static bool is_ordinary_for_a_receiver(enum status code)
+{
+    return code == RB_LOCK_LOST || code == RB_TIMEOUT || code == RB_BUSY;
+}
+
+void outcome_refuse(struct link *link, struct delivery delivery, const struct error *error)
+{
+    if (!delivery.settled) {
+        struct amqp_fault fault = fault_of(error);
+        amqp_link_settle(link->wire, delivery.id, AMQP_REJECTED, &fault);
+    } else if (!link->wire->attach.client_receives || !is_ordinary_for_a_receiver(error->code)) {
+        link_fail(link, error);
+    }
+}
+
+bool outcome_screen(struct link *link, const struct amqp_arrival *arrival)
+{
+    struct error error;
+    if (arrival->kind == AMQP_ARRIVED_ABORTED)
+        return false;
+    if (arrival->kind == AMQP_ARRIVED_TOO_LARGE)
+        error_set(&error, RB_TOO_LARGE, "the message or batch exceeds the %zu bytes that '%s' takes",
+                  link->wire->message_bytes_max, link->path);
+    else if (arrival->kind == AMQP_ARRIVED_NO_ROOM)
+        error_set(&error, RB_BUSY, "a connection holds at most %d bytes of messages that have arrived in part",
+                  AMQP_PARTIAL_BYTES_MAX);
+    else if (arrival->transactional)
+        error_set(&error, RB_UNSUPPORTED, "transactions are not supported");
+    else
+        return true;
+    outcome_refuse(link, (struct delivery){arrival->id, arrival->settled}, &error);
+    return false;
+}

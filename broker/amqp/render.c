@@ -1,0 +1,193 @@
+#include "broker/amqp/render.h"
+
+#include <sodium.h>
+#include <xxhash.h>
+
+#include "broker/amqp/vocabulary.h"
+#include "proto/amqp/message.h"
+#include "proto/amqp/writer.h"
+
+/* Always present: the Java SDK dereferences it. */
+static void put_header(struct buffer *out, struct amqp_value header, uint32_t failed_deliveries)
+{
+    size_t list = amqp_begin_described_list(out, AMQP_HEADER);
+    struct amqp_cursor fields = amqp_elements(header);
+    for (int field = 0; field < HEADER_DELIVERY_COUNT; field++)
+        amqp_put_value(out, amqp_next(&fields));
+    amqp_put_uint(out, failed_deliveries);
+    amqp_end(out, list);
+}
+
+/* Whether an entry is delivered, and so needs its key written before `put_in_role`. */
+static bool is_delivered(enum name_role role, struct amqp_value value)
+{
+    return role == NAME_ORDINARY || (role != NAME_BROKERS && value.type != AMQP_NULL);
+}
+
+static void put_in_role(struct buffer *out, enum name_role role, struct amqp_value value)
+{
+    int64_t time_ms;
+    if (role == NAME_OF_STRING && value.type == AMQP_SYMBOL)
+        amqp_put_string(out, value.bytes);
+    else if (role == NAME_OF_TIME && amqp_to_integer(value, &time_ms))
+        amqp_put_timestamp(out, time_ms);
+    else
+        amqp_put_value(out, value);
+}
+
+static void put_senders_annotations(struct buffer *out, struct amqp_value map)
+{
+    struct amqp_cursor cursor = amqp_elements(map);
+    for (struct amqp_value key, value; amqp_next_pair(&cursor, &key, &value);) {
+        enum name_role role = annotation_role(amqp_text(key));
+        if (!is_delivered(role, value))
+            continue;
+        amqp_put_value(out, key);
+        put_in_role(out, role, value);
+    }
+}
+
+static void put_delivery_annotations(struct buffer *out, struct amqp_value senders)
+{
+    if (senders.type == AMQP_NULL)
+        return;
+    amqp_put_descriptor(out, AMQP_DELIVERY_ANNOTATIONS);
+    size_t map = amqp_begin_map(out);
+    put_senders_annotations(out, senders);
+    amqp_end(out, map);
+}
+
+static void put_annotations(struct buffer *out, struct amqp_value senders, const struct outgoing_message *message)
+{
+    amqp_put_descriptor(out, AMQP_MESSAGE_ANNOTATIONS);
+    size_t map = amqp_begin_map(out);
+    put_senders_annotations(out, senders);
+    amqp_put_symbol(out, bytes_of_text(ANNOTATION_SEQUENCE_NUMBER));
+    amqp_put_long(out, (int64_t)message->sequence);
+    amqp_put_symbol(out, bytes_of_text(ANNOTATION_ENQUEUED_TIME));
+    amqp_put_timestamp(out, (int64_t)message->enqueued_ms);
+    if (message->locked_until_ms != 0) {
+        amqp_put_symbol(out, bytes_of_text(ANNOTATION_LOCKED_UNTIL));
+        amqp_put_timestamp(out, (int64_t)message->locked_until_ms);
+    }
+    amqp_end(out, map);
+}
+
+/* The JavaScript SDK may send a message without an id, but cannot stop renewing the lock of one. This id is the same at
+ * every delivery and on every node, and costs the send nothing. */
+static void put_derived_id(struct buffer *out, uint64_t entity, const struct outgoing_message *message)
+{
+    uint8_t identity[3 * sizeof(uint64_t)];
+    store_u64(identity, entity);
+    store_u64(identity + 8, message->sequence);
+    store_u64(identity + 16, message->enqueued_ms);
+    XXH128_canonical_t hash;
+    XXH128_canonicalFromHash(&hash, XXH3_128bits(identity, sizeof identity));
+    char id[2 * sizeof hash.digest + 1];
+    amqp_put_string(out, bytes_of_text(sodium_bin2hex(id, sizeof id, hash.digest, sizeof hash.digest)));
+}
+
+/* Always present: the Go SDK reads the header only if it is. */
+static void put_properties(struct buffer *out, struct amqp_value properties, uint64_t entity,
+                           const struct outgoing_message *message)
+{
+    struct amqp_cursor fields = amqp_elements(properties);
+    if (amqp_next(&fields).type != AMQP_NULL) {
+        amqp_put_section(out, AMQP_PROPERTIES, properties);
+        return;
+    }
+    size_t list = amqp_begin_described_list(out, AMQP_PROPERTIES);
+    put_derived_id(out, entity, message);
+    buffer_put(out, fields.reader.rest);
+    amqp_end(out, list);
+}
+
+struct amendment {
+    struct bytes name, value;
+};
+
+static int compare_names(const void *a, const void *b)
+{
+    return bytes_compare(((const struct amendment *)a)->name, ((const struct amendment *)b)->name);
+}
+
+/* Among those of one name, the latest comes last. */
+static int compare_amendments(const void *a, const void *b)
+{
+    const uint8_t *first = ((const struct amendment *)a)->value.data;
+    const uint8_t *second = ((const struct amendment *)b)->value.data;
+    int order = compare_names(a, b);
+    return order != 0 ? order : (first > second) - (first < second);
+}
+
+/* Sorted, so that merging thousands with thousands of properties stays quick. The caller frees the array. */
+static struct amendment *sort_amendments(struct bytes encoded, size_t *count)
+{
+    struct amendment amendment;
+    *count = 0;
+    for (struct reader reader = reader_of(encoded); amendment_next(&reader, &amendment.name, &amendment.value);)
+        (*count)++;
+    struct amendment *sorted = memory_resize(NULL, *count, sizeof *sorted);
+    struct reader reader = reader_of(encoded);
+    for (size_t i = 0; i < *count; i++)
+        amendment_next(&reader, &sorted[i].name, &sorted[i].value);
+    qsort(sorted, *count, sizeof *sorted, compare_amendments);
+    return sorted;
+}
+
+static void put_property(struct buffer *out, struct bytes name, struct amqp_value value)
+{
+    enum name_role role = property_role(name);
+    if (!is_delivered(role, value))
+        return;
+    amqp_put_string(out, name);
+    put_in_role(out, role, value);
+}
+
+static void put_amended_properties(struct buffer *out, struct amqp_value senders, struct bytes encoded_amendments)
+{
+    size_t count;
+    struct amendment *amendments = sort_amendments(encoded_amendments, &count);
+    amqp_put_descriptor(out, AMQP_APPLICATION_PROPERTIES);
+    size_t map = amqp_begin_map(out);
+    struct amqp_cursor cursor = amqp_elements(senders);
+    for (struct amqp_value name, value; amqp_next_pair(&cursor, &name, &value);)
+        if (bsearch(&(struct amendment){.name = name.bytes}, amendments, count, sizeof *amendments, compare_names) ==
+            NULL)
+            put_property(out, name.bytes, value);
+    for (size_t i = 0; i < count; i++) {
+        bool is_latest = i + 1 == count || !bytes_equal(amendments[i].name, amendments[i + 1].name);
+        if (is_latest && amendments[i].value.size > 0) /* An empty value removes the property. */
+            put_property(out, amendments[i].name, amqp_decode(amendments[i].value));
+    }
+    amqp_end(out, map);
+    free(amendments);
+}
+
+static bool may_name_dead_letter(struct bytes properties)
+{
+    struct bytes prefix = bytes_of_text("DeadLetter");
+    return properties.size > 0 && memmem(properties.data, properties.size, prefix.data, prefix.size) != NULL;
+}
+
+void render_message(struct buffer *out, uint64_t entity, const struct outgoing_message *message,
+                    enum render_extent extent)
+{
+    struct amqp_message stored;
+    struct error error;
+    if (amqp_message_parse(message->encoded, &stored, &error) != RB_OK)
+        fatal("message %" PRIu64 " of entity %" PRIu64 " was stored unchecked: %s", message->sequence, entity,
+              error.text);
+
+    put_header(out, stored.header, message->failed_deliveries);
+    put_delivery_annotations(out, stored.delivery_annotations);
+    put_annotations(out, stored.annotations, message);
+    put_properties(out, stored.properties, entity, message);
+    if (message->amendments.size > 0 || may_name_dead_letter(stored.application_properties.bytes))
+        put_amended_properties(out, stored.application_properties, message->amendments);
+    else
+        amqp_put_section(out, AMQP_APPLICATION_PROPERTIES, stored.application_properties);
+    if (extent == RENDER_WHOLE)
+        amqp_put_body(out, &stored);
+    amqp_put_section(out, AMQP_FOOTER, stored.footer);
+}

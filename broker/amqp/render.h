@@ -1,0 +1,10 @@
+/* Builds the message that a client receives from the one that was stored. The sender's values keep their bytes. The
+ * broker sets the delivery count and its own annotations, applies the amendments, and supplies a missing message id. */
+#pragma once
+
+#include "broker/model/message.h"
+
+enum render_extent { RENDER_WHOLE, RENDER_WITHOUT_BODY };
+
+void render_message(struct buffer *out, uint64_t entity, const struct outgoing_message *message,
+                    enum render_extent extent);

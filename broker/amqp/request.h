@@ -1,0 +1,54 @@
+/* Requests to $cbs and $management. Each comes on a request link, and belongs from then on to the reply link of the
+ * same session and node. If that link ends, the request is freed and its operation goes on unanswered. */
+#pragma once
+
+#include "broker/amqp/link.h"
+#include "proto/amqp/message.h"
+
+/* Of replies that wait for credit or for the client to read. Beyond it, new requests are refused as busy. */
+enum { UNSENT_REPLY_BYTES_MAX = 16 * 1024 * 1024 };
+
+struct request {
+    struct link *link; /* the reply link, which has the node's path and address */
+    struct amqp_message message;
+
+    /* For the operation. Whichever call it starts is cancelled if the request is freed. */
+    union {
+        struct call call;
+        struct renew_call renew;
+        struct peek_call peek;
+    };
+    struct buffer results; /* to gather them in */
+    size_t result_count;
+
+    /* The rest is private. */
+    size_t work_bytes;
+    struct buffer reply;
+    TAILQ_ENTRY(request) in_link;
+    size_t encoded_size;
+    uint8_t encoded[];
+};
+
+static inline struct request *request_of(struct call *call)
+{
+    return CONTAINER_OF(call, struct request, call);
+}
+
+/* An application property, and an entry of the body's map. */
+struct amqp_value request_property(const struct request *request, const char *name);
+struct amqp_value request_argument(const struct request *request, const char *name);
+
+/* Counts a large reply as the client's work from now on, so that only a few are built at a time. */
+void request_reserve(struct request *request, size_t bytes);
+
+/* Each request ends in one of these three ways, and must not be used afterwards. */
+void request_fail(struct request *request, const struct error *error);
+void request_succeed(struct request *request, int32_t status_code);
+/* Status 200 with a body: begin, write the keys and values of its map to `out`, and end. */
+struct reply {
+    struct buffer *out;
+    size_t map;
+};
+
+struct reply request_begin_reply(struct request *request);
+void request_end_reply(struct request *request, struct reply reply);

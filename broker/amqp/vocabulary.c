@@ -1,0 +1,39 @@
+#include "broker/amqp/vocabulary.h"
+
+enum name_role annotation_role(struct bytes name)
+{
+    static const struct {
+        const char *name;
+        enum name_role role;
+    } known[] = {
+        {ANNOTATION_SEQUENCE_NUMBER, NAME_BROKERS},  {ANNOTATION_ENQUEUED_TIME, NAME_BROKERS},
+        {ANNOTATION_LOCKED_UNTIL, NAME_BROKERS},     {"x-opt-enqueue-sequence-number", NAME_BROKERS},
+        {"x-opt-message-state", NAME_BROKERS},       {"x-opt-deadletter-source", NAME_BROKERS},
+        {"x-opt-lock-token", NAME_BROKERS},          {"x-opt-partition-key", NAME_OF_STRING},
+        {"x-opt-via-partition-key", NAME_OF_STRING}, {ANNOTATION_SCHEDULED_TIME, NAME_OF_TIME},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
+        if (bytes_equal_text(name, known[i].name))
+            return known[i].role;
+    return NAME_ORDINARY;
+}
+
+enum name_role property_role(struct bytes name)
+{
+    bool is_known = bytes_equal_text(name, DEAD_LETTER_REASON) || bytes_equal_text(name, DEAD_LETTER_DESCRIPTION);
+    return is_known ? NAME_OF_STRING : NAME_ORDINARY;
+}
+
+enum status name_check_value(enum name_role role, struct bytes name, struct amqp_value value, struct error *error)
+{
+    int64_t time_ms;
+    const char *expected = NULL;
+    if (role == NAME_OF_STRING && !amqp_is_text(value))
+        expected = "string";
+    if (role == NAME_OF_TIME && !amqp_to_integer(value, &time_ms))
+        expected = "timestamp";
+    if (expected == NULL || value.type == AMQP_NULL)
+        return RB_OK;
+    return error_set(error, RB_INVALID, "'%.*s' must be of type %s, not %s", BYTES_FORMAT(name), expected,
+                     amqp_type_name(value.type));
+}

@@ -1,0 +1,25 @@
+/* The annotations and properties to which Service Bus gives a meaning. */
+#pragma once
+
+#include "proto/amqp/value.h"
+
+#define ANNOTATION_SEQUENCE_NUMBER "x-opt-sequence-number"
+#define ANNOTATION_ENQUEUED_TIME "x-opt-enqueued-time"
+#define ANNOTATION_LOCKED_UNTIL "x-opt-locked-until"
+#define ANNOTATION_SCHEDULED_TIME "x-opt-scheduled-enqueue-time"
+#define DEAD_LETTER_REASON "DeadLetterReason"
+#define DEAD_LETTER_DESCRIPTION "DeadLetterErrorDescription"
+
+/* The Go SDK panics on a known name whose value has another type than it expects, or is null. */
+enum name_role {
+    NAME_ORDINARY,
+    NAME_BROKERS,   /* a sender's value is stale, from a message that it received */
+    NAME_OF_STRING, /* a symbol is delivered as a string, and a null is left out */
+    NAME_OF_TIME,   /* an integer is delivered as a timestamp, and a null is left out */
+};
+
+enum name_role annotation_role(struct bytes name);
+enum name_role property_role(struct bytes name);
+
+/* RB_INVALID if the value cannot be given the type of its role. */
+enum status name_check_value(enum name_role role, struct bytes name, struct amqp_value value, struct error *error);
