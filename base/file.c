@@ -1,0 +1,124 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { TEXT_BYTES_MAX = 1024 * 1024 };
+
+static enum status fail_with_errno(struct error *error, const char *verb, const char *path)
+{
+    return error_set(error, errno == ENOENT ? RB_NOT_FOUND : RB_IO, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+enum status file_read_text(const char *path, char **text, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return fail_with_errno(error, "read", path);
+    uint8_t *room = memory_allocate(TEXT_BYTES_MAX + 1);
+    struct bytes contents = bytes_of(room, fread(room, 1, TEXT_BYTES_MAX + 1, file));
+    struct bytes mark = bytes_of_text("\xef\xbb\xbf");
+
+    enum status status = RB_OK;
+    if (ferror(file))
+        status = fail_with_errno(error, "read", path);
+    else if (contents.size > TEXT_BYTES_MAX)
+        status = error_set(error, RB_TOO_LARGE, "%s is larger than 1 MiB", path);
+    else if (memchr(room, 0, contents.size) != NULL)
+        status = error_set(error, RB_INVALID, "%s holds zero bytes, as UTF-16 does: save it as UTF-8 text", path);
+    else
+        *text = bytes_to_text(bytes_start_with(contents, mark) ? bytes_after(contents, mark.size) : contents);
+    free(room);
+    fclose(file);
+    return status;
+}
+
+/* Makes the entry of `path` in its directory durable. */
+static enum status sync_parent(const char *path, struct error *error)
+{
+    char *parent = path_beside(path, ".");
+    int descriptor = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    enum status status = descriptor >= 0 && fsync(descriptor) == 0 ? RB_OK : fail_with_errno(error, "sync", parent);
+    if (descriptor >= 0)
+        close(descriptor);
+    free(parent);
+    return status;
+}
+
+static bool write_durably(int descriptor, struct bytes contents)
+{
+    for (ssize_t count; contents.size > 0; contents = bytes_after(contents, (size_t)count)) {
+        count = write(descriptor, contents.data, contents.size);
+        if (count < 0)
+            return false;
+    }
+    return fsync(descriptor) == 0;
+}
+
+enum status file_write_private(const char *path, struct bytes contents, struct error *error)
+{
+    char *draft = text_format("%s.XXXXXX", path);
+    int descriptor = mkostemp(draft, O_CLOEXEC);
+    bool replaced = descriptor >= 0 && write_durably(descriptor, contents) && rename(draft, path) == 0;
+    enum status status = replaced ? sync_parent(path, error) : fail_with_errno(error, "write", path);
+    if (descriptor >= 0)
+        close(descriptor);
+    if (descriptor >= 0 && !replaced)
+        unlink(draft);
+    free(draft);
+    return status;
+}
+
+enum status file_check_private(const char *path, struct error *error)
+{
+    struct stat facts;
+    if (stat(path, &facts) != 0)
+        return fail_with_errno(error, "read", path);
+    if ((facts.st_mode & (S_IROTH | S_IWOTH)) != 0)
+        return error_set(error, RB_NOT_ALLOWED, "%s holds a secret, but is open to every user: chmod it to 600", path);
+    return RB_OK;
+}
+
+enum status directory_make(const char *path, struct error *error)
+{
+    enum status status = RB_OK;
+    for (size_t length = 1; status == RB_OK && path[length - 1] != '\0'; length++) {
+        if (path[length] != '/' && path[length] != '\0')
+            continue;
+        char *step = bytes_to_text(bytes_of(path, length));
+        if (mkdir(step, S_IRWXU) == 0)
+            status = sync_parent(step, error);
+        else if (errno != EEXIST)
+            status = fail_with_errno(error, "make the directory", step);
+        free(step);
+    }
+    return status;
+}
+
+enum status directory_lock(const char *path, int *descriptor, struct error *error)
+{
+    int opened = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (opened < 0)
+        return fail_with_errno(error, "open the directory", path);
+    if (flock(opened, LOCK_EX | LOCK_NB) == 0) {
+        *descriptor = opened;
+        return RB_OK;
+    }
+    enum status status = errno == EWOULDBLOCK
+                             ? error_set(error, RB_BUSY, "the directory %s is in use by another process", path)
+                             : fail_with_errno(error, "lock", path);
+    close(opened);
+    return status;
+}
+
+char *path_beside(const char *file, const char *path)
+{
+    const char *slash = strrchr(file, '/');
+    if (path[0] == '/' || slash == NULL)
+        return text_copy(path);
+    return text_format("%.*s/%s", (int)(slash - file), file, path);
+}

@@ -1,0 +1,18 @@
+/* Listening sockets whose connections become streams. */
+#pragma once
+
+#include "base/stream.h"
+
+/* The owner embeds it, zeroed, and sets the first two fields. */
+struct listener {
+    struct stream_set *streams;
+    /* Sets the transport's handler, or aborts it. */
+    void (*accepted)(struct listener *listener, struct transport *transport);
+    SLIST_HEAD(, listening_socket) sockets;
+};
+
+/* Listens at every address of the host, whose look-up blocks. An IPv6 address never stands for IPv4 too.
+ * RB_BUSY: the port is in use. RB_UNSUPPORTED: this machine has no such address. */
+enum status listener_add(struct listener *listener, const struct endpoint *endpoint, struct error *error);
+/* The ports are free on return, and the listener can be used again. Accepted streams stay open. */
+void listener_close(struct listener *listener);

@@ -1,0 +1,43 @@
+/* The product's transport: a TCP connection, with or without TLS. A stream frees itself after its handler's `closed`,
+ * which always comes from the loop. Once a stream is closing, its input is discarded and new output is dropped. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "base/endpoint.h"
+#include "base/loop.h"
+#include "base/transport.h"
+
+struct stream;
+
+/* Streams that are counted, and ended, together. A stream leaves its set after `closed`. */
+struct stream_set {
+    struct loop *loop;
+    LIST_HEAD(, stream) streams;
+    size_t count;
+};
+
+void stream_set_init(struct stream_set *set, struct loop *loop);
+/* Aborts them all, and turns the loop until they have closed. Not for use inside a callback. */
+void stream_set_close(struct stream_set *set);
+
+/* Both return a transport whose handler must be set before the loop turns again. A failure shows as `closed`. Output
+ * waits for the connection and for any TLS handshake. */
+struct transport *stream_accept(struct stream_set *set, uv_stream_t *listener);
+struct transport *stream_connect(struct stream_set *set, const struct sockaddr_storage *address);
+
+/* The rest takes only a transport that one of those two returned. */
+
+/* From here on the stream is TLS, with the side that connected as the client. Call it before any output: at once, or
+ * inside `received`, where the bytes that the handler leaves unused begin the handshake. */
+void stream_start_tls(struct transport *transport, SSL_CTX *context);
+/* Closes without writing what is queued. `reason`, which may be NULL, must outlive the stream. */
+void stream_abort(struct transport *transport, const char *reason);
+
+bool stream_is_loopback(const struct transport *transport);
+/* The other side's certificate, if it was verified; otherwise NULL. */
+const X509 *stream_certificate(const struct transport *transport);
+/* Why it closed; NULL if it was in good order. */
+const char *stream_failure(const struct transport *transport);
+/* The host answered that nothing listens at the port. */
+bool stream_was_refused(const struct transport *transport);

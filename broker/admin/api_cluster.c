@@ -1,0 +1,50 @@
+#include "broker/admin/api.h"
+
+void api_health(struct exchange *exchange)
+{
+    bool ready = shard_can_serve(exchange->service->shard);
+    json_object *body = json_object_new_object();
+    json_set_flag(body, "ready", ready);
+    exchange_reply(exchange, ready ? 200 : 503, body);
+}
+
+static void reply_with_survey(struct exchange *exchange)
+{
+    const struct survey_call *survey = &exchange->waiting.survey;
+    json_object *body = json_object_new_object();
+    json_set_flag(body, "founded", survey->founded);
+    json_set_flag(body, "healthy", survey->healthy);
+    json_set_number(body, "groups", survey->groups);
+    json_object *nodes = json_set_array(body, "nodes");
+    for (const struct node_report *report = survey->nodes; report < survey->nodes + survey->node_count; report++) {
+        json_object *node = json_append_object(nodes);
+        json_set_number(node, "id", report->node);
+        json_set_flag(node, "reachable", report->reachable);
+        json_set_flag(node, "admitted", report->admitted);
+        json_set_number(node, "replicas", report->replicas);
+        json_set_number(node, "leaders", report->leaders);
+        json_set_number(node, "leaders_degraded", report->leaders_degraded);
+    }
+    exchange_reply(exchange, 200, body);
+}
+
+void api_show_cluster(struct exchange *exchange)
+{
+    exchange_then(exchange, reply_with_survey);
+    shard_survey(exchange->service->shard, &exchange->waiting.survey);
+}
+
+void api_found_cluster(struct exchange *exchange)
+{
+    json_object *body = api_read_body(exchange, (const char *[]){NULL});
+    if (body == NULL)
+        return;
+    struct error error;
+    if (shard_found_cluster(exchange->service->shard, &error) != RB_OK) {
+        json_object_put(body);
+        exchange_fail(exchange, &error);
+        return;
+    }
+    json_set_flag(body, "founded", true);
+    exchange_reply(exchange, 200, body);
+}

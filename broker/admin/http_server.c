@@ -1,0 +1,151 @@
+#include "broker/admin/http_server.h"
+
+#include "broker/admin/routes.h"
+
+enum { BODY_BYTES_MAX = 64 * 1024, IDLE_TIMEOUT_MS = 60000 };
+
+enum phase { PHASE_IDLE, PHASE_READING, PHASE_ANSWERING, PHASE_CLOSING };
+
+struct connection {
+    struct transport_handler handler;
+    struct transport *transport;
+    enum phase phase;
+    struct timer deadline;
+    struct http_parser parser;
+    struct exchange exchange;
+};
+
+static void send_response(struct transport *transport, const struct http_response *response)
+{
+    http_response_write(&transport->output, response);
+    transport->flush(transport);
+    if (response->close)
+        transport->close(transport);
+}
+
+static void send_refusal(struct transport *transport, unsigned status, const struct error *cause)
+{
+    json_object *body = failure_to_json(cause);
+    struct http_response response = json_response(status, body);
+    response.close = true;
+    send_response(transport, &response);
+    json_object_put(body);
+}
+
+void http_server_turn_away(struct transport *transport, const struct error *cause)
+{
+    send_refusal(transport, failure_http_status(cause->code), cause);
+}
+
+static void begin_closing(struct connection *connection)
+{
+    connection->phase = PHASE_CLOSING;
+    timer_stop(&connection->deadline);
+    connection->transport->close(connection->transport);
+}
+
+/* Pipelined requests wait while one is being answered, and while the client does not read its answers. */
+static bool can_read(const struct connection *connection)
+{
+    return connection->phase <= PHASE_READING && !transport_is_congested(connection->transport);
+}
+
+static void update_pause(struct connection *connection)
+{
+    connection->transport->pause(connection->transport, !can_read(connection));
+}
+
+static void respond(struct exchange *exchange, struct http_response *response)
+{
+    struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
+    response->head_only = strcmp(exchange->request->method, "HEAD") == 0;
+    response->close = !exchange->request->keep_alive;
+    send_response(connection->transport, response);
+    exchange_free(exchange);
+    http_parser_reset(&connection->parser);
+    if (response->close) {
+        begin_closing(connection);
+        return;
+    }
+    connection->phase = PHASE_IDLE;
+    timer_start(&connection->deadline, IDLE_TIMEOUT_MS);
+    update_pause(connection);
+}
+
+static void read_request(struct connection *connection, struct bytes *input)
+{
+    struct transport *transport = connection->transport;
+    struct http_parser *parser = &connection->parser;
+    if (connection->phase == PHASE_IDLE) {
+        connection->phase = PHASE_READING;
+        timer_start(&connection->deadline, connection->exchange.service->request_arrival_ms);
+    }
+    switch (http_parser_feed(parser, input)) {
+    case HTTP_NEEDS_MORE:
+        break;
+    case HTTP_EXPECTS_CONTINUE:
+        http_continue_write(&transport->output);
+        transport->flush(transport);
+        break;
+    case HTTP_COMPLETE:
+        connection->phase = PHASE_ANSWERING;
+        timer_stop(&connection->deadline);
+        routes_dispatch(&connection->exchange);
+        break;
+    case HTTP_REFUSED:
+        send_refusal(transport, parser->refusal.status, &parser->refusal.cause);
+        begin_closing(connection);
+        break;
+    }
+}
+
+static size_t received(struct transport_handler *handler, struct bytes input)
+{
+    struct connection *connection = CONTAINER_OF(handler, struct connection, handler);
+    struct bytes rest = input;
+    while (rest.size > 0 && can_read(connection))
+        read_request(connection, &rest);
+    update_pause(connection);
+    return input.size - rest.size;
+}
+
+static void writable(struct transport_handler *handler)
+{
+    update_pause(CONTAINER_OF(handler, struct connection, handler));
+}
+
+static void closed(struct transport_handler *handler)
+{
+    struct connection *connection = CONTAINER_OF(handler, struct connection, handler);
+    timer_stop(&connection->deadline);
+    exchange_free(&connection->exchange);
+    http_parser_free(&connection->parser);
+    free(connection);
+}
+
+static void time_out(struct timer *timer)
+{
+    struct connection *connection = CONTAINER_OF(timer, struct connection, deadline);
+    if (connection->phase == PHASE_READING) {
+        struct error cause;
+        error_set(&cause, RB_PROTOCOL, "the request did not arrive within %" PRIu64 " ms",
+                  connection->exchange.service->request_arrival_ms);
+        send_refusal(connection->transport, 408, &cause);
+    }
+    begin_closing(connection);
+}
+
+void http_server_serve(const struct http_service *service, struct transport *transport)
+{
+    struct connection *connection = NEW(struct connection);
+    connection->handler = (struct transport_handler){received, writable, closed};
+    connection->transport = transport;
+    connection->exchange = (struct exchange){.service = service,
+                                             .gateway = shard_gateway(service->shard),
+                                             .request = &connection->parser.request,
+                                             .respond = respond};
+    http_parser_init(&connection->parser, BODY_BYTES_MAX);
+    timer_init(&connection->deadline, gateway_scheduler(connection->exchange.gateway), time_out);
+    timer_start(&connection->deadline, service->request_arrival_ms);
+    transport->handler = &connection->handler;
+}

@@ -1,0 +1,12 @@
+/* Serves one client's HTTP connection: one request at a time, each answered by its route. */
+#pragma once
+
+#include "base/transport.h"
+#include "broker/admin/exchange.h"
+
+/* Becomes the transport's handler, and expects the stream from its first byte. Frees itself when the transport has
+ * closed. `service` is borrowed until then. */
+void http_server_serve(const struct http_service *service, struct transport *transport);
+
+/* Answers a connection that will not be served, and closes it. */
+void http_server_turn_away(struct transport *transport, const struct error *cause);

@@ -1,0 +1,137 @@
+#include "broker/admin/json.h"
+
+#include "base/file.h"
+
+enum { DEPTH_MAX = 16 };
+
+enum status json_parse_object(struct bytes text, json_object **object, struct error *error)
+{
+    json_tokener *tokener = json_tokener_new_ex(DEPTH_MAX);
+    CHECK(tokener != NULL && text.size < INT_MAX);
+    json_tokener_set_flags(tokener, JSON_TOKENER_STRICT | JSON_TOKENER_VALIDATE_UTF8);
+    json_object *value = json_tokener_parse_ex(tokener, text.size > 0 ? (const char *)text.data : "", (int)text.size);
+    enum json_tokener_error problem = json_tokener_get_error(tokener);
+    size_t end = json_tokener_get_parse_end(tokener);
+    json_tokener_free(tokener);
+    if (json_object_is_type(value, json_type_object) && end == text.size) {
+        *object = value;
+        return RB_OK;
+    }
+    json_object_put(value);
+    size_t line = 1;
+    for (size_t i = 0; i < MIN(end, text.size); i++)
+        line += text.data[i] == '\n';
+    return error_set(error, RB_INVALID, "line %zu: expected a JSON object: %s", line,
+                     problem == json_tokener_success    ? "found something else"
+                     : problem == json_tokener_continue ? "the text ends too soon"
+                                                        : json_tokener_error_desc(problem));
+}
+
+const char *json_text(json_object *value)
+{
+    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+                                                     JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+static json_object *set(json_object *object, const char *key, json_object *value)
+{
+    CHECK(value != NULL && json_object_object_add(object, key, value) == 0);
+    return value;
+}
+
+void json_set_text(json_object *object, const char *key, const char *text)
+{
+    set(object, key, json_object_new_string(text));
+}
+
+void json_set_number(json_object *object, const char *key, uint64_t number)
+{
+    set(object, key, json_object_new_uint64(number));
+}
+
+void json_set_flag(json_object *object, const char *key, bool flag)
+{
+    set(object, key, json_object_new_boolean(flag));
+}
+
+json_object *json_set_object(json_object *object, const char *key)
+{
+    return set(object, key, json_object_new_object());
+}
+
+json_object *json_set_array(json_object *object, const char *key)
+{
+    return set(object, key, json_object_new_array());
+}
+
+json_object *json_append_object(json_object *array)
+{
+    json_object *element = json_object_new_object();
+    CHECK(element != NULL && json_object_array_add(array, element) == 0);
+    return element;
+}
+
+json_object *json_member(const json_object *object, const char *key, json_type type)
+{
+    json_object *member = json_object_object_get(object, key);
+    return json_object_is_type(member, type) ? member : NULL;
+}
+
+const char *json_member_text(const json_object *object, const char *key)
+{
+    json_object *member = json_member(object, key, json_type_string);
+    return member != NULL ? json_object_get_string(member) : "";
+}
+
+uint64_t json_member_number(const json_object *object, const char *key)
+{
+    return json_object_get_uint64(json_member(object, key, json_type_int));
+}
+
+bool json_member_flag(const json_object *object, const char *key)
+{
+    return json_object_get_boolean(json_member(object, key, json_type_boolean));
+}
+
+size_t json_member_length(const json_object *object, const char *key)
+{
+    json_object *array = json_member(object, key, json_type_array);
+    return array != NULL ? json_object_array_length(array) : 0;
+}
+
+json_object *json_member_element(const json_object *object, const char *key, size_t index)
+{
+    json_object *array = json_member(object, key, json_type_array);
+    return array != NULL ? json_object_array_get_idx(array, index) : NULL;
+}
+
+enum status json_check_keys(json_object *object, const char *const *known, struct error *error)
+{
+    json_object_object_foreach (object, key, value) {
+        (void)value;
+        const char *const *candidate = known;
+        while (*candidate != NULL && strcmp(*candidate, key) != 0)
+            candidate++;
+        if (*candidate == NULL)
+            return error_set(error, RB_INVALID, "unknown key '%s'", key);
+    }
+    return RB_OK;
+}
+
+enum status json_read_file(const char *path, json_object **object, struct error *error)
+{
+    char *text;
+    if (file_read_text(path, &text, error) != RB_OK)
+        return error->code;
+    enum status status = json_parse_object(bytes_of_text(text), object, error);
+    free(text);
+    return status == RB_OK ? RB_OK : error_wrap(error, "%s", path);
+}
+
+enum status json_write_file(const char *path, json_object *value, struct error *error)
+{
+    char *text = text_format("%s\n", json_text(value));
+    enum status status = file_write_private(path, bytes_of_text(text), error);
+    free(text);
+    return status;
+}

@@ -1,0 +1,7 @@
+/* Every path that a node answers over HTTP, and who may ask. */
+#pragma once
+
+#include "broker/admin/exchange.h"
+
+/* Passes a complete request to its handler, or refuses it. */
+void routes_dispatch(struct exchange *exchange);

@@ -1,0 +1,178 @@
+#include "broker/cli/api_client.h"
+
+#include <curl/curl.h>
+
+enum {
+    /* A paused node accepts connections and says nothing. So each gets a short look first, and a long one only if
+     * none has answered. */
+    GLANCE_MS = 700,
+    LOOK_MS = 5000,
+    ANSWER_TIMEOUT_MS = 120000,
+    REPLY_BYTES_MAX = 256 * 1024 * 1024,
+};
+
+struct api_client {
+    const struct context *context;
+    CURL *curl;
+    struct curl_slist *headers;
+    struct buffer reply;
+    char complaint[CURL_ERROR_SIZE];
+};
+
+static size_t collect(char *data, size_t one, size_t size, void *argument)
+{
+    struct buffer *reply = argument;
+    if (one != 1 || size > REPLY_BYTES_MAX - reply->size)
+        return 0;
+    buffer_put(reply, bytes_of(data, size));
+    return size;
+}
+
+struct api_client *api_client_new(const struct context *context)
+{
+    CHECK(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
+    struct api_client *client = NEW(struct api_client);
+    client->context = context;
+    CURL *curl = client->curl = curl_easy_init();
+    CHECK(curl != NULL);
+    char *authorization = text_format("Authorization: Bearer %s", context->token);
+    client->headers = curl_slist_append(curl_slist_append(NULL, authorization), "Content-Type: application/json");
+    free(authorization);
+
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->complaint);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->reply);
+    if (context->ca_file != NULL) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, context->ca_file);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    return client;
+}
+
+void api_client_free(struct api_client *client)
+{
+    curl_easy_cleanup(client->curl);
+    curl_slist_free_all(client->headers);
+    buffer_free(&client->reply);
+    free(client);
+    curl_global_cleanup();
+}
+
+const struct context *api_client_context(const struct api_client *client)
+{
+    return client->context;
+}
+
+/* Returns the HTTP status, or 0 with the reason in `complaint`. */
+static long transfer(struct api_client *client, size_t endpoint, const char *method, const char *path,
+                     json_object *body, long timeout_ms)
+{
+    CURL *curl = client->curl;
+    const char *base = context_endpoint(client->context, endpoint);
+    char *url = text_format("%s%s", base, base[strlen(base) - 1] == '/' ? path + 1 : path);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    free(url);
+    curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
+    if (body != NULL)
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json_text(body));
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, timeout_ms);
+
+    client->reply.size = 0;
+    long status = 0;
+    CURLcode result = curl_easy_perform(curl);
+    if (result == CURLE_OK)
+        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    else if (client->complaint[0] == '\0')
+        snprintf(client->complaint, sizeof client->complaint, "%s", curl_easy_strerror(result));
+    return status;
+}
+
+static long ask_health(struct api_client *client, size_t endpoint, long timeout_ms)
+{
+    return transfer(client, endpoint, "GET", "/$health", NULL, timeout_ms);
+}
+
+bool api_client_node_is_ready(struct api_client *client, size_t endpoint)
+{
+    return ask_health(client, endpoint, GLANCE_MS) == 200;
+}
+
+static enum status choose_endpoint(struct api_client *client, long timeout_ms, size_t *chosen, struct error *error)
+{
+    bool answered = false;
+    struct buffer reasons = {0};
+    for (size_t i = 0; i < client->context->endpoint_count; i++) {
+        long status = ask_health(client, i, timeout_ms);
+        if (status == 0) {
+            buffer_put_format(&reasons, "; %s: %s", context_endpoint(client->context, i), client->complaint);
+        } else if (status == 200 || !answered) {
+            answered = true;
+            *chosen = i;
+        }
+        if (status == 200)
+            break;
+    }
+    error_set(error, RB_IO, "no node of the cluster answers%.*s", BYTES_FORMAT(buffer_bytes(&reasons)));
+    buffer_free(&reasons);
+    return answered ? RB_OK : RB_IO;
+}
+
+static char *encode_path(CURL *curl, const struct api_request *request)
+{
+    struct buffer path = {0};
+    buffer_put_format(&path, "/$api");
+    for (size_t i = 0; i < ARRAY_LENGTH(request->path) && request->path[i] != NULL; i++) {
+        char *segment = curl_easy_escape(curl, request->path[i], 0);
+        CHECK(segment != NULL);
+        buffer_put_format(&path, "/%s", segment);
+        curl_free(segment);
+    }
+    return (char *)path.data;
+}
+
+static enum status read_reply(struct api_client *client, long status, json_object **reply, struct error *error)
+{
+    json_object *body;
+    if (json_parse_object(buffer_bytes(&client->reply), &body, error) != RB_OK)
+        return error_set(error, RB_PROTOCOL, "the answer, with HTTP status %ld, is not from raftbus's API", status);
+    if (status / 100 == 2) {
+        *reply = body;
+        return RB_OK;
+    }
+    enum status code = RB_CORRUPT;
+    while (code != RB_OK && strcmp(status_name(code), json_member_text(body, "error")) != 0)
+        code--;
+    const char *message = json_member_text(body, "message");
+    if (message[0] != '\0')
+        error_set(error, code != RB_OK ? code : RB_PROTOCOL, "%s", message);
+    else
+        error_set(error, RB_PROTOCOL, "the request failed with HTTP status %ld", status);
+    json_object_put(body);
+    return error->code;
+}
+
+enum status api_client_call(struct api_client *client, const struct api_request *request, json_object **reply,
+                            struct error *error)
+{
+    bool changes = strcmp(request->method, "GET") != 0;
+    for (size_t attempt = 1;; attempt++) {
+        size_t endpoint = 0;
+        if (choose_endpoint(client, GLANCE_MS, &endpoint, error) != RB_OK &&
+            choose_endpoint(client, LOOK_MS, &endpoint, error) != RB_OK)
+            return error->code;
+        char *path = encode_path(client->curl, request);
+        long status = transfer(client, endpoint, request->method, path, request->body, ANSWER_TIMEOUT_MS);
+        free(path);
+        if (status != 0)
+            return read_reply(client, status, reply, error);
+        if (changes || attempt == client->context->endpoint_count)
+            return error_set(error, changes ? RB_TIMEOUT : RB_IO, "%s did not answer%s: %s",
+                             context_endpoint(client->context, endpoint),
+                             changes ? ", so the change may or may not have been made" : "", client->complaint);
+    }
+}

@@ -1,0 +1,26 @@
+/* Calls a cluster's JSON API, blocking. */
+#pragma once
+
+#include "broker/cli/context.h"
+
+struct api_client;
+
+struct api_request {
+    const char *method;
+    const char *path[4]; /* the segments below /$api/, not yet encoded */
+    json_object *body;   /* borrowed; may be NULL */
+};
+
+/* Borrows the context. */
+struct api_client *api_client_new(const struct context *context);
+void api_client_free(struct api_client *client);
+const struct context *api_client_context(const struct api_client *client);
+
+/* Asks the first of the context's nodes that can serve or, if none can, the first that answers. A change is sent only
+ * once: RB_TIMEOUT if its answer is lost. RB_IO if no node answers; any other failure is the API's own. The caller
+ * releases `*reply`, which is set only on success. */
+enum status api_client_call(struct api_client *client, const struct api_request *request, json_object **reply,
+                            struct error *error);
+
+/* Whether the node at that place among the endpoints can serve right now. */
+bool api_client_node_is_ready(struct api_client *client, size_t endpoint);

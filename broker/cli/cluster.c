@@ -1,0 +1,54 @@
+#include "broker/cli/commands.h"
+#include "broker/cli/terminal.h"
+
+enum status cluster_found(const struct invocation *invocation, struct api_client *client, json_object **result,
+                          struct error *error)
+{
+    (void)invocation;
+    return api_client_call(client, &(struct api_request){"POST", .path = {"cluster", "found"}}, result, error);
+}
+
+void cluster_print_founded(json_object *result)
+{
+    (void)result;
+    puts("Founded the cluster. Next: raftbus namespace create NAME");
+}
+
+enum status cluster_status(const struct invocation *invocation, struct api_client *client, json_object **result,
+                           struct error *error)
+{
+    (void)invocation;
+    return api_client_call(client, &(struct api_request){"GET", .path = {"cluster"}}, result, error);
+}
+
+static const char *node_state(const json_object *node)
+{
+    if (!json_member_flag(node, "reachable"))
+        return "unreachable";
+    return json_member_flag(node, "admitted") ? "up" : "not admitted";
+}
+
+void cluster_print_status(json_object *result)
+{
+    if (!json_member_flag(result, "founded"))
+        puts("The cluster is not founded. Once all its nodes are reachable, run: raftbus cluster found\n");
+    else if (json_member_flag(result, "healthy"))
+        printf("Healthy: each of %" PRIu64 " groups has a leader and current replicas.\n\n",
+               json_member_number(result, "groups"));
+    else
+        puts("Not healthy: a group lacks a leader, or has a replica that is away or behind.\n");
+
+    static const char *const headings[] = {"NODE", "STATE", "REPLICAS", "LEADS", "OF THOSE DEGRADED"};
+    struct table table = {.columns = ARRAY_LENGTH(headings)};
+    for (size_t i = 0; i < ARRAY_LENGTH(headings); i++)
+        table_add(&table, "%s", headings[i]);
+    for (size_t i = 0; i < json_member_length(result, "nodes"); i++) {
+        const json_object *node = json_member_element(result, "nodes", i);
+        table_add(&table, "%" PRIu64, json_member_number(node, "id"));
+        table_add(&table, "%s", node_state(node));
+        table_add(&table, "%" PRIu64, json_member_number(node, "replicas"));
+        table_add(&table, "%" PRIu64, json_member_number(node, "leaders"));
+        table_add(&table, "%" PRIu64, json_member_number(node, "leaders_degraded"));
+    }
+    table_print(&table, stdout);
+}

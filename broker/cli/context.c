@@ -1,0 +1,101 @@
+#include "broker/cli/context.h"
+
+#include <ctype.h>
+
+#include "base/file.h"
+
+#define API_SCHEME "https://"
+#define CLIENT_SCHEME "sb://"
+
+static const struct {
+    const char *name;
+    json_type type;
+} KEYS[] = {
+    {"endpoints", json_type_array},  {"ca_file", json_type_string},         {"token", json_type_string},
+    {"namespace", json_type_string}, {"client_endpoint", json_type_string}, {"plain_text", json_type_boolean},
+};
+
+/* The "HOST[:PORT]" of a URL that has the scheme and nothing more; otherwise empty. */
+static struct bytes authority_of(const char *url, const char *scheme)
+{
+    if (url == NULL || strncasecmp(url, scheme, strlen(scheme)) != 0)
+        return (struct bytes){0};
+    const char *start = url + strlen(scheme), *end = start;
+    while (isalnum((uint8_t)*end) || (*end != '\0' && strchr(".-_:[]", *end) != NULL))
+        end++;
+    return bytes_of(start, *end == '\0' || strcmp(end, "/") == 0 ? (size_t)(end - start) : 0);
+}
+
+static enum status check_keys(json_object *file, struct error *error)
+{
+    json_object_object_foreach (file, name, value) {
+        size_t i = 0;
+        while (i < ARRAY_LENGTH(KEYS) && strcmp(KEYS[i].name, name) != 0)
+            i++;
+        if (i == ARRAY_LENGTH(KEYS))
+            return error_set(error, RB_INVALID, "unknown key '%s'", name);
+        if (!json_object_is_type(value, KEYS[i].type))
+            return error_set(error, RB_INVALID, "'%s' must be a JSON %s", name, json_type_to_name(KEYS[i].type));
+    }
+    return RB_OK;
+}
+
+static enum status check_values(const struct context *context, struct error *error)
+{
+    if (context->endpoint_count == 0)
+        return error_set(error, RB_INVALID, "'endpoints' lists no node");
+    for (size_t i = 0; i < context->endpoint_count; i++)
+        if (authority_of(context_endpoint(context, i), API_SCHEME).size == 0)
+            return error_set(error, RB_INVALID, "endpoint %zu is not " API_SCHEME "HOST:PORT", i + 1);
+    const char *client_endpoint = json_member_text(context->file, "client_endpoint");
+    if (client_endpoint[0] != '\0' && authority_of(client_endpoint, CLIENT_SCHEME).size == 0)
+        return error_set(error, RB_INVALID,
+                         "'client_endpoint' is not " CLIENT_SCHEME "HOST or " CLIENT_SCHEME "HOST:PORT");
+    if (context->token[0] == '\0')
+        return error_set(error, RB_INVALID, "'token' is missing");
+    for (const char *at = context->token; *at != '\0'; at++)
+        if (!isgraph((uint8_t)*at))
+            return error_set(error, RB_INVALID, "'token' holds a space, or a character that is not printable ASCII");
+    return RB_OK;
+}
+
+enum status context_load(const char *path, struct context *context, struct error *error)
+{
+    json_object *file;
+    if (json_read_file(path, &file, error) != RB_OK)
+        return error->code;
+    const char *ca_file = json_member_text(file, "ca_file"), *namespace_name = json_member_text(file, "namespace");
+    *context = (struct context){
+        .file = file,
+        .endpoint_count = json_member_length(file, "endpoints"),
+        .ca_file = ca_file[0] != '\0' ? path_beside(path, ca_file) : NULL,
+        .token = json_member_text(file, "token"),
+        .namespace_name = namespace_name[0] != '\0' ? namespace_name : "default",
+    };
+    if (check_keys(file, error) == RB_OK && check_values(context, error) == RB_OK)
+        return RB_OK;
+    context_free(context);
+    return error_wrap(error, "%s", path);
+}
+
+void context_free(struct context *context)
+{
+    json_object_put(context->file);
+    free(context->ca_file);
+}
+
+const char *context_endpoint(const struct context *context, size_t index)
+{
+    return json_object_get_string(json_member_element(context->file, "endpoints", index));
+}
+
+char *context_connection_string(const struct context *context, const json_object *name_space)
+{
+    struct bytes host = authority_of(json_member_text(context->file, "client_endpoint"), CLIENT_SCHEME);
+    if (host.size == 0)
+        host = authority_of(context_endpoint(context, 0), API_SCHEME);
+    const json_object *rule = json_member_element(name_space, "rules", 0);
+    return text_format("Endpoint=" CLIENT_SCHEME "%.*s;SharedAccessKeyName=%s;SharedAccessKey=%s%s", BYTES_FORMAT(host),
+                       json_member_text(rule, "name"), json_member_text(rule, "primary_key"),
+                       json_member_flag(context->file, "plain_text") ? ";UseDevelopmentEmulator=true" : "");
+}

@@ -1,0 +1,22 @@
+/* A context file: how to reach one cluster as an operator. docs/cli.md describes it. */
+#pragma once
+
+#include "broker/admin/json.h"
+
+struct context {
+    json_object *file; /* owns the texts below, except `ca_file` */
+    size_t endpoint_count;
+    char *ca_file; /* NULL: trust the system's CAs */
+    const char *token;
+    const char *namespace_name;
+};
+
+/* After a failure there is nothing to free. */
+enum status context_load(const char *path, struct context *context, struct error *error);
+void context_free(struct context *context);
+
+/* "https://HOST:PORT", perhaps with a final slash. */
+const char *context_endpoint(const struct context *context, size_t index);
+
+/* For applications, with the first key of a namespace as the API describes it. The caller frees it. */
+char *context_connection_string(const struct context *context, const json_object *name_space);

@@ -1,0 +1,207 @@
+#include "broker/cli/dev/site.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include <sodium/utils.h>
+
+#include "base/file.h"
+#include "base/tls_authority.h"
+#include "broker/admin/json.h"
+#include "broker/node/config.h"
+
+#define STATE_FILE "dev-state.json"
+
+enum { STANDARD_NODE_COUNT = 3, SECRET_BYTES = 32 };
+
+struct site_path site_path(const struct site *site, uint32_t node, const char *name)
+{
+    struct site_path path;
+    if (node == 0)
+        snprintf(path.text, sizeof path.text, "%s/%s", site->directory, name);
+    else
+        snprintf(path.text, sizeof path.text, "%s/node-%" PRIu32 "/%s", site->directory, node, name);
+    return path;
+}
+
+static enum status invent_state(struct site *site, uint32_t node_count, struct platform *platform, struct error *error)
+{
+    static const char *const overwritten[] = {"ca.pem", "context.json", "node-1"};
+    for (size_t i = 0; i < ARRAY_LENGTH(overwritten); i++)
+        if (access(site_path(site, 0, overwritten[i]).text, F_OK) == 0)
+            return error_set(error, RB_EXISTS, "%s holds a %s that `raftbus dev` did not make: choose another --dir",
+                             site->directory, overwritten[i]);
+    uint8_t secret[SECRET_BYTES];
+    char token[2 * SECRET_BYTES + 1];
+    platform->random(platform, secret, sizeof secret);
+    site->token = text_copy(sodium_bin2hex(token, sizeof token, secret, sizeof secret));
+    site->cluster = text_format("dev-%016" PRIx64, platform_random_u64(platform));
+    site->node_count = node_count != 0 ? node_count : STANDARD_NODE_COUNT;
+    return RB_OK;
+}
+
+static enum status recall_state(struct site *site, const json_object *state, uint32_t node_count, struct error *error)
+{
+    uint64_t nodes = json_member_number(state, "nodes"), port = json_member_number(state, "port");
+    site->cluster = text_copy(json_member_text(state, "cluster"));
+    site->token = text_copy(json_member_text(state, "token"));
+    site->node_count = (uint32_t)nodes;
+    site->port = (uint16_t)port;
+    site->founded = json_member_flag(state, "founded");
+    size_t id_length = strspn(site->cluster, "dev-0123456789abcdef");
+    if (nodes == 0 || nodes > SITE_NODES_MAX || port > UINT16_MAX + 1 - SITE_PORTS || id_length == 0 ||
+        id_length > SECRET_BYTES || site->cluster[id_length] != '\0')
+        return error_set(error, RB_CORRUPT, "%s is damaged", site_path(site, 0, STATE_FILE).text);
+    if (node_count != 0 && node_count != nodes)
+        return error_set(error, RB_NOT_ALLOWED,
+                         "%s holds a cluster of %" PRIu64 " nodes, not %" PRIu32
+                         ": leave out --nodes, or choose another --dir",
+                         site->directory, nodes, node_count);
+    return RB_OK;
+}
+
+enum status site_open(struct site *site, const char *directory, uint32_t node_count, struct platform *platform,
+                      struct error *error)
+{
+    *site = (struct site){0};
+    if (directory_make(directory, error) != RB_OK || directory_lock(directory, &site->lock, error) != RB_OK)
+        return error->code;
+    site->directory = realpath(directory, NULL);
+    json_object *state = NULL;
+    enum status status = site->directory != NULL
+                             ? json_read_file(site_path(site, 0, STATE_FILE).text, &state, error)
+                             : error_set(error, RB_IO, "cannot find %s: %s", directory, strerror(errno));
+    if (status == RB_OK)
+        status = recall_state(site, state, node_count, error);
+    else if (status == RB_NOT_FOUND)
+        status = invent_state(site, node_count, platform, error);
+    json_object_put(state);
+    if (status != RB_OK)
+        site_close(site);
+    return status;
+}
+
+void site_close(struct site *site)
+{
+    close(site->lock);
+    free(site->directory);
+    free(site->cluster);
+    free(site->token);
+}
+
+enum status site_save_state(const struct site *site, struct error *error)
+{
+    json_object *state = json_object_new_object();
+    json_set_text(state, "cluster", site->cluster);
+    json_set_text(state, "token", site->token);
+    json_set_number(state, "nodes", site->node_count);
+    json_set_number(state, "port", site->port);
+    json_set_flag(state, "founded", site->founded);
+    enum status status = json_write_file(site_path(site, 0, STATE_FILE).text, state, error);
+    json_object_put(state);
+    return status;
+}
+
+static enum status write_certificates(const struct site *site, struct error *error)
+{
+    char name[64];
+    snprintf(name, sizeof name, "raftbus %s", site->cluster);
+    struct tls_authority *authority = tls_authority_new(name);
+    enum status status = tls_authority_write(authority, site_path(site, 0, "ca.pem").text, error);
+    for (uint32_t node = 1; node <= site->node_count && status == RB_OK; node++) {
+        char *identity = peer_identity(site->cluster, node);
+        char *names = text_format("DNS:localhost,IP:127.0.0.1,IP:::1,URI:%s", identity);
+        snprintf(name, sizeof name, "raftbus node %" PRIu32, node);
+        status = tls_authority_issue(authority, name, names, site_path(site, node, "certificate.pem").text,
+                                     site_path(site, node, "key.pem").text, error);
+        free(names);
+        free(identity);
+    }
+    tls_authority_free(authority);
+    return status;
+}
+
+static enum status put_setting(struct buffer *text, const char *setting, struct error *error)
+{
+    size_t length = strspn(setting, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (length == 0 || setting[length] != '=')
+        return error_set(error, RB_INVALID, "--set takes KEY=VALUE, not '%s'", setting);
+    buffer_put_format(text, "%.*s = '", (int)length, setting);
+    for (const char *at = setting + length + 1; *at != '\0'; at++)
+        buffer_put_format(text, *at == '\'' || *at == '\\' ? "\\%c" : "%c", *at);
+    buffer_put_format(text, "'\n");
+    return RB_OK;
+}
+
+static void put_config(struct buffer *text, const struct site *site, uint32_t node)
+{
+    buffer_put_format(text,
+                      "# `raftbus dev` writes this file at every start. Change it with --set KEY=VALUE.\n"
+                      "cluster = \"%s\"\nnode = %" PRIu32 "\ndata_dir = \"data\"\n\nlisten = {\"127.0.0.1:%u\"",
+                      site->cluster, node, site_client_port(site, node));
+    if (site->ipv6)
+        buffer_put_format(text, ", \"[::1]:%u\"", site_client_port(site, node));
+    uint8_t hash[TOKEN_HASH_BYTES];
+    char digits[2 * TOKEN_HASH_BYTES + 1];
+    operator_token_hash(bytes_of_text(site->token), hash);
+    buffer_put_format(text, "}\noperator \"dev\" { token_sha256 = \"%s\" }\n\n",
+                      sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
+    for (uint32_t peer = 1; peer <= site->node_count; peer++)
+        buffer_put_format(text, "peer %" PRIu32 " { address = \"127.0.0.1:%u\" }\n", peer, site_peer_port(site, peer));
+    buffer_put_format(text, "peer_ca_file = \"../ca.pem\"\npeer_certificate_file = \"certificate.pem\"\n"
+                            "peer_key_file = \"key.pem\"\n");
+}
+
+static enum status write_config(const struct site *site, uint32_t node, const struct texts *settings,
+                                struct error *error)
+{
+    struct site_path path = site_path(site, node, "raftbus.conf");
+    struct buffer text = {0};
+    put_config(&text, site, node);
+    enum status status = RB_OK;
+    for (size_t i = 0; i < settings->count && status == RB_OK; i++)
+        status = put_setting(&text, settings->list[i], error);
+    if (status == RB_OK)
+        status = file_write_private(path.text, buffer_bytes(&text), error);
+    buffer_free(&text);
+
+    /* A bad setting is better reported here than in each node's log. */
+    struct config config;
+    if (status != RB_OK || config_load(path.text, &config, error) != RB_OK)
+        return error->code;
+    config_free(&config);
+    return RB_OK;
+}
+
+static enum status write_context(const struct site *site, struct error *error)
+{
+    char url[64];
+    json_object *context = json_object_new_object();
+    json_object *endpoints = json_set_array(context, "endpoints");
+    for (uint32_t node = 1; node <= site->node_count; node++) {
+        snprintf(url, sizeof url, "https://127.0.0.1:%u", site_client_port(site, node));
+        json_object_array_add(endpoints, json_object_new_string(url));
+    }
+    json_set_text(context, "ca_file", site_path(site, 0, "ca.pem").text);
+    json_set_text(context, "token", site->token);
+    json_set_text(context, "namespace", SITE_NAMESPACE);
+    snprintf(url, sizeof url, "sb://localhost:%u", site->port);
+    json_set_text(context, "client_endpoint", url);
+    json_set_flag(context, "plain_text", true);
+    enum status status = json_write_file(site_path(site, 0, "context.json").text, context, error);
+    json_object_put(context);
+    return status;
+}
+
+enum status site_furnish(const struct site *site, const struct texts *settings, struct error *error)
+{
+    /* First, so that whatever a run that is cut short leaves behind is known to be ours. */
+    enum status status = site_save_state(site, error);
+    for (uint32_t node = 1; node <= site->node_count && status == RB_OK; node++)
+        status = directory_make(site_path(site, node, "").text, error);
+    if (status == RB_OK && !site->founded)
+        status = write_certificates(site, error);
+    for (uint32_t node = 1; node <= site->node_count && status == RB_OK; node++)
+        status = write_config(site, node, settings, error);
+    return status == RB_OK ? write_context(site, error) : status;
+}

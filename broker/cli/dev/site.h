@@ -1,0 +1,53 @@
+/* The directory of a development cluster, and the ports that follow from its first.
+ *
+ *     dev.json  dev-state.json  context.json  ca.pem
+ *     node-N/   raftbus.conf  certificate.pem  key.pem  node.log  data/ */
+#pragma once
+
+#include <limits.h>
+
+#include "base/platform.h"
+#include "broker/cli/invocation.h"
+
+enum { SITE_NODES_MAX = 5, SITE_PORTS = 100 };
+
+#define SITE_NAMESPACE "default"
+
+struct site {
+    char *directory; /* absolute */
+    int lock;
+    bool ipv6; /* this machine has ::1 */
+
+    /* Kept from run to run. */
+    char *cluster, *token;
+    uint32_t node_count;
+    uint16_t port; /* 0 before the first run */
+    bool founded;
+};
+
+struct site_path {
+    char text[PATH_MAX + 64];
+};
+
+/* Locks the directory, and reads or invents what is kept. A `node_count` of 0 leaves it to the site. After a failure
+ * there is nothing to close. */
+enum status site_open(struct site *site, const char *directory, uint32_t node_count, struct platform *platform,
+                      struct error *error);
+void site_close(struct site *site);
+
+/* Of a file at the top for node 0, otherwise of that node's. */
+struct site_path site_path(const struct site *site, uint32_t node, const char *name);
+
+static inline uint16_t site_client_port(const struct site *site, uint32_t node)
+{
+    return (uint16_t)(site->port + node);
+}
+
+static inline uint16_t site_peer_port(const struct site *site, uint32_t node)
+{
+    return (uint16_t)(site->port + SITE_PORTS / 2 + node);
+}
+
+enum status site_save_state(const struct site *site, struct error *error);
+/* Writes all that the nodes and the command line need. `settings` are "KEY=VALUE", added to every config. */
+enum status site_furnish(const struct site *site, const struct texts *settings, struct error *error);

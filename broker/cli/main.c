@@ -1,0 +1,17 @@
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "broker/cli/commands.h"
+
+int main(int argc, char **argv)
+{
+    umask(S_IRWXG | S_IRWXO); /* nearly every file that raftbus writes holds keys or messages */
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit open_files;
+    if (getrlimit(RLIMIT_NOFILE, &open_files) == 0) {
+        open_files.rlim_cur = open_files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &open_files);
+    }
+    return commands_main(argc, argv);
+}

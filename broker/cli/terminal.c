@@ -1,0 +1,88 @@
+#include "broker/cli/terminal.h"
+
+#include <stdarg.h>
+#include <unistd.h>
+
+#include "base/bytes.h"
+
+static void put_escaped(FILE *stream, struct bytes text)
+{
+    for (struct reader reader = reader_of(text); reader_has_more(&reader);) {
+        uint8_t byte = reader_u8(&reader);
+        /* The C1 controls are C2 80 to C2 9F in UTF-8. */
+        if (byte == 0xc2 && reader_has_more(&reader) && (reader.rest.data[0] & 0xe0) == 0x80)
+            fprintf(stream, "\\u%04x", reader_u8(&reader));
+        else if (byte < 0x20 || byte == 0x7f)
+            fprintf(stream, "\\u%04x", byte);
+        else
+            fputc(byte, stream);
+    }
+}
+
+__attribute__((format(printf, 1, 0))) static char *format_arguments(const char *format, va_list arguments)
+{
+    char *text;
+    CHECK(vasprintf(&text, format, arguments) >= 0);
+    return text;
+}
+
+void terminal_line(FILE *stream, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_arguments(format, arguments);
+    va_end(arguments);
+    put_escaped(stream, bytes_of_text(text));
+    fputc('\n', stream);
+    free(text);
+}
+
+void terminal_lines(FILE *stream, const char *text)
+{
+    while (*text != '\0') {
+        size_t length = strcspn(text, "\n");
+        put_escaped(stream, bytes_of(text, length));
+        fputc('\n', stream);
+        text += length + (text[length] == '\n');
+    }
+}
+
+enum status terminal_confirm(const char *question, struct error *error)
+{
+    if (!isatty(STDIN_FILENO))
+        return error_set(error, RB_NOT_ALLOWED, "%s There is no terminal to ask at: pass --yes.", question);
+    put_escaped(stderr, bytes_of_text(question));
+    fputs(" [y/N] ", stderr);
+    char answer[8];
+    if (fgets(answer, sizeof answer, stdin) != NULL && (!strcasecmp(answer, "y\n") || !strcasecmp(answer, "yes\n")))
+        return RB_OK;
+    return error_set(error, RB_NOT_ALLOWED, "nothing was done");
+}
+
+void table_add(struct table *table, const char *format, ...)
+{
+    if (table->count % table->columns == 0)
+        table->cells = memory_resize(table->cells, table->count + table->columns, sizeof(char *));
+    va_list arguments;
+    va_start(arguments, format);
+    table->cells[table->count++] = format_arguments(format, arguments);
+    va_end(arguments);
+}
+
+void table_print(struct table *table, FILE *stream)
+{
+    size_t *widths = memory_zeroed(table->columns, sizeof(size_t));
+    for (size_t i = 0; i < table->count; i++)
+        widths[i % table->columns] = MAX(widths[i % table->columns], strlen(table->cells[i]));
+    for (size_t i = 0; i < table->count; i++) {
+        struct bytes cell = bytes_of_text(table->cells[i]);
+        put_escaped(stream, cell);
+        if ((i + 1) % table->columns == 0)
+            fputc('\n', stream);
+        else
+            fprintf(stream, "%*s", (int)(widths[i % table->columns] - cell.size + 2), "");
+        free(table->cells[i]);
+    }
+    free(widths);
+    free(table->cells);
+}

@@ -1,0 +1,25 @@
+/* Printing for people. Control characters are escaped, so no name or server's text can drive the terminal. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+/* Prints exactly one line. */
+void terminal_line(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
+/* Keeps the text's line breaks. The escapes are JSON's, so JSON stays valid. */
+void terminal_lines(FILE *stream, const char *text);
+
+/* Asks yes or no. RB_NOT_ALLOWED unless the answer is yes, also when there is no terminal to ask at. */
+enum status terminal_confirm(const char *question, struct error *error);
+
+/* Cells, filled row by row. Zero it and set `columns`. */
+struct table {
+    size_t columns;
+    char **cells;
+    size_t count;
+};
+
+void table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+/* Prints it aligned, and frees it. */
+void table_print(struct table *table, FILE *stream);

@@ -1,0 +1,258 @@
+#include "broker/node/config.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include <confuse.h>
+#include <sodium/utils.h>
+
+#include "base/file.h"
+#include "base/quantity.h"
+#include "broker/node/config_file.h"
+
+enum { CLUSTER_ID_LENGTH_MAX = 63, HOUR_MS = 3600 * 1000 };
+
+/* What a parser needs beside the place for its result. */
+struct given {
+    const char *path;
+    const struct field *field;
+    const char *title, *value;
+};
+
+struct field {
+    struct config_key key;
+    size_t offset;
+    enum status (*parse)(const struct given *given, void *result, struct error *error);
+    bool required;
+    uint64_t minimum, maximum;
+};
+
+static enum status parse_cluster_id(const struct given *given, void *result, struct error *error)
+{
+    size_t length = strspn(given->value, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    if (length == 0 || length > CLUSTER_ID_LENGTH_MAX || given->value[length] != '\0')
+        return error_set(error, RB_INVALID, "'%s' is not 1 to %d lower-case letters, digits and hyphens", given->value,
+                         CLUSTER_ID_LENGTH_MAX);
+    *(char **)result = text_copy(given->value);
+    return RB_OK;
+}
+
+static enum status parse_number(const struct given *given, void *result, struct error *error)
+{
+    return number_parse(given->value, given->field->minimum, given->field->maximum, result, error);
+}
+
+static enum status parse_duration(const struct given *given, void *result, struct error *error)
+{
+    const struct field *field = given->field;
+    uint64_t *duration_ms = result;
+    if (duration_parse(given->value, duration_ms, error) != RB_OK)
+        return error->code;
+    if (*duration_ms < field->minimum || *duration_ms > field->maximum)
+        return error_set(error, RB_INVALID, "'%s' is not from %s to %s", given->value,
+                         duration_format(field->minimum).text, duration_format(field->maximum).text);
+    return RB_OK;
+}
+
+static enum status parse_flag(const struct given *given, void *result, struct error *error)
+{
+    int flag = cfg_parse_boolean(given->value);
+    if (flag < 0)
+        return error_set(error, RB_INVALID, "'%s' is neither true nor false", given->value);
+    *(bool *)result = flag;
+    return RB_OK;
+}
+
+static enum status parse_path(const struct given *given, void *result, struct error *error)
+{
+    if (given->value[0] == '\0')
+        return error_set(error, RB_INVALID, "the path is empty");
+    if (given->value[0] == '~')
+        return error_set(error, RB_INVALID, "'~' is not expanded here: write the whole path, or start it with ${HOME}");
+    *(char **)result = path_beside(given->path, given->value);
+    return RB_OK;
+}
+
+static enum status parse_readable_file(const struct given *given, void *result, struct error *error)
+{
+    if (parse_path(given, result, error) != RB_OK)
+        return error->code;
+    const char *path = *(char **)result;
+    return access(path, R_OK) == 0 ? RB_OK : error_set(error, RB_INVALID, "cannot read %s: %s", path, strerror(errno));
+}
+
+static enum status parse_key_file(const struct given *given, void *result, struct error *error)
+{
+    if (parse_readable_file(given, result, error) != RB_OK)
+        return error->code;
+    return file_check_private(*(char **)result, error);
+}
+
+static enum status parse_endpoint(const struct given *given, void *result, struct error *error)
+{
+    return endpoint_parse(given->value, result, error);
+}
+
+static bool same_endpoint(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->port == b->port && strcasecmp(a->host, b->host) == 0;
+}
+
+static enum status parse_listener(const struct given *given, void *result, struct error *error)
+{
+    struct endpoints *endpoints = result;
+    struct endpoint endpoint;
+    if (endpoint_parse(given->value, &endpoint, error) != RB_OK)
+        return error->code;
+    for (size_t i = 0; i < endpoints->count; i++)
+        if (same_endpoint(&endpoints->list[i], &endpoint))
+            return error_set(error, RB_INVALID, "%s is listed twice", given->value);
+    endpoints->list = memory_resize(endpoints->list, endpoints->count + 1, sizeof endpoint);
+    endpoints->list[endpoints->count++] = endpoint;
+    return RB_OK;
+}
+
+static enum status parse_peer(const struct given *given, void *result, struct error *error)
+{
+    struct peer_addresses *peers = result;
+    uint64_t node;
+    struct endpoint endpoint;
+    if (number_parse(given->title, 1, NODES_MAX, &node, error) != RB_OK)
+        return error_wrap(error, "the peer's id");
+    if (endpoint_parse(given->value, &endpoint, error) != RB_OK)
+        return error->code;
+    for (const struct peer_address *other = peers->list; other < peers->list + peers->count; other++)
+        if (other->node == node || same_endpoint(&other->endpoint, &endpoint))
+            return error_set(error, RB_INVALID, "peer %" PRIu32 " has this %s already", other->node,
+                             other->node == node ? "id" : "address");
+    peers->list[peers->count++] = (struct peer_address){(uint32_t)node, endpoint};
+    return RB_OK;
+}
+
+static enum status parse_operator(const struct given *given, void *result, struct error *error)
+{
+    struct operators *operators = result;
+    struct operator_credential credential;
+    size_t size;
+    /* The value is not quoted back: it may be the token itself. */
+    if (sodium_hex2bin(credential.token_hash, TOKEN_HASH_BYTES, given->value, strlen(given->value), NULL, &size,
+                       NULL) != 0 ||
+        size != TOKEN_HASH_BYTES)
+        return error_set(error, RB_INVALID, "expected the 64 hexadecimal digits of the token's SHA-256");
+    credential.name = text_copy(given->title);
+    operators->list = memory_resize(operators->list, operators->count + 1, sizeof credential);
+    operators->list[operators->count++] = credential;
+    return RB_OK;
+}
+
+#define AT(member) .offset = offsetof(struct config, member)
+
+static const struct field FIELDS[] = {
+    {{.name = "cluster"}, AT(cluster), parse_cluster_id, .required = true},
+    {{.name = "node"}, AT(node), parse_number, .required = true, 1, NODES_MAX},
+    {{.name = "data_dir"}, AT(data_dir), parse_path, .required = true},
+    {{.name = "listen", .list = true}, AT(listen), parse_listener, .required = true},
+    {{.name = "certificate_file"}, AT(certificate_file), parse_readable_file},
+    {{.name = "key_file"}, AT(key_file), parse_key_file},
+    {{.name = "allow_plain_text"}, AT(allow_plain_text), parse_flag},
+    {{.section = "operator", .name = "token_sha256"}, AT(operators), parse_operator},
+    {{.section = "peer", .name = "address"}, AT(peers), parse_peer},
+    {{.name = "peer_listen"}, AT(peer_listen), parse_endpoint},
+    {{.name = "peer_ca_file"}, AT(peer_ca_file), parse_readable_file, .required = true},
+    {{.name = "peer_certificate_file"}, AT(peer_certificate_file), parse_readable_file, .required = true},
+    {{.name = "peer_key_file"}, AT(peer_key_file), parse_key_file, .required = true},
+    {{.name = "max_connections"}, AT(max_connections), parse_number, .minimum = 1, 1000000},
+    {{.name = "handshake_timeout"}, AT(handshake_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
+    {{.name = "request_timeout"}, AT(request_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
+    {{.name = "log_retained_kb"}, AT(log_retained_kb), parse_number, .minimum = 1, 64 * MIB},
+    {{.name = "cache_mb"}, AT(cache_mb), parse_number, .minimum = 1, MIB},
+    {{.name = "held_requests_mb"}, AT(held_requests_mb), parse_number, .minimum = 1, 64 * KIB},
+};
+
+/* 0 if the key is not set. */
+static int line_of(const struct assignments *assignments, const char *name)
+{
+    for (size_t i = 0; i < assignments->count; i++)
+        if (strcmp(FIELDS[assignments->list[i].key].key.name, name) == 0)
+            return assignments->list[i].line;
+    return 0;
+}
+
+static enum status assign(const char *path, const struct assignments *assignments, struct config *config,
+                          struct error *error)
+{
+    for (size_t i = 0; i < assignments->count; i++) {
+        const struct assignment *assignment = &assignments->list[i];
+        const struct field *field = &FIELDS[assignment->key];
+        struct given given = {path, field, assignment->title, assignment->value};
+        if (field->parse(&given, (char *)config + field->offset, error) != RB_OK)
+            return error_wrap(error, "%s:%d: %s", path, assignment->line, field->key.name);
+    }
+    for (const struct field *field = FIELDS; field < FIELDS + ARRAY_LENGTH(FIELDS); field++)
+        if (field->required && line_of(assignments, field->key.name) == 0)
+            return error_set(error, RB_INVALID, "%s: %s is not set", path, field->key.name);
+    return RB_OK;
+}
+
+/* Checks what concerns several keys, and fills in the defaults that follow from others. */
+static enum status complete(const char *path, const struct assignments *assignments, struct config *config,
+                            struct error *error)
+{
+    const struct peer_address *own = config->peers.list;
+    while (own < config->peers.list + config->peers.count && own->node != config->node)
+        own++;
+    if (own == config->peers.list + config->peers.count)
+        return error_set(error, RB_INVALID,
+                         "%s:%d: node: this node is not among the peers: add peer %" PRIu64 " { address = ... }", path,
+                         line_of(assignments, "node"), config->node);
+    if (config->peer_listen.port == 0)
+        config->peer_listen = own->endpoint;
+    for (size_t i = 0; i < config->listen.count; i++)
+        if (same_endpoint(&config->listen.list[i], &config->peer_listen))
+            return error_set(error, RB_INVALID, "%s:%d: listen: %s is where this node listens for its peers", path,
+                             line_of(assignments, "listen"), endpoint_format(&config->peer_listen).text);
+
+    if ((config->certificate_file == NULL) != (config->key_file == NULL))
+        return error_set(error, RB_INVALID, "%s:%d: set both certificate_file and key_file, or neither", path,
+                         line_of(assignments, "certificate_file") + line_of(assignments, "key_file"));
+    if (config->key_file == NULL) {
+        config->certificate_file = text_copy(config->peer_certificate_file);
+        config->key_file = text_copy(config->peer_key_file);
+    }
+    return RB_OK;
+}
+
+enum status config_load(const char *path, struct config *config, struct error *error)
+{
+    struct config_key keys[ARRAY_LENGTH(FIELDS)];
+    for (size_t i = 0; i < ARRAY_LENGTH(FIELDS); i++)
+        keys[i] = FIELDS[i].key;
+    struct assignments assignments;
+    if (config_file_read(path, keys, ARRAY_LENGTH(keys), &assignments, error) != RB_OK)
+        return error->code;
+
+    *config = (struct config){.max_connections = 10000, .handshake_timeout_ms = 10000};
+    enum status status = assign(path, &assignments, config, error);
+    if (status == RB_OK)
+        status = complete(path, &assignments, config, error);
+    assignments_free(&assignments);
+    if (status != RB_OK)
+        config_free(config);
+    return status;
+}
+
+void config_free(struct config *config)
+{
+    for (size_t i = 0; i < config->operators.count; i++)
+        free(config->operators.list[i].name);
+    free(config->operators.list);
+    free(config->cluster);
+    free(config->data_dir);
+    free(config->listen.list);
+    free(config->certificate_file);
+    free(config->key_file);
+    free(config->peer_ca_file);
+    free(config->peer_certificate_file);
+    free(config->peer_key_file);
+    *config = (struct config){0};
+}

@@ -1,0 +1,40 @@
+/* A node's configuration, which docs/configuration.md describes. */
+#pragma once
+
+#include "broker/admin/operator.h"
+#include "replication/peer_links.h"
+
+struct endpoints {
+    struct endpoint *list;
+    size_t count;
+};
+
+struct peer_addresses {
+    struct peer_address list[NODES_MAX];
+    size_t count;
+};
+
+/* Owns all that it points at. Paths are ready to open. */
+struct config {
+    char *cluster;
+    uint64_t node;
+    char *data_dir;
+
+    struct endpoints listen;
+    char *certificate_file, *key_file; /* the peer's, unless clients are given their own */
+    bool allow_plain_text;
+    struct operators operators;
+
+    struct peer_addresses peers; /* this node included */
+    struct endpoint peer_listen;
+    char *peer_ca_file, *peer_certificate_file, *peer_key_file;
+
+    uint64_t max_connections;
+    uint64_t handshake_timeout_ms;
+    /* 0 leaves these to the shard. */
+    uint64_t log_retained_kb, cache_mb, held_requests_mb, request_timeout_ms;
+};
+
+/* An error names the file, the line where there is one, and the cause; then there is nothing to free. */
+enum status config_load(const char *path, struct config *config, struct error *error);
+void config_free(struct config *config);

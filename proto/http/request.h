@@ -1,0 +1,57 @@
+/* Reads HTTP/1.1 requests, one after another, from bytes that may be cut anywhere. */
+#pragma once
+
+#include <llhttp.h>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum { HTTP_HEAD_BYTES_MAX = 16 * 1024 }; /* the request line and all headers */
+
+/* Its bytes are borrowed from the parser until `http_parser_reset`. */
+struct http_request {
+    const char *method;
+    struct bytes path;    /* still percent-encoded */
+    struct bytes query;   /* after the '?' */
+    struct bytes headers; /* read with `http_request_header` */
+    struct bytes body;
+    bool keep_alive;
+};
+
+enum http_progress {
+    HTTP_NEEDS_MORE,
+    HTTP_EXPECTS_CONTINUE, /* the client waits for "100 Continue": send it, then feed the rest */
+    HTTP_COMPLETE,         /* see `request`; what follows it was not used */
+    HTTP_REFUSED,          /* see `refusal`: send it and close */
+};
+
+/* Must not move while it reads a request. */
+struct http_parser {
+    struct http_request request;
+    struct {
+        unsigned status;
+        struct error cause;
+    } refusal;
+
+    llhttp_t machine;
+    llhttp_settings_t callbacks;
+    size_t body_bytes_max;
+    size_t head_bytes;
+    uint8_t last_head_byte;
+    bool head_complete, complete;
+    struct buffer target, headers, body;
+};
+
+void http_parser_init(struct http_parser *parser, size_t body_bytes_max);
+void http_parser_free(struct http_parser *parser);
+/* Forgets the request, ready for the next. */
+void http_parser_reset(struct http_parser *parser);
+
+/* Takes what it uses off the front of `input`. */
+enum http_progress http_parser_feed(struct http_parser *parser, struct bytes *input);
+
+/* The value of the first header of that name, in any case. Empty if there is none. */
+struct bytes http_request_header(const struct http_request *request, const char *name);
+
+/* Appends the decoded bytes. False if a '%' lacks its two hexadecimal digits. */
+bool http_percent_decode(struct bytes encoded, struct buffer *decoded);

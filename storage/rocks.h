@@ -1,0 +1,13 @@
+/* The product's storage: one RocksDB, with a column family for each space. */
+#pragma once
+
+#include "base/loop.h"
+#include "storage/storage.h"
+
+/* Makes the directory if it is missing. RB_BUSY if another process has it open. RB_CORRUPT if a write that was synced
+ * may be damaged: it is never dropped in silence. */
+enum status rocks_open(struct loop *loop, const char *directory, struct storage **storage, struct error *error);
+
+/* Turns the loop until the write and the jobs in flight have called back, so it is not for use inside a callback. By
+ * then every view must be closed. */
+void rocks_close(struct storage *storage);
