@@ -27,7 +27,7 @@ static bool is_delivered(enum name_role role, struct amqp_value value)
 static void put_in_role(struct buffer *out, enum name_role role, struct amqp_value value)
 {
     int64_t time_ms;
-    if (role == NAME_OF_STRING && value.type == AMQP_SYMBOL)
+    if (role == NAME_OF_STRING && value.type != AMQP_STRING)
         amqp_put_string(out, value.bytes);
     else if (role == NAME_OF_TIME && amqp_to_integer(value, &time_ms))
         amqp_put_timestamp(out, time_ms);

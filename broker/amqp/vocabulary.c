@@ -1,5 +1,7 @@
 #include "broker/amqp/vocabulary.h"
 
+#include <utf8proc.h>
+
 enum name_role annotation_role(struct bytes name)
 {
     static const struct {
@@ -24,11 +26,17 @@ enum name_role property_role(struct bytes name)
     return is_known ? NAME_OF_STRING : NAME_ORDINARY;
 }
 
+static bool is_utf8_binary(struct amqp_value value)
+{
+    return value.type == AMQP_BINARY &&
+           utf8proc_decompose(value.bytes.data, (utf8proc_ssize_t)value.bytes.size, NULL, 0, 0) >= 0;
+}
+
 enum status name_check_value(enum name_role role, struct bytes name, struct amqp_value value, struct error *error)
 {
     int64_t time_ms;
     const char *expected = NULL;
-    if (role == NAME_OF_STRING && !amqp_is_text(value))
+    if (role == NAME_OF_STRING && !amqp_is_text(value) && !is_utf8_binary(value))
         expected = "string";
     if (role == NAME_OF_TIME && !amqp_to_integer(value, &time_ms))
         expected = "timestamp";

@@ -10,11 +10,12 @@
 #define DEAD_LETTER_REASON "DeadLetterReason"
 #define DEAD_LETTER_DESCRIPTION "DeadLetterErrorDescription"
 
-/* The Go SDK panics on a known name whose value has another type than it expects, or is null. */
+/* The Go SDK panics on a known name whose value has another type than it expects, or is null. The Python
+ * SDK makes such values when it resends a message: strings come back as binaries, and timestamps as longs. */
 enum name_role {
     NAME_ORDINARY,
     NAME_BROKERS,   /* a sender's value is stale, from a message that it received */
-    NAME_OF_STRING, /* a symbol is delivered as a string, and a null is left out */
+    NAME_OF_STRING, /* a symbol or binary is delivered as a string, and a null is left out */
     NAME_OF_TIME,   /* an integer is delivered as a timestamp, and a null is left out */
 };
 

@@ -61,7 +61,7 @@ static void a_resent_message_loses_its_stale_and_null_names(void **state)
     (void)state;
     assert_delivered("@0x71 {:x-opt-lock-token 1} @0x72 {:x-opt-enqueued-time 1l \"x-opt-locked-until\" 2l "
                      ":x-opt-sequence-number 3l :x-opt-message-state 2 :x-opt-partition-key null "
-                     ":x-opt-via-partition-key :v :x-opt-scheduled-enqueue-time 1000l} @0x73 [1ul] "
+                     ":x-opt-via-partition-key <v> :x-opt-scheduled-enqueue-time 1000l} @0x73 [1ul] "
                      "@0x74 {\"DeadLetterReason\" null \"other\" null}",
                      (struct outgoing_message){0},
                      NO_HEADER
@@ -160,6 +160,7 @@ static void a_message_that_would_break_a_receiver_is_refused(void **state)
         {"@0x72 {:x-opt-scheduled-enqueue-time 1001t}", "scheduled messages are not supported"},
         {"@0x72 {:x-opt-scheduled-enqueue-time \"soon\"}", "must be of type timestamp, not string"},
         {"@0x72 {:x-opt-partition-key 5}", "must be of type string, not int"},
+        {"@0x72 {:x-opt-partition-key <\xff>}", "must be of type string, not binary"},
         {"@0x71 {[] 5}", "key must be of type symbol or ulong"},
         {"@0x74 {5 5}", "name must be of type string"},
         {"@0x74 {\"DeadLetterErrorDescription\" true}", "must be of type string, not boolean"},
