@@ -18,7 +18,7 @@ static void put_change(struct storage_batch *batch, enum change_kind kind, enum 
 
 static struct blob **blobs(const struct storage_batch *batch)
 {
-    return (struct blob **)(void *)batch->blobs.data;
+    return (struct blob **)batch->blobs.data;
 }
 
 static size_t blob_count(const struct storage_batch *batch)

@@ -23,6 +23,8 @@ struct access_rules {
     size_t count;
 };
 
+void access_rules_free(struct access_rules *access);
+
 struct name_space {
     uint64_t id;
     char *name;
@@ -31,6 +33,9 @@ struct name_space {
     struct entity *entities; /* by folded name */
     UT_hash_handle by_id;
 };
+
+/* An entity's partitions are consecutive groups, and the first one's id is the entity's too. */
+enum { CATALOG_GROUP = 1, PARTITIONS_MAX = 64, REPLICAS_PER_PARTITION = 3 };
 
 struct partition_placement {
     uint32_t group;
@@ -62,6 +67,8 @@ struct catalog_watcher {
 struct catalog {
     uint64_t version;       /* rises with every change; 0 until the first */
     struct members members; /* the admitted nodes, each with its replica of the catalog */
+    uint64_t last_namespace, last_replica;
+    uint32_t last_group;
     struct name_space *namespaces;
     struct entity *entities;
     LIST_HEAD(, catalog_watcher) watchers;
@@ -76,7 +83,11 @@ const struct name_space *catalog_find_namespace(const struct catalog *catalog, s
 const struct entity *catalog_entity(const struct catalog *catalog, uint64_t id);
 const struct entity *catalog_find_entity(const struct name_space *space, struct bytes name);
 
+/* The entity of which this group is a partition. */
+const struct entity *catalog_group_entity(const struct catalog *catalog, uint32_t group);
+
 /* Pass NULL for the first. */
 const struct name_space *catalog_next_namespace(const struct catalog *catalog, const struct name_space *previous);
+size_t catalog_entity_count(const struct name_space *space);
 /* A namespace's entities in order of name, in an array for the caller to free. */
 const struct entity **catalog_list_entities(const struct name_space *space, size_t *count);

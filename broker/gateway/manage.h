@@ -13,8 +13,6 @@ void manage_create_entity(struct gateway *gateway, uint64_t namespace_id, enum e
 /* With all its messages. RB_NOT_FOUND. */
 void manage_delete_entity(struct gateway *gateway, uint64_t entity, struct call *call);
 
-enum { PARTITIONS_MAX = 64 };
-
 struct inspect_call {
     struct call call;
     /* Set on success. */

@@ -36,6 +36,7 @@ void shard_stop(struct shard *shard);
 void shard_free(struct shard *shard);
 
 struct gateway *shard_gateway(struct shard *shard);
+struct host *shard_host(struct shard *shard);
 
 /* Founds the cluster from its configured nodes. RB_BUSY names a node that is not connected yet. RB_EXISTS if any of
  * them belongs to a founded cluster already. */

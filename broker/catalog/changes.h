@@ -1,0 +1,12 @@
+/* The catalog's state machine: what each change checks and does. Its instance is a keeper's service. */
+#pragma once
+
+#include "broker/machine/machine.h"
+
+/* A COMMAND_CONFIGURE starts with one of these. */
+enum membership_change {
+    MEMBERSHIP_FOUND = 1, /* members */
+    MEMBERSHIP_ADMIT = 2, /* node | incarnation: 8 */
+};
+
+extern const struct machine_class CATALOG_MACHINE;

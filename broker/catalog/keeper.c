@@ -1,0 +1,128 @@
+#include "broker/catalog/keeper.h"
+
+#include "broker/catalog/changes.h"
+#include "broker/catalog/edit.h"
+#include "broker/catalog/records.h"
+
+const struct members *keeper_members(const struct keeper *keeper)
+{
+    return keeper->catalog.version > 0 ? &keeper->catalog.members : &keeper->founders;
+}
+
+static void propose_admission(struct keeper *keeper, struct state *state, const struct member *member)
+{
+    struct service *service = &keeper->service;
+    const struct peer *peer = &service->host->peers.nodes[member->node];
+    if (!peer->alive || peer->incarnation == 0 || peer->incarnation == member->incarnation ||
+        peer->incarnation == keeper->proposed_incarnations[member->node])
+        return;
+    keeper->proposed_incarnations[member->node] = peer->incarnation;
+    if (incarnation_is_retired(state, peer->incarnation)) {
+        log_write(service->host->platform, LOG_ERROR,
+                  "node %" PRIu32 " runs on a data directory that was replaced: empty it, and the node will refill",
+                  member->node);
+        return;
+    }
+    log_write(service->host->platform, LOG_WARNING, "node %" PRIu32 " has lost its data, and is admitted anew",
+              member->node);
+    struct buffer *command = service_command_begin(service, COMMAND_CONFIGURE);
+    buffer_put_u8(command, MEMBERSHIP_ADMIT);
+    buffer_put_varint(command, member->node);
+    buffer_put_u64(command, peer->incarnation);
+    group_command_end(service->group);
+}
+
+static void review(struct service *service, struct state *state)
+{
+    struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
+    if (!service->open)
+        memset(keeper->proposed_incarnations, 0, sizeof keeper->proposed_incarnations);
+    if (keeper->catalog.version == 0 && !service->open) {
+        struct buffer *command = service_command_begin(service, COMMAND_CONFIGURE);
+        buffer_put_u8(command, MEMBERSHIP_FOUND);
+        members_write(command, &keeper->founders);
+        group_command_end(service->group);
+    }
+    const struct members *members = keeper_members(keeper);
+    for (size_t i = 0; i < members->count; i++)
+        propose_admission(keeper, state, &members->list[i]);
+}
+
+static bool has_general_change(struct bytes changed)
+{
+    for (struct reader reader = reader_of(changed); reader_has_more(&reader);)
+        if (reader_u64(&reader) == 0)
+            return true;
+    return false;
+}
+
+/* Peers hear of the new version after the watchers, so by then this node's partitions obey it. */
+static void publish(struct service *service)
+{
+    struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
+    keeper->caught_up |= group_is_caught_up(service->group);
+    struct buffer changed = keeper->changed;
+    keeper->changed = (struct buffer){0};
+    if (has_general_change(buffer_bytes(&changed))) {
+        group_set_target(service->group, keeper_members(keeper));
+        catalog_notify(&keeper->catalog, 0);
+    } else {
+        for (struct reader reader = reader_of(buffer_bytes(&changed)); reader_has_more(&reader);)
+            catalog_notify(&keeper->catalog, reader_u64(&reader));
+    }
+    if (changed.size > 0) {
+        peers_self(&service->host->peers)->catalog_version = keeper->catalog.version;
+        peers_announce(&service->host->peers);
+    }
+    buffer_free(&changed);
+}
+
+static void load(struct state *state, void *context)
+{
+    catalog_load(context, state);
+}
+
+static void reload(struct service *service)
+{
+    struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
+    CHECK(state_query(group_state(service->group), load, &keeper->catalog));
+    buffer_put_u64(&keeper->changed, 0);
+    publish(service);
+}
+
+enum status keeper_start(struct keeper *keeper, struct host *host, struct group *group, const struct members *founders,
+                         struct error *error)
+{
+    members_copy(&keeper->founders, founders);
+    keeper->service =
+        (struct service){.class = &CATALOG_MACHINE, .review = review, .progressed = publish, .restored = reload};
+    keeper->started = true;
+    if (service_start(&keeper->service, host, group, true, error) != RB_OK)
+        return error->code;
+    reload(&keeper->service);
+    return RB_OK;
+}
+
+void keeper_free(struct keeper *keeper)
+{
+    if (keeper->started)
+        service_stop(&keeper->service);
+    keeper->started = false;
+    catalog_clear(&keeper->catalog);
+    members_free(&keeper->founders);
+    buffer_free(&keeper->changed);
+}
+
+/* A change is acknowledged only when every node that could be reached has it, so a node that reaches a majority and
+ * knows of no newer version has missed nothing. But after a restart all may have gone back to an older checkpoint. */
+bool keeper_is_current(struct keeper *keeper)
+{
+    if (!keeper->started || keeper->catalog.version == 0)
+        return false;
+    const struct peers *peers = &keeper->service.host->peers;
+    keeper->caught_up |= group_is_caught_up(keeper->service.group);
+    for (uint32_t node = 1; node <= peers->highest; node++)
+        if (peers->nodes[node].alive && peers->nodes[node].catalog_version > keeper->catalog.version)
+            return false;
+    return keeper->caught_up && peers_have_majority(peers);
+}

@@ -1,0 +1,27 @@
+/* Runs the catalog's state machine on this node, and keeps the node's copy of the catalog. The state is resident, so
+ * a command is never run twice and may change the copy as it goes. */
+#pragma once
+
+#include "broker/catalog/catalog.h"
+#include "broker/machine/service.h"
+
+struct keeper {
+    struct service service;
+    struct catalog catalog;
+    struct members founders;
+    bool started, caught_up;
+
+    struct buffer changed; /* entities' ids, or 0, of which the watchers have yet to be told */
+    uint64_t proposed_incarnations[NODES_MAX + 1];
+};
+
+/* Before this, a zeroed keeper has an empty catalog that can be watched. */
+enum status keeper_start(struct keeper *keeper, struct host *host, struct group *group, const struct members *founders,
+                         struct error *error);
+/* Before the host stops. */
+void keeper_free(struct keeper *keeper);
+
+/* See `gateway_catalog_is_current`. */
+bool keeper_is_current(struct keeper *keeper);
+/* The catalog's members or, until it has any, the founders. */
+const struct members *keeper_members(const struct keeper *keeper);

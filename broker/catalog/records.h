@@ -1,0 +1,24 @@
+/* The catalog's records. The copy in memory is read from them at start, and then changes in step with them.
+ *
+ *     'C'                   version | last namespace | last replica | last group | members
+ *     'E' | id: 8           an entity
+ *     'N' | id: 8           a namespace
+ *     'X' | incarnation: 8  it was replaced, and is never admitted again */
+#pragma once
+
+#include "broker/catalog/catalog.h"
+#include "storage/state/state.h"
+
+void access_rules_write(struct buffer *buffer, const struct access_rules *access);
+/* The caller frees the rules, also if the reader has failed. */
+void access_rules_read(struct reader *reader, struct access_rules *access);
+
+/* Replaces all that the catalog holds. */
+void catalog_load(struct catalog *catalog, struct state *state);
+
+void catalog_save_head(struct state *state, const struct catalog *catalog);
+void namespace_save(struct state *state, const struct name_space *space);
+void entity_save(struct state *state, const struct entity *entity);
+void entity_erase(struct state *state, const struct entity *entity);
+void incarnation_retire(struct state *state, uint64_t incarnation);
+bool incarnation_is_retired(struct state *state, uint64_t incarnation);

@@ -1,0 +1,422 @@
+#include "broker/gateway/channel.h"
+
+#include "broker/gateway/core.h"
+
+enum {
+    PARCEL_BYTES_FULL = 256 * 1024,
+    REQUEST_OVERHEAD_BYTES = 256,
+    SYNC_FIRST_RETRY_MS = 50,
+    SYNC_RETRY_MS_MAX = 800,
+    CHECK_MS = 500,
+    /* Without an answer for this long, something was lost. */
+    STALL_MS = 1000,
+    /* A receiver that hears nothing asks now and then whether the leader is still there. */
+    QUIET_MS = 3000,
+    CONFIRM_MS = 50,
+};
+
+static uint64_t now_ms(const struct channel *channel)
+{
+    return scheduler_now_ms(channel->gateway->scheduler);
+}
+
+struct request *request_new(uint8_t operation)
+{
+    struct request *request = NEW(struct request);
+    buffer_put_u8(&request->operation, operation);
+    return request;
+}
+
+static void uncount(struct channel *channel, struct request *request)
+{
+    gateway_release_bytes(channel->gateway, request->counted_bytes);
+    request->counted_bytes = 0;
+}
+
+static void remove_request(struct channel *channel, struct request *request)
+{
+    if (channel->unsent == request)
+        channel->unsent = TAILQ_NEXT(request, link);
+    TAILQ_REMOVE(&channel->requests, request, link);
+    uncount(channel, request);
+}
+
+static void finish_removed(struct request *request, const struct error *failure)
+{
+    call_finish(&request->call, failure);
+    buffer_free(&request->operation);
+    free(request);
+}
+
+static void finish_request(struct channel *channel, struct request *request, const struct error *failure)
+{
+    remove_request(channel, request);
+    finish_removed(request, failure);
+}
+
+static struct buffer *ask_begin(struct channel *channel, uint32_t node, enum to_leader kind)
+{
+    struct buffer *parcel = parcel_begin(channel->gateway->peers, node, PARCEL_TO_LEADER);
+    buffer_put_varint(parcel, channel->group);
+    buffer_put_u8(parcel, (uint8_t)kind);
+    buffer_put_varint(parcel, channel->registration);
+    return parcel;
+}
+
+static void send_sync(struct channel *channel, uint32_t node)
+{
+    struct buffer *parcel = ask_begin(channel, node, ASK_SYNC);
+    buffer_put_varint(parcel, channel->received);
+    buffer_put_varint(parcel, channel->nonce);
+    parcel_end(channel->gateway->peers, node);
+}
+
+static void send_sync_to_all(struct channel *channel)
+{
+    struct peers *peers = channel->gateway->peers;
+    for (uint32_t node = 1; node <= peers->highest; node++)
+        if (peers_is_alive(peers, node))
+            send_sync(channel, node);
+    uint64_t delay_ms = (uint64_t)SYNC_FIRST_RETRY_MS << MIN(channel->sync_attempts, 8);
+    channel->sync_attempts++;
+    timer_start(&channel->check, MIN(delay_ms, (uint64_t)SYNC_RETRY_MS_MAX));
+}
+
+static bool is_in_use(const struct channel *channel)
+{
+    return !TAILQ_EMPTY(&channel->requests) || channel->listeners != NULL;
+}
+
+/* A channel that is not in use stays without a leader, and lets its group sleep. */
+static void lose_leader(struct channel *channel)
+{
+    channel->leader = 0;
+    channel->nonce++;
+    channel->sync_attempts = 0;
+    if (is_in_use(channel))
+        send_sync_to_all(channel);
+}
+
+static void start_checking(struct channel *channel)
+{
+    if (timer_is_running(&channel->check))
+        return;
+    channel->heard_ms = now_ms(channel);
+    if (channel->leader == 0)
+        lose_leader(channel);
+    else
+        timer_start(&channel->check, CHECK_MS);
+}
+
+static void send_parcel(struct channel *channel)
+{
+    struct buffer *parcel = ask_begin(channel, channel->leader, ASK_REQUESTS);
+    size_t start = parcel->size;
+    channel->confirmed = channel->received;
+    buffer_put_varint(parcel, channel->confirmed);
+    for (size_t count = 0;
+         channel->unsent != NULL && count < OPERATIONS_PER_COMMAND && parcel->size - start < PARCEL_BYTES_FULL;
+         count++) {
+        struct request *request = channel->unsent;
+        if (request->number == 0)
+            request->number = ++channel->last_number;
+        if (count == 0)
+            buffer_put_varint(parcel, request->number);
+        buffer_put_sized(parcel, buffer_bytes(&request->operation));
+        channel->unsent = TAILQ_NEXT(request, link);
+    }
+    parcel_end(channel->gateway->peers, channel->leader);
+}
+
+static void flush(struct task *task)
+{
+    struct channel *channel = CONTAINER_OF(task, struct channel, flush);
+    while (channel->leader != 0 && channel->unsent != NULL &&
+           !peers_is_congested(channel->gateway->peers, channel->leader))
+        send_parcel(channel);
+}
+
+void channel_submit(struct channel *channel, struct request *request, struct call *call)
+{
+    uint64_t submitted_ms = now_ms(channel);
+    call_start(&request->call, call);
+    request->deadline_ms = request->essential ? NEVER : submitted_ms + channel->gateway->request_timeout_ms;
+    request->counted_bytes = request->operation.capacity + REQUEST_OVERHEAD_BYTES;
+    channel->gateway->held_bytes += request->counted_bytes;
+    if (TAILQ_EMPTY(&channel->requests))
+        channel->heard_ms = submitted_ms;
+    TAILQ_INSERT_TAIL(&channel->requests, request, link);
+    if (channel->unsent == NULL)
+        channel->unsent = request;
+    task_queue(&channel->flush);
+    start_checking(channel);
+}
+
+static void unknown_outcome(struct error *error, const char *cause)
+{
+    error_set(error, RB_TIMEOUT, "The operation did not complete, and may or may not have happened: %s.", cause);
+}
+
+/* One that was sent keeps its number, which must not be skipped, but has nothing more to do if it was not applied. */
+static void expire_requests(struct channel *channel)
+{
+    struct error failure;
+    unknown_outcome(&failure, "no majority of the entity's replicas has answered in time");
+    uint64_t expired_ms = now_ms(channel);
+    struct request *request, *following;
+    TAILQ_FOREACH_SAFE (request, &channel->requests, link, following) {
+        if (request->deadline_ms == NEVER)
+            continue;
+        if (request->deadline_ms > expired_ms)
+            return;
+        if (request->number == 0) {
+            finish_request(channel, request, &failure);
+            continue;
+        }
+        uncount(channel, request);
+        buffer_free(&request->operation);
+        buffer_put_u8(&request->operation, OPERATION_NOTHING);
+        request->deadline_ms = NEVER;
+        call_finish(&request->call, &failure);
+    }
+}
+
+static void check(struct timer *timer)
+{
+    struct channel *channel = CONTAINER_OF(timer, struct channel, check);
+    timer_start(timer, CHECK_MS);
+    expire_requests(channel);
+    uint64_t silent_ms = now_ms(channel) - channel->heard_ms;
+    if (!is_in_use(channel)) {
+        timer_stop(timer);
+    } else if (channel->leader == 0) {
+        send_sync_to_all(channel);
+    } else if (silent_ms >= (TAILQ_EMPTY(&channel->requests) ? QUIET_MS + STALL_MS : STALL_MS)) {
+        lose_leader(channel);
+    } else if (silent_ms >= QUIET_MS) {
+        ask_begin(channel, channel->leader, ASK_PROGRESS);
+        parcel_end(channel->gateway->peers, channel->leader);
+    }
+}
+
+static void confirm(struct timer *timer)
+{
+    struct channel *channel = CONTAINER_OF(timer, struct channel, confirm);
+    if (channel->confirmed == channel->received)
+        return;
+    struct request *request = request_new(OPERATION_NOTHING);
+    request->essential = true;
+    channel_submit(channel, request, NULL);
+}
+
+static void finish_through(struct channel *channel, uint64_t number)
+{
+    for (struct request *request;
+         (request = TAILQ_FIRST(&channel->requests)) != NULL && request->number != 0 && request->number <= number;) {
+        channel->heard_ms = now_ms(channel);
+        finish_request(channel, request, NULL);
+    }
+}
+
+static void take_result(struct channel *channel, struct request *request, struct reader *content)
+{
+    enum status status = reader_u8(content);
+    struct error failure;
+    if (status != RB_OK)
+        error_set(&failure, status, "%.*s", BYTES_FORMAT(content->rest));
+    else if (request->call != NULL && request->answered != NULL)
+        request->answered(request->call, content);
+    finish_request(channel, request, status != RB_OK ? &failure : NULL);
+}
+
+static void take_notice(struct channel *channel, struct reader *content, struct bytes body)
+{
+    uint64_t id = reader_varint(content);
+    struct channel_listener *listener;
+    HASH_FIND(hh, channel->listeners, &id, sizeof id, listener);
+    if (listener != NULL)
+        listener->notice(listener, content, body);
+    else
+        receiver_give_back(channel, content);
+}
+
+/* Outputs are committed facts, so any node's will do. */
+static void take_output(struct channel *channel, uint32_t node, struct reader *reader)
+{
+    uint64_t number = reader_varint(reader), request_number = reader_varint(reader);
+    uint8_t kind = reader_u8(reader);
+    struct reader content = reader_of(reader_sized(reader));
+    if (reader->failed || number != channel->received + 1) {
+        if (number > channel->received && node == channel->leader)
+            lose_leader(channel);
+        return;
+    }
+    channel->received = number;
+    channel->heard_ms = now_ms(channel);
+    if (!timer_is_running(&channel->confirm))
+        timer_start(&channel->confirm, CONFIRM_MS);
+    finish_through(channel, request_number - 1);
+    if (kind == OUTPUT_NOTICE) {
+        take_notice(channel, &content, reader->rest);
+        return;
+    }
+    struct request *request = TAILQ_FIRST(&channel->requests);
+    CHECK(request != NULL && request->number == request_number);
+    if (kind == OUTPUT_RESULT)
+        take_result(channel, request, &content);
+    else if (request->call != NULL && request->item != NULL)
+        request->item(request->call, &content, reader->rest);
+}
+
+static void take_progress(struct channel *channel, uint32_t node, struct reader *reader)
+{
+    uint64_t applied = reader_varint(reader), made = reader_varint(reader);
+    if (made <= channel->received)
+        finish_through(channel, applied);
+    else if (node == channel->leader)
+        lose_leader(channel);
+    if (node == channel->leader && TAILQ_EMPTY(&channel->requests))
+        channel->heard_ms = now_ms(channel);
+}
+
+static void take_synced(struct channel *channel, uint32_t node, uint32_t registration, struct reader *reader)
+{
+    uint64_t term = reader_varint(reader), nonce = reader_varint(reader), applied = reader_varint(reader);
+    if (channel->registration == 0 && nonce == channel->nonce && registration > channel->ended_registration)
+        channel->registration = registration;
+    if (registration != channel->registration || nonce != channel->nonce || term < channel->term ||
+        (term == channel->term && channel->leader != 0))
+        return;
+    channel->leader = node;
+    channel->term = term;
+    channel->heard_ms = now_ms(channel);
+    TAILQ_FOREACH (channel->unsent, &channel->requests, link)
+        if (channel->unsent->number == 0 || channel->unsent->number > applied)
+            break;
+    task_queue(&channel->flush);
+}
+
+static void reset_listeners(struct channel_listener *listeners, const struct error *failure)
+{
+    while (listeners != NULL) {
+        struct channel_listener *listener = listeners;
+        HASH_DEL(listeners, listener);
+        listener->reset(listener, failure);
+    }
+}
+
+/* What was never sent goes on under a new registration. */
+static void take_ended(struct channel *channel)
+{
+    struct request_list ended = TAILQ_HEAD_INITIALIZER(ended);
+    struct request *request, *following;
+    TAILQ_FOREACH_SAFE (request, &channel->requests, link, following) {
+        if (request->number != 0 || request->essential) {
+            remove_request(channel, request);
+            TAILQ_INSERT_TAIL(&ended, request, link);
+        }
+    }
+    channel->ended_registration = channel->registration;
+    channel->registration = 0;
+    channel->last_number = channel->received = channel->confirmed = 0;
+    lose_leader(channel);
+    struct channel_listener *listeners = channel->listeners;
+    channel->listeners = NULL;
+    reset_listeners(listeners, NULL);
+
+    struct error failure;
+    unknown_outcome(&failure, "this node was cut off from the entity's replicas");
+    TAILQ_FOREACH_SAFE (request, &ended, link, following)
+        finish_removed(request, &failure);
+}
+
+static void take_leader(struct channel *channel, uint32_t node, uint64_t term)
+{
+    if (term <= channel->term)
+        return;
+    if (channel->leader != 0)
+        lose_leader(channel);
+    else if (is_in_use(channel))
+        send_sync(channel, node);
+}
+
+void channel_receive(struct channel *channel, uint32_t node, struct reader *reader)
+{
+    uint8_t kind = reader_u8(reader);
+    uint32_t registration = reader_varint32(reader);
+    if (kind == TELL_LEADER)
+        take_leader(channel, node, reader_varint(reader));
+    else if (kind == TELL_SYNCED)
+        take_synced(channel, node, registration, reader);
+    else if (registration != channel->registration || registration == 0)
+        return;
+    else if (kind == TELL_OUTPUT)
+        take_output(channel, node, reader);
+    else if (kind == TELL_PROGRESS)
+        take_progress(channel, node, reader);
+    else if (kind == TELL_ENDED)
+        take_ended(channel);
+    else if (kind == TELL_NOT_LEADER && node == channel->leader)
+        lose_leader(channel);
+}
+
+void channel_peer_changed(struct channel *channel, uint32_t node, enum peer_event event)
+{
+    if (event == PEER_WRITABLE && channel->unsent != NULL)
+        task_queue(&channel->flush);
+    else if (event != PEER_WRITABLE && node == channel->leader)
+        lose_leader(channel);
+    else if (event == PEER_BACK && channel->leader == 0 && is_in_use(channel))
+        send_sync(channel, node);
+}
+
+void channel_listen(struct channel *channel, struct channel_listener *listener)
+{
+    listener->id = ++channel->last_listener;
+    HASH_ADD(hh, channel->listeners, id, sizeof listener->id, listener);
+    start_checking(channel);
+}
+
+void channel_unlisten(struct channel *channel, struct channel_listener *listener)
+{
+    HASH_DEL(channel->listeners, listener);
+}
+
+struct channel *channel_find(struct gateway *gateway, uint32_t group)
+{
+    struct channel *channel;
+    HASH_FIND(hh, gateway->channels, &group, sizeof group, channel);
+    return channel;
+}
+
+struct channel *channel_to(struct gateway *gateway, uint32_t group)
+{
+    struct channel *channel = channel_find(gateway, group);
+    if (channel != NULL)
+        return channel;
+    channel = NEW(struct channel);
+    channel->gateway = gateway;
+    channel->group = group;
+    TAILQ_INIT(&channel->requests);
+    task_init(&channel->flush, gateway->scheduler, STAGE_REQUEST, flush);
+    timer_init(&channel->check, gateway->scheduler, check);
+    timer_init(&channel->confirm, gateway->scheduler, confirm);
+    HASH_ADD(hh, gateway->channels, group, sizeof channel->group, channel);
+    return channel;
+}
+
+void channel_free(struct channel *channel, const struct error *failure)
+{
+    HASH_DEL(channel->gateway->channels, channel);
+    CHECK(failure != NULL || channel->listeners == NULL);
+    reset_listeners(channel->listeners, failure);
+    for (struct request *request; (request = TAILQ_FIRST(&channel->requests)) != NULL;) {
+        if (failure == NULL && request->call != NULL)
+            call_cancel(request->call);
+        finish_request(channel, request, failure);
+    }
+    task_cancel(&channel->flush);
+    timer_stop(&channel->check);
+    timer_stop(&channel->confirm);
+    free(channel);
+}

@@ -1,0 +1,72 @@
+/* A gateway's way to one group, wherever its leader is: the gateway's half of broker/machine/protocol.h. */
+#pragma once
+
+#include <uthash.h>
+
+#include "broker/gateway/gateway.h"
+#include "broker/machine/protocol.h"
+#include "replication/peers.h"
+
+struct request {
+    struct buffer operation; /* for the maker to write, after its number */
+    /* Both may be NULL, and are not called once the call is cancelled. `answered` comes just before a successful
+     * `done`; neither may start or cancel anything. */
+    void (*answered)(struct call *call, struct reader *result);
+    void (*item)(struct call *call, struct reader *content, struct bytes body);
+    /* The gateway's own housekeeping, which never times out. It is dropped if the registration ends. */
+    bool essential;
+
+    struct call *call;
+    uint64_t number; /* 0 until it is first sent */
+    uint64_t deadline_ms;
+    size_t counted_bytes;
+    TAILQ_ENTRY(request) link;
+};
+
+/* A receiver's end of the channel. */
+struct channel_listener {
+    uint64_t id; /* the receiver's, in the partition */
+    void (*notice)(struct channel_listener *listener, struct reader *content, struct bytes body);
+    /* The partition has forgotten the listener, which is no longer listed. With a failure, the channel is gone too.
+     * It must not touch another listener. */
+    void (*reset)(struct channel_listener *listener, const struct error *failure);
+    UT_hash_handle hh;
+};
+
+struct channel {
+    struct gateway *gateway;
+    uint32_t group;
+    UT_hash_handle hh;
+
+    uint32_t registration, ended_registration;
+    uint32_t leader; /* 0 while syncing */
+    uint64_t term, nonce;
+    TAILQ_HEAD(request_list, request) requests;
+    struct request *unsent; /* the first that this leader has not been sent */
+    uint64_t last_number;
+    uint64_t received, confirmed; /* outputs */
+    struct channel_listener *listeners;
+    uint64_t last_listener;
+
+    struct task flush;
+    struct timer check, confirm;
+    uint64_t heard_ms;
+    unsigned sync_attempts;
+};
+
+struct request *request_new(uint8_t operation);
+/* Takes over the request. `call` may be NULL. */
+void channel_submit(struct channel *channel, struct request *request, struct call *call);
+
+/* Made on first use, and kept until its entity is deleted. */
+struct channel *channel_to(struct gateway *gateway, uint32_t group);
+struct channel *channel_find(struct gateway *gateway, uint32_t group);
+/* Fails all that it holds with `failure`, or forgets it if that is NULL. */
+void channel_free(struct channel *channel, const struct error *failure);
+
+/* Gives the listener a new id. */
+void channel_listen(struct channel *channel, struct channel_listener *listener);
+void channel_unlisten(struct channel *channel, struct channel_listener *listener);
+
+void channel_receive(struct channel *channel, uint32_t node, struct reader *reader);
+void channel_peer_changed(struct channel *channel, uint32_t node, enum peer_event event);

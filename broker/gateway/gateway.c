@@ -1,0 +1,224 @@
+/* The gateway itself: its channels, and the calls that wait for room or for the catalog. */
+#include "broker/gateway/core.h"
+
+enum { POLL_MS = 20 };
+
+struct scheduler *gateway_scheduler(struct gateway *gateway)
+{
+    return gateway->scheduler;
+}
+
+struct catalog *gateway_catalog(struct gateway *gateway)
+{
+    return &gateway->keeper->catalog;
+}
+
+uint64_t gateway_time_ms(struct gateway *gateway)
+{
+    const struct keeper *keeper = gateway->keeper;
+    return keeper->started ? group_time_ms(keeper->service.group) : peers_time_ms(gateway->peers, 0);
+}
+
+bool gateway_catalog_is_current(struct gateway *gateway)
+{
+    return keeper_is_current(gateway->keeper);
+}
+
+bool gateway_has_room(struct gateway *gateway)
+{
+    return gateway->held_bytes < gateway->held_bytes_max;
+}
+
+static struct waiter *add_waiter(struct gateway *gateway, struct waiters *waiters, struct call *call)
+{
+    struct waiter *waiter = NEW(struct waiter);
+    call_start(&waiter->call, call);
+    waiter->deadline_ms = scheduler_now_ms(gateway->scheduler) + gateway->request_timeout_ms;
+    TAILQ_INSERT_TAIL(waiters, waiter, link);
+    task_queue(&gateway->wake);
+    return waiter;
+}
+
+static void finish_waiter(struct waiters *waiters, struct waiter *waiter, const struct error *failure)
+{
+    TAILQ_REMOVE(waiters, waiter, link);
+    call_finish(&waiter->call, failure);
+    free(waiter->refusal);
+    free(waiter);
+}
+
+void gateway_refuse(struct gateway *gateway, struct call *call, const struct error *refusal)
+{
+    if (call == NULL)
+        return;
+    struct waiter *waiter = add_waiter(gateway, &gateway->refused, call);
+    waiter->refusal = NEW(struct error);
+    *waiter->refusal = *refusal;
+}
+
+void gateway_await_room(struct gateway *gateway, struct call *call)
+{
+    add_waiter(gateway, &gateway->for_room, call);
+}
+
+void gateway_await_catalog(struct gateway *gateway, struct call *call)
+{
+    add_waiter(gateway, &gateway->for_catalog, call);
+}
+
+void gateway_await_version(struct gateway *gateway, uint64_t version, struct call *call)
+{
+    add_waiter(gateway, &gateway->for_catalog, call)->version = version;
+}
+
+void gateway_release_bytes(struct gateway *gateway, size_t bytes)
+{
+    gateway->held_bytes -= bytes;
+    if (!TAILQ_EMPTY(&gateway->for_room))
+        task_queue(&gateway->wake);
+}
+
+/* A node that is not a member yet has no catalog to wait for, and knows that it has none. */
+static bool all_have_version(const struct peers *peers, uint64_t version)
+{
+    for (uint32_t node = 1; node <= peers->highest; node++) {
+        const struct peer *peer = &peers->nodes[node];
+        if (peer->alive && peer->catalog_version < version && (peer->catalog_version > 0 || node == peers->self))
+            return false;
+    }
+    return true;
+}
+
+static void wake_for_catalog(struct gateway *gateway)
+{
+    struct error timeout;
+    error_set(&timeout, RB_TIMEOUT, "The operation did not complete: this node is not in touch with its cluster.");
+    uint64_t now_ms = scheduler_now_ms(gateway->scheduler);
+    struct waiters waiting = TAILQ_HEAD_INITIALIZER(waiting);
+    TAILQ_CONCAT(&waiting, &gateway->for_catalog, link);
+    for (struct waiter *waiter; (waiter = TAILQ_FIRST(&waiting)) != NULL;) {
+        bool ready = waiter->version > 0 ? all_have_version(gateway->peers, waiter->version)
+                                         : gateway_catalog_is_current(gateway);
+        if (ready || waiter->call == NULL || waiter->deadline_ms <= now_ms) {
+            finish_waiter(&waiting, waiter, ready ? NULL : &timeout);
+        } else {
+            TAILQ_REMOVE(&waiting, waiter, link);
+            TAILQ_INSERT_TAIL(&gateway->for_catalog, waiter, link);
+            timer_start(&gateway->poll, POLL_MS);
+        }
+    }
+}
+
+static void wake(struct task *task)
+{
+    struct gateway *gateway = CONTAINER_OF(task, struct gateway, wake);
+    for (struct waiter *waiter; (waiter = TAILQ_FIRST(&gateway->refused)) != NULL;)
+        finish_waiter(&gateway->refused, waiter, waiter->refusal);
+    for (struct waiter *waiter; gateway_has_room(gateway) && (waiter = TAILQ_FIRST(&gateway->for_room)) != NULL;)
+        finish_waiter(&gateway->for_room, waiter, NULL);
+    if (!TAILQ_EMPTY(&gateway->for_catalog))
+        wake_for_catalog(gateway);
+}
+
+static void on_poll(struct timer *timer)
+{
+    task_queue(&CONTAINER_OF(timer, struct gateway, poll)->wake);
+}
+
+void gateway_entity_gone(struct error *error)
+{
+    error_set(error, RB_NOT_FOUND, "The messaging entity was deleted, and could not be found.");
+}
+
+struct channel *gateway_channel(struct gateway *gateway, uint64_t entity, struct error *error)
+{
+    if (catalog_entity(gateway_catalog(gateway), entity) != NULL)
+        return channel_to(gateway, (uint32_t)entity);
+    gateway_entity_gone(error);
+    return NULL;
+}
+
+static void close_if_deleted(struct gateway *gateway, uint32_t group)
+{
+    struct channel *channel = channel_find(gateway, group);
+    if (channel == NULL || group == CATALOG_GROUP || catalog_group_entity(gateway_catalog(gateway), group) != NULL)
+        return;
+    struct error failure;
+    gateway_entity_gone(&failure);
+    channel_free(channel, &failure);
+}
+
+static void on_catalog_changed(struct catalog_watcher *watcher, uint64_t entity)
+{
+    struct gateway *gateway = CONTAINER_OF(watcher, struct gateway, watcher);
+    task_queue(&gateway->wake);
+    if (entity != 0) {
+        for (uint32_t index = 0; index < PARTITIONS_MAX; index++)
+            close_if_deleted(gateway, (uint32_t)entity + index);
+        return;
+    }
+    struct channel *channel, *following;
+    HASH_ITER (hh, gateway->channels, channel, following)
+        close_if_deleted(gateway, channel->group);
+}
+
+static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel_type type, struct bytes content)
+{
+    (void)type;
+    struct reader reader = reader_of(content);
+    struct channel *channel = channel_find(CONTAINER_OF(listener, struct gateway, listener), reader_varint32(&reader));
+    if (channel != NULL)
+        channel_receive(channel, node, &reader);
+}
+
+static void on_peer_event(struct peer_listener *listener, uint32_t node, enum peer_event event)
+{
+    struct gateway *gateway = CONTAINER_OF(listener, struct gateway, listener);
+    task_queue(&gateway->wake);
+    if (event == PEER_NEWS)
+        return;
+    for (struct channel *channel = gateway->channels; channel != NULL; channel = channel->hh.next)
+        channel_peer_changed(channel, node, event);
+}
+
+void gateway_init(struct gateway *gateway, struct peers *peers, struct keeper *keeper, uint64_t request_timeout_ms,
+                  size_t held_bytes_max)
+{
+    *gateway = (struct gateway){.scheduler = peers->scheduler,
+                                .peers = peers,
+                                .keeper = keeper,
+                                .request_timeout_ms = request_timeout_ms,
+                                .held_bytes_max = held_bytes_max,
+                                .listener = {.parcel = on_parcel, .event = on_peer_event},
+                                .watcher.changed = on_catalog_changed};
+    TAILQ_INIT(&gateway->refused);
+    TAILQ_INIT(&gateway->for_room);
+    TAILQ_INIT(&gateway->for_catalog);
+    task_init(&gateway->wake, gateway->scheduler, STAGE_WORK, wake);
+    timer_init(&gateway->poll, gateway->scheduler, on_poll);
+    peers_listen(peers, &gateway->listener);
+    peers_route(peers, PARCEL_TO_GATEWAY, &gateway->listener);
+    catalog_watch(&keeper->catalog, &gateway->watcher);
+}
+
+static void forget_waiters(struct waiters *waiters)
+{
+    for (struct waiter *waiter; (waiter = TAILQ_FIRST(waiters)) != NULL;) {
+        if (waiter->call != NULL)
+            call_cancel(waiter->call);
+        finish_waiter(waiters, waiter, NULL);
+    }
+}
+
+void gateway_free(struct gateway *gateway)
+{
+    manage_free(gateway);
+    while (gateway->channels != NULL)
+        channel_free(gateway->channels, NULL);
+    forget_waiters(&gateway->refused);
+    forget_waiters(&gateway->for_room);
+    forget_waiters(&gateway->for_catalog);
+    catalog_unwatch(&gateway->watcher);
+    task_cancel(&gateway->wake);
+    timer_stop(&gateway->poll);
+}

@@ -1,0 +1,145 @@
+/*     KIND_ROOT                           ->   version | time | draws | last body | last registration
+ *     KIND_ALARM | time: 8 | subject      ->   nothing */
+#include "broker/machine/machine.h"
+
+#include <sodium.h>
+
+#include "broker/machine/registry.h"
+#include "storage/state/bodies.h"
+
+enum { KIND_ROOT = '0', KIND_ALARM = '3' };
+enum { ALARMS_PER_TICK = 256 };
+
+struct machine_root machine_load_root(struct state *state)
+{
+    struct machine_root root = {0};
+    struct reader reader = {0};
+    if (!state_get(state, key_of(KIND_ROOT), &reader.rest))
+        return root;
+    root.version = reader_varint(&reader);
+    root.time_ms = reader_varint(&reader);
+    root.draws = reader_varint(&reader);
+    root.last_body = reader_varint(&reader);
+    root.last_registration = reader_varint32(&reader);
+    if (root.version > MACHINE_VERSION)
+        fatal("the data is of state machine version %" PRIu64 ", which needs a newer release", root.version);
+    return root;
+}
+
+static void save_root(struct step *step)
+{
+    struct buffer *value = state_scratch(step->state);
+    buffer_put_varint(value, step->root.version);
+    buffer_put_varint(value, step->root.time_ms);
+    buffer_put_varint(value, step->root.draws);
+    buffer_put_varint(value, step->root.last_body);
+    buffer_put_varint(value, step->root.last_registration);
+    state_put(step->state, key_of(KIND_ROOT), buffer_bytes(value));
+}
+
+uint64_t step_random(struct step *step)
+{
+    uint8_t counter[8], hash[crypto_shorthash_siphash24_BYTES];
+    store_u64(counter, ++step->root.draws);
+    crypto_shorthash_siphash24(hash, counter, sizeof counter, step->stamp->seed);
+    return load_u64(hash);
+}
+
+uint64_t step_keep_body(struct step *step, struct bytes body)
+{
+    body_keep(step->state, ++step->root.last_body, body);
+    return step->root.last_body;
+}
+
+static struct key alarm_key(uint64_t due_ms, struct key subject)
+{
+    return key_add(key_add_u64(key_of(KIND_ALARM), due_ms), key_bytes(&subject));
+}
+
+void alarm_set(struct step *step, uint64_t due_ms, struct key subject)
+{
+    state_put(step->state, alarm_key(due_ms, subject), (struct bytes){0});
+}
+
+void alarm_clear(struct step *step, uint64_t due_ms, struct key subject)
+{
+    state_delete(step->state, alarm_key(due_ms, subject));
+}
+
+uint64_t alarm_first_ms(struct state *state)
+{
+    struct key key = key_of(KIND_ALARM);
+    struct bytes value;
+    return state_seek(state, &key, key, &value) ? load_u64(key.bytes + 1) : NEVER;
+}
+
+/* The due alarms are listed first, so one that sets itself again waits for the next tick and starves no other. */
+static void ring_alarms(struct step *step)
+{
+    struct key *due = state_allocate(step->state, ALARMS_PER_TICK * sizeof *due);
+    struct key key = key_of(KIND_ALARM);
+    struct bytes value;
+    size_t count = 0;
+    while (count < ALARMS_PER_TICK && state_seek(step->state, &key, key_of(KIND_ALARM), &value) &&
+           load_u64(key.bytes + 1) <= step_now_ms(step)) {
+        due[count++] = key;
+        key = key_successor(key);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!state_delete(step->state, due[i]))
+            continue;
+        struct reader subject = key_fields(&due[i], alarm_key(0, (struct key){0}));
+        uint8_t kind = reader_u8(&subject);
+        if (kind == ALARM_SWEEP)
+            registry_sweep(step, reader_u32(&subject));
+        else
+            step->class->alarm(step, kind, &subject);
+    }
+}
+
+static void run_command(struct step *step, struct reader *reader)
+{
+    uint8_t kind = reader_u8(reader);
+    switch (kind) {
+    case COMMAND_UPGRADE: {
+        uint64_t version = reader_varint(reader);
+        step->root.version = MAX(step->root.version, version);
+        if (version > MACHINE_VERSION)
+            fatal("the log asks for state machine version %" PRIu64 ", which needs a newer release", version);
+        return;
+    }
+    case COMMAND_REQUESTS:
+        registry_apply_requests(step, reader);
+        return;
+    case COMMAND_SYNC:
+        registry_apply_sync(step, reader);
+        return;
+    case COMMAND_PRESENCE:
+        registry_apply_presence(step, reader);
+        return;
+    case COMMAND_TICK:
+        ring_alarms(step);
+        return;
+    case COMMAND_CONFIGURE:
+        step->class->configure(step, reader);
+        return;
+    default:
+        fatal("the log holds command %d, which needs a newer release", kind);
+    }
+}
+
+void machine_apply(const struct machine_class *class, void *instance, struct state *state,
+                   const struct entry_stamp *stamp, struct bytes command)
+{
+    struct step step = {
+        .state = state, .class = class, .instance = instance, .stamp = stamp, .root = machine_load_root(state)};
+    step.root.time_ms = MAX(step.root.time_ms, stamp->time_ms);
+    struct reader reader = reader_of(command);
+    if (class->begin != NULL)
+        class->begin(&step);
+    run_command(&step, &reader);
+    if (class->end != NULL)
+        class->end(&step);
+    registry_save(&step);
+    save_root(&step);
+}

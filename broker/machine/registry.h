@@ -1,0 +1,46 @@
+/* The gateways that are registered with a machine, and the outputs that they have yet to confirm. See protocol.h. */
+#pragma once
+
+#include "broker/machine/machine.h"
+
+enum { ALARM_SWEEP = 0 };
+
+struct registration {
+    uint32_t id; /* never reused */
+    uint64_t boot;
+    uint64_t applied;   /* requests */
+    uint64_t made;      /* outputs */
+    uint64_t confirmed; /* outputs */
+    uint64_t syncs, nonce;
+    bool away;
+
+    /* Only during a step */
+    bool ended;
+    struct registration *next;
+};
+
+struct output {
+    uint64_t request;
+    enum output_kind kind;
+    uint64_t body; /* 0 for none */
+    struct bytes content;
+};
+
+/* NULL if it has ended. Changes to it are saved with the step. */
+struct registration *step_registration(struct step *step, uint32_t id);
+/* The output holds the body, if there is one, until it is confirmed. `content` may be the state's scratch buffer. */
+void step_output(struct step *step, struct registration *to, enum output_kind kind, struct bytes content,
+                 uint64_t body);
+/* Ends the request being applied with a result. */
+void step_answer(struct step *step, struct bytes result);
+
+/* For queries. The first registration with an id above `after`; false if there is none. */
+bool registry_next(struct state *state, uint32_t after, struct registration *registration);
+bool registry_output(struct state *state, uint32_t registration, uint64_t number, struct output *output);
+
+/* For machine.c */
+void registry_apply_requests(struct step *step, struct reader *reader);
+void registry_apply_sync(struct step *step, struct reader *reader);
+void registry_apply_presence(struct step *step, struct reader *reader);
+void registry_sweep(struct step *step, uint32_t id);
+void registry_save(struct step *step);

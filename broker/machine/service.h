@@ -1,0 +1,47 @@
+/* Runs a machine on this node's replica of a group and, while that leads, serves the gateways: it turns their parcels
+ * into commands, sends them their outputs, proposes ticks, and notices when one is gone. It keeps nothing that a new
+ * leader could not read from the state. */
+#pragma once
+
+#include "broker/machine/machine.h"
+
+/* Embedded in whoever owns the machine, who sets the first four fields. */
+struct service {
+    const struct machine_class *class;
+    /* In a query on the leader, on taking over and after `service_review`: proposes what the state lacks. It must do
+     * all its reading before it proposes. */
+    void (*review)(struct service *service, struct state *state);
+    /* On every replica, outside any run: commands may have been applied. May be NULL. */
+    void (*progressed)(struct service *service);
+    /* On every replica: a snapshot has replaced the state. May be NULL. */
+    void (*restored)(struct service *service);
+
+    struct host *host;
+    struct group *group;
+    struct group_handler handler;
+    bool open; /* to gateways, once the commands that must come first are proposed */
+    bool review_wanted, tick_proposed;
+    uint32_t last_registration;
+    LIST_HEAD(, outlet) outlets;
+    struct task serve;
+    struct timer wake;
+};
+
+/* The machine's `instance` is the service. */
+enum status service_start(struct service *service, struct host *host, struct group *group, bool resident,
+                          struct error *error);
+/* Before the group is freed. */
+void service_stop(struct service *service);
+struct service *service_of(struct group *group);
+
+void service_review(struct service *service);
+/* Write the command's content to the buffer, then call `group_command_end`. */
+struct buffer *service_command_begin(struct service *service, enum command_kind kind);
+
+/* Passes parcels and news of peers to a host's services. */
+struct service_router {
+    struct host *host;
+    struct peer_listener listener;
+};
+
+void service_router_init(struct service_router *router, struct host *host);

@@ -1,0 +1,131 @@
+/*     survey   number
+ *     answer   number | replicas | leaders | leaders degraded */
+#include "broker/shard/survey.h"
+
+enum { SURVEY_MS = 500 };
+
+struct survey {
+    struct surveyor *surveyor;
+    struct call *call;
+    uint64_t number;
+    size_t awaited;
+    struct node_report reports[NODES_MAX + 1];
+    struct timer timeout;
+    LIST_ENTRY(survey) link;
+};
+
+static void survey_free(struct survey *survey)
+{
+    LIST_REMOVE(survey, link);
+    timer_stop(&survey->timeout);
+    free(survey);
+}
+
+static void summarise(const struct survey *survey, struct survey_call *call)
+{
+    struct membership *membership = survey->surveyor->membership;
+    const struct peers *peers = &membership->host->peers;
+    call->founded = membership->keeper->started;
+    call->groups = call->founded;
+    for (const struct entity *entity = membership->keeper->catalog.entities; entity != NULL;
+         entity = entity->by_id.next)
+        call->groups += entity->partition_count;
+    call->healthy = keeper_is_current(membership->keeper);
+    call->node_count = 0;
+    uint64_t leaders = 0;
+    for (uint32_t node = 1; node <= peers->highest; node++) {
+        if (!peers->nodes[node].configured)
+            continue;
+        struct node_report *report = &call->nodes[call->node_count++];
+        *report = survey->reports[node];
+        report->node = node;
+        report->admitted = membership_is_admitted(membership, node);
+        leaders += report->leaders;
+        call->healthy &= report->reachable && report->admitted && report->leaders_degraded == 0;
+    }
+    call->healthy &= leaders == call->groups;
+}
+
+static void finish(struct timer *timer)
+{
+    struct survey *survey = CONTAINER_OF(timer, struct survey, timeout);
+    if (survey->call != NULL)
+        summarise(survey, CONTAINER_OF(survey->call, struct survey_call, call));
+    call_finish(&survey->call, NULL);
+    survey_free(survey);
+}
+
+static void answer(struct host *host, uint32_t node, uint64_t number)
+{
+    struct node_report report = {0};
+    for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;) {
+        report.replicas++;
+        report.leaders += group_is_leading(group);
+        report.leaders_degraded += group_is_leading(group) && !group_is_whole(group);
+    }
+    struct buffer *parcel = parcel_begin(&host->peers, node, PARCEL_SURVEY_ANSWER);
+    buffer_put_varint(parcel, number);
+    buffer_put_varint(parcel, report.replicas);
+    buffer_put_varint(parcel, report.leaders);
+    buffer_put_varint(parcel, report.leaders_degraded);
+    parcel_end(&host->peers, node);
+}
+
+static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel_type type, struct bytes content)
+{
+    struct surveyor *surveyor = CONTAINER_OF(listener, struct surveyor, listener);
+    struct reader reader = reader_of(content);
+    uint64_t number = reader_varint(&reader);
+    if (type == PARCEL_SURVEY) {
+        answer(surveyor->membership->host, node, number);
+        return;
+    }
+    struct survey *survey;
+    LIST_FOREACH (survey, &surveyor->surveys, link) {
+        struct node_report *report = &survey->reports[node];
+        if (survey->number != number || report->reachable)
+            continue;
+        report->reachable = true;
+        report->replicas = reader_varint(&reader);
+        report->leaders = reader_varint(&reader);
+        report->leaders_degraded = reader_varint(&reader);
+        if (--survey->awaited == 0)
+            timer_start(&survey->timeout, 0);
+    }
+}
+
+void surveyor_ask(struct surveyor *surveyor, struct survey_call *call)
+{
+    struct host *host = surveyor->membership->host;
+    struct survey *survey = NEW(struct survey);
+    survey->surveyor = surveyor;
+    survey->number = ++surveyor->last_survey;
+    call_start(&survey->call, &call->call);
+    timer_init(&survey->timeout, host->scheduler, finish);
+    timer_start(&survey->timeout, SURVEY_MS);
+    LIST_INSERT_HEAD(&surveyor->surveys, survey, link);
+    for (uint32_t node = 1; node <= host->peers.highest; node++) {
+        if (!peers_is_alive(&host->peers, node))
+            continue;
+        buffer_put_varint(parcel_begin(&host->peers, node, PARCEL_SURVEY), survey->number);
+        parcel_end(&host->peers, node);
+        survey->awaited++;
+    }
+}
+
+void surveyor_init(struct surveyor *surveyor, struct membership *membership)
+{
+    *surveyor = (struct surveyor){.membership = membership, .listener.parcel = on_parcel};
+    peers_route(&membership->host->peers, PARCEL_SURVEY, &surveyor->listener);
+    peers_route(&membership->host->peers, PARCEL_SURVEY_ANSWER, &surveyor->listener);
+}
+
+void surveyor_free(struct surveyor *surveyor)
+{
+    struct survey *survey, *following;
+    LIST_FOREACH_SAFE (survey, &surveyor->surveys, link, following) {
+        if (survey->call != NULL)
+            call_cancel(survey->call);
+        survey_free(survey);
+    }
+}

@@ -1,0 +1,57 @@
+/* This node's replica of one Raft group, as its state machine and its leader's service see it. */
+#pragma once
+
+#include "base/error.h"
+#include "replication/host.h"
+
+struct group;
+
+enum { COMMAND_BYTES_MAX = 4 * 1024 * 1024 };
+
+/* What the leader put into the entry, so that every replica has the same time and the same random bytes. */
+struct entry_stamp {
+    uint64_t time_ms;
+    uint8_t seed[16];
+};
+
+struct group_handler {
+    /* Runs inside `state_run`, on every replica, and must be deterministic. */
+    void (*apply)(struct group_handler *handler, struct state *state, const struct entry_stamp *stamp,
+                  struct bytes command);
+    /* Commands were applied, or the data that a query waited for has come. */
+    void (*progressed)(struct group_handler *handler);
+    /* Leading starts once all that earlier leaders committed is applied. It ends with the term, and commands that
+     * were proposed may then commit or not. */
+    void (*leading_changed)(struct group_handler *handler, bool leading);
+    /* A snapshot has replaced the state. */
+    void (*restored)(struct group_handler *handler);
+};
+
+/* A resident group keeps its state in memory, saves it after each change, and tells followers of a commit at once. */
+enum status group_start(struct group *group, struct group_handler *handler, bool resident, struct error *error);
+
+uint32_t group_id(const struct group *group);
+uint64_t group_replica(const struct group *group);
+struct group_handler *group_handler(const struct group *group);
+uint64_t group_term(const struct group *group);
+bool group_is_leading(const struct group *group);
+/* The node that this replica takes for the leader, or 0. */
+uint32_t group_leader_node(struct group *group);
+/* It has heard from a leader, and applied all that it knows that leader to have committed. */
+bool group_is_caught_up(struct group *group);
+/* On the leader: the members are those wanted, and all of them are reachable and keeping up. */
+bool group_is_whole(struct group *group);
+/* The time for the log: the cluster's, but never before the last entry's. */
+uint64_t group_time_ms(struct group *group);
+
+/* For `state_query`, between commands. */
+struct state *group_state(struct group *group);
+
+/* While leading: write the command to the buffer, then end it. The turn's commands go into one entry. */
+struct buffer *group_command_begin(struct group *group);
+void group_command_end(struct group *group);
+
+/* Whoever leads works towards these members. They are copied. */
+void group_set_target(struct group *group, const struct members *target);
+/* If leading, hands over to the replica on that node. */
+void group_transfer(struct group *group, uint32_t node);

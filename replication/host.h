@@ -1,0 +1,55 @@
+/* All the replicas on one loop, and what they share: the peers, the write to disk, and the caches. */
+#pragma once
+
+#include "replication/members.h"
+#include "replication/peers.h"
+#include "storage/state/state.h"
+#include "storage/writer.h"
+
+struct host {
+    struct scheduler *scheduler;
+    struct platform *platform;
+    struct storage *storage;
+    struct peers peers;
+    struct writer writer;
+    struct state_pool states;
+    size_t log_retained_bytes;
+    size_t snapshot_chunk_bytes;
+
+    struct group *groups; /* by id, in order of arrival */
+    uint64_t last_store, last_replica;
+    size_t snapshots_being_sent;
+    struct peer_listener listener;
+};
+
+struct host_options {
+    struct scheduler *scheduler;
+    struct storage *storage;
+    struct network *network;
+    uint32_t node;
+    const uint32_t *nodes;
+    size_t node_count;
+    size_t log_retained_bytes, cache_bytes;
+};
+
+void host_init(struct host *host, const struct host_options *options);
+/* Loads the stored replicas, blocking. Each then waits for `group_start`. */
+enum status host_load(struct host *host, struct error *error);
+/* Frees the groups, and starts no more I/O. */
+void host_stop(struct host *host);
+void host_free(struct host *host);
+
+struct group *host_find_group(struct host *host, uint32_t id);
+/* Pass NULL for the first. */
+struct group *host_next_group(struct host *host, struct group *previous);
+
+/* Makes this node's replica of a group, which then waits for `group_start`. A founder bootstraps it; any other
+ * replica starts empty, and votes on nothing until the leader has filled and promoted it. Replicas are made in the
+ * order of their ids, and NULL is returned for one that this node has had before: having forgotten, it must not vote.
+ */
+struct group *host_create_group(struct host *host, uint32_t id, uint64_t replica, const struct members *founders);
+/* Frees the group and deletes its data. */
+void host_delete_group(struct host *host, struct group *group);
+
+/* A store number that was never used. */
+uint64_t host_new_store(struct host *host);

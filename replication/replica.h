@@ -1,0 +1,146 @@
+/* The inside of a group, shared by the files that make it work:
+ *
+ *     group.c      events in and out of consensus, proposals, sleep and fast elections
+ *     persist.c    the log, term and vote on disk, and starting from them
+ *     apply.c      applying committed entries, checkpoints, and trimming the log
+ *     feed.c       what a leader sends to each follower
+ *     snapshot.c   sending and receiving the state when the log does not reach back far enough */
+#pragma once
+
+#include <uthash.h>
+
+#include "replication/consensus.h"
+#include "replication/group.h"
+
+/* An entry of commands:   version: 1 | time: 8 | seed: 16 | (size: 4 | command)... */
+enum { ENTRY_VERSION = 1, ENTRY_HEADER_BYTES = 1 + 8 + 16 };
+
+/* A leader's view of one follower. */
+struct feed {
+    struct group *group;
+    struct member member;
+    uint64_t next;      /* the first entry not sent yet */
+    uint64_t confirmed; /* entries after this, up to `next`, count as in flight */
+    bool probing;       /* looking for the last entry that both logs have */
+    uint64_t sent_ms, sent_commit;
+    struct pack_request pack_request;
+    struct blob *loaded; /* the payload of entry `loaded_index`, read back from disk */
+    uint64_t loaded_index;
+    struct outgoing_snapshot *snapshot;
+    LIST_ENTRY(feed) link;
+};
+
+struct open_entry {
+    struct buffer bytes;
+    STAILQ_ENTRY(open_entry) link;
+};
+
+struct group {
+    uint32_t id;
+    UT_hash_handle hh;
+    struct host *host;
+    struct group_handler *handler;
+    struct consensus consensus;
+    struct consensus_handler consensus_handler;
+    struct member sender, leader; /* where replies go, as a new replica knows no members */
+    struct timer timeout;
+
+    /* The group's clock stands still while it sleeps, and jumps when its leader is known to be gone. */
+    uint64_t clock_offset_ms;
+    bool asleep;
+    unsigned idle_beats;
+    struct timer hurry;
+    unsigned hurry_attempts;
+    uint64_t hurry_term;
+    bool muted; /* drops its own requests for votes */
+
+    /* While the leader */
+    uint64_t led_term;
+    bool leading;
+    LIST_HEAD(, feed) feeds;
+    STAILQ_HEAD(, open_entry) proposals;
+    size_t command_start;
+    struct task propose;
+    struct members target;
+    bool converged;
+    uint64_t commit_at_beat[2]; /* at the last two heartbeats, newest first */
+
+    /* On disk */
+    uint64_t store;
+    struct write_request write;
+    bool record_dirty, record_writing; /* the replica's record: store, term and vote */
+    uint64_t saved_term, saved_vote;
+    bool install_writing;
+    uint64_t stored_last; /* the highest entry that the storage may hold */
+    struct buffer held;   /* notes that wait for the record: (node | sized note)... */
+
+    /* Applying */
+    struct state state;
+    bool resident;
+    struct task apply;
+    struct timer apply_later;
+    size_t apply_offset; /* of the next command in the entry after `applied`; 0 between entries */
+    struct pack_request pack_request;
+    uint64_t time_ms;
+
+    struct position checkpoint;
+    struct write_request checkpoint_write;
+    struct timer checkpoint_timer;
+    bool checkpoint_wanted, shrink_wanted;
+    uint64_t everyone_has;
+
+    struct incoming_snapshot *incoming;
+};
+
+/* group.c */
+struct group *group_new(struct host *host, uint32_t id);
+void group_free(struct group *group);
+void group_receive(struct group *group, uint32_t node, const struct raft_note *note);
+void group_peer_changed(struct group *group, uint32_t node, enum peer_event event);
+void group_send(struct group *group, uint32_t node, const struct raft_note *note);
+/* Every call into consensus stands between these two. */
+struct consensus *group_enter(struct group *group);
+void group_leave(struct group *group);
+void group_wake(struct group *group);
+
+/* persist.c */
+void persist_init(struct group *group);
+/* `founders` is NULL for a replica that joins. */
+void persist_create(struct group *group, uint64_t replica, const struct members *founders);
+enum status persist_load(struct group *group, struct bytes record, struct error *error);
+/* Asks for a write if consensus has anything new for the disk. */
+void persist_changes(struct group *group);
+/* Nothing may be said to another replica until this is true. */
+bool persist_is_settled(const struct group *group);
+/* Saves `applied` as the checkpoint, with the log's base. */
+void persist_checkpoint(struct group *group, struct storage_batch *batch);
+void persist_delete_entry(struct group *group, uint64_t index, struct storage_batch *batch);
+
+/* apply.c */
+void apply_init(struct group *group);
+void apply_free(struct group *group);
+enum status apply_open_state(struct group *group, bool empty, struct error *error);
+/* Looks for entries to apply and log to trim. */
+void apply_review(struct group *group);
+bool apply_is_saving(const struct group *group);
+
+/* feed.c */
+/* Makes the feeds match the members; a replica that does not lead has none. */
+void feeds_update(struct group *group);
+void feeds_free(struct group *group);
+struct feed *feed_find(struct group *group, uint64_t replica);
+/* Sends what is due. */
+void feed_pump(struct feed *feed);
+void feed_heartbeat(struct feed *feed, bool sleep);
+void feed_answered(struct feed *feed, const struct raft_note *result);
+void feed_probe(struct feed *feed, uint64_t index);
+/* The log must be kept after this index for the followers that are catching up; UINT64_MAX if there is none. */
+uint64_t feeds_need_after(struct group *group);
+
+/* snapshot.c */
+void snapshot_start_sending(struct feed *feed);
+void snapshot_stop_sending(struct feed *feed);
+uint64_t snapshot_index(const struct outgoing_snapshot *snapshot);
+void snapshot_receive_answer(struct group *group, struct reader reader);
+void snapshot_receive_chunk(struct group *group, uint32_t node, struct reader reader);
+void snapshot_stop_receiving(struct group *group);

@@ -1,0 +1,34 @@
+/* Bodies: bytes that stay where the log entry put them. The logical state knows a body by an id, and counts who holds
+ * it. Where it lies is the replica's own business:
+ *
+ *     KIND_BODY | id: 8 | piece: 4   ->   holders | pack | offset | size | checksum: 8
+ *     KIND_PACK | pack: 8            ->   how many pieces in it are live
+ *
+ * A body is one piece, number 0. Call these inside `state_run`. */
+#pragma once
+
+#include "base/error.h"
+#include "storage/state/state.h"
+
+/* `body` lies within the entry being applied. It starts with one holder. */
+void body_keep(struct state *state, uint64_t id, struct bytes body);
+void body_retain(struct state *state, uint64_t id);
+void body_release(struct state *state, uint64_t id);
+/* Valid until the run ends. A body that fails its checksum stops the process. */
+struct bytes body_read(struct state *state, uint64_t id);
+
+bool pack_holds_bodies(struct state *state, uint64_t pack);
+
+/* The records themselves, for export and import. */
+struct body_place {
+    uint64_t holders, pack, offset, size, checksum;
+};
+
+struct key body_key(uint64_t id);
+struct key pack_use_key(uint64_t pack);
+struct body_place body_place_in(uint64_t pack, struct bytes pack_bytes, struct bytes body, uint64_t holders);
+void body_place_write(struct buffer *buffer, const struct body_place *place);
+struct body_place body_place_read(struct bytes value);
+/* RB_CORRUPT unless the pack holds what the place says. */
+enum status body_place_extract(const struct body_place *place, struct bytes pack_bytes, struct bytes *body,
+                               struct error *error);

@@ -1,0 +1,312 @@
+#include "storage/state/state.h"
+
+#include "storage/keys.h"
+
+enum { LOAD_RECORDS = 256, LOAD_BYTES = 256 * 1024, IDLE_BYTES = 2048 };
+
+struct record_load {
+    struct storage_job job;
+    struct storage *storage;
+    struct state *state; /* NULL once cancelled; the loop's alone */
+    uint64_t store;
+    struct key from, end;
+    size_t records_max, bytes_max;
+    struct buffer records;
+    size_t count;
+    bool cut_short;
+    struct error error;
+};
+
+struct pinned_pack {
+    uint64_t pack;
+    struct blob *blob;
+};
+
+void state_pool_init(struct state_pool *pool, struct storage *storage, size_t cache_bytes)
+{
+    *pool = (struct state_pool){.storage = storage, .record_bytes_max = cache_bytes / 2};
+    packs_init(&pool->packs, storage, cache_bytes / 2);
+}
+
+void state_pool_free(struct state_pool *pool)
+{
+    packs_free(&pool->packs);
+    buffer_free(&pool->scratch);
+    buffer_free(&pool->allocations);
+}
+
+/* What one busy group may keep, and may grow by between flushes. */
+static size_t share_bytes(const struct state *state)
+{
+    const struct state_pool *pool = state->pool;
+    return pool->record_bytes_max / (pool->record_bytes > pool->record_bytes_max ? 256 : 8);
+}
+
+static void count_bytes(struct state *state, size_t bytes)
+{
+    state->pool->record_bytes = state->pool->record_bytes - state->counted_bytes + bytes;
+    state->counted_bytes = bytes;
+}
+
+static struct pinned_pack *pinned_packs(const struct state *state, size_t *count)
+{
+    *count = state->pinned.size / sizeof(struct pinned_pack);
+    return (struct pinned_pack *)state->pinned.data;
+}
+
+static void unpin_packs(struct state *state)
+{
+    size_t count;
+    struct pinned_pack *pinned = pinned_packs(state, &count);
+    for (size_t i = 0; i < count; i++)
+        blob_release(pinned[i].blob);
+    buffer_free(&state->pinned);
+}
+
+static void on_pack_loaded(struct pack_request *request, uint64_t pack, struct blob *blob)
+{
+    struct state *state = CONTAINER_OF(request, struct state, pack_request);
+    if (blob != NULL) {
+        struct pinned_pack pinned = {pack, blob_retain(blob)};
+        buffer_put(&state->pinned, bytes_of(&pinned, sizeof pinned));
+    }
+    state->resumed(state);
+}
+
+void state_init(struct state *state, struct state_pool *pool, uint64_t store, bool empty,
+                void (*resumed)(struct state *state))
+{
+    *state = (struct state){.pool = pool, .store = store, .resumed = resumed, .pack_request.loaded = on_pack_loaded};
+    table_init(&state->table, empty);
+}
+
+void state_free(struct state *state)
+{
+    if (state->record_load != NULL)
+        state->record_load->state = NULL;
+    packs_cancel(&state->pack_request);
+    unpin_packs(state);
+    count_bytes(state, 0);
+    table_free(&state->table);
+    buffer_free(&state->dead_packs);
+}
+
+static bool collect(void *context, struct bytes key, struct bytes value)
+{
+    struct record_load *load = context;
+    buffer_put_sized(&load->records, record_key_inner(key));
+    buffer_put_sized(&load->records, value);
+    /* The first may be the one that memory has already, so it takes two to get any further. */
+    load->count++;
+    load->cut_short = load->count > 1 && (load->count >= load->records_max || load->records.size >= load->bytes_max);
+    return !load->cut_short;
+}
+
+static void read_records(struct storage_job *job)
+{
+    struct record_load *load = CONTAINER_OF(job, struct record_load, job);
+    struct storage_key from = record_key(load->store, key_bytes(&load->from));
+    struct storage_key to = record_key(load->store, key_bytes(&load->end));
+    load->storage->scan(load->storage, NULL, STORAGE_STATE, storage_key_bytes(&from), storage_key_bytes(&to), collect,
+                        load, &load->error);
+}
+
+static void on_records_read(struct storage_job *job)
+{
+    struct record_load *load = CONTAINER_OF(job, struct record_load, job);
+    struct state *state = load->state;
+    if (state != NULL) {
+        if (load->error.code != RB_OK)
+            fatal("cannot read from the data directory: %s", load->error.text);
+        table_fill(&state->table, &load->from, load->cut_short ? NULL : &load->end, buffer_bytes(&load->records));
+        state->record_load = NULL;
+        state->resumed(state);
+    }
+    buffer_free(&load->records);
+    free(load);
+}
+
+enum status state_make_resident(struct state *state, struct error *error)
+{
+    struct record_load load = {.storage = state->pool->storage,
+                               .store = state->store,
+                               .end = key_of(KIND_END),
+                               .records_max = SIZE_MAX,
+                               .bytes_max = SIZE_MAX};
+    read_records(&load.job);
+    table_free(&state->table);
+    table_init(&state->table, false);
+    table_fill(&state->table, &load.from, &load.end, buffer_bytes(&load.records));
+    buffer_free(&load.records);
+    state->resident = true;
+    *error = load.error;
+    return error->code;
+}
+
+/* With one load at a time, and no shrinking meanwhile, the stretch being read cannot change. */
+static _Noreturn void load_records_and_abandon(struct state *state)
+{
+    if (state->record_load == NULL) {
+        struct record_load *load = NEW(struct record_load);
+        *load = (struct record_load){.job = {.work = read_records, .done = on_records_read},
+                                     .storage = state->pool->storage,
+                                     .state = state,
+                                     .store = state->store,
+                                     .from = state->table.missed,
+                                     .end = table_miss_end(&state->table),
+                                     .records_max = LOAD_RECORDS,
+                                     .bytes_max = MIN((size_t)LOAD_BYTES, share_bytes(state) / 16)};
+        state->record_load = load;
+        load->storage->run(load->storage, &load->job);
+    }
+    longjmp(*state->abandon, 1);
+}
+
+static void end_run(struct state *state)
+{
+    struct buffer *allocations = &state->pool->allocations;
+    for (size_t i = 0; i < allocations->size / sizeof(void *); i++)
+        free(((void **)allocations->data)[i]);
+    allocations->size = 0;
+    state->abandon = NULL;
+    if (!state->resident)
+        count_bytes(state, state->table.bytes);
+}
+
+static bool attempt(struct state *state, state_function *function, void *context)
+{
+    jmp_buf abandon;
+    const size_t dead_packs_size = state->dead_packs.size;
+    CHECK(state->abandon == NULL);
+    state->abandon = &abandon;
+    if (setjmp(abandon) != 0) {
+        table_rollback(&state->table);
+        state->dead_packs.size = dead_packs_size;
+        end_run(state);
+        return false;
+    }
+    function(state, context);
+    table_commit(&state->table);
+    end_run(state);
+    return true;
+}
+
+bool state_run(struct state *state, state_function *function, void *context)
+{
+    state->change_pending = !attempt(state, function, context);
+    if (!state->change_pending)
+        unpin_packs(state);
+    return !state->change_pending;
+}
+
+bool state_query(struct state *state, state_function *function, void *context)
+{
+    bool finished = attempt(state, function, context);
+    if (finished && !state->change_pending)
+        unpin_packs(state);
+    return finished;
+}
+
+static bool was_found(struct state *state, enum lookup lookup)
+{
+    if (lookup == LOOKUP_MISS)
+        load_records_and_abandon(state);
+    return lookup == LOOKUP_FOUND;
+}
+
+bool state_get(struct state *state, struct key key, struct bytes *value)
+{
+    return was_found(state, table_get(&state->table, &key, value));
+}
+
+bool state_seek(struct state *state, struct key *key, struct key prefix, struct bytes *value)
+{
+    return was_found(state, table_seek(&state->table, key, &prefix, value));
+}
+
+void state_put(struct state *state, struct key key, struct bytes value)
+{
+    was_found(state, table_set(&state->table, &key, &value));
+}
+
+bool state_delete(struct state *state, struct key key)
+{
+    return was_found(state, table_set(&state->table, &key, NULL));
+}
+
+void *state_allocate(struct state *state, size_t size)
+{
+    void *memory = memory_zeroed(1, size);
+    buffer_put(&state->pool->allocations, bytes_of((void *)&memory, sizeof memory));
+    return memory;
+}
+
+struct bytes state_copy(struct state *state, struct bytes bytes)
+{
+    void *copy = state_allocate(state, bytes.size);
+    bytes_copy(copy, bytes);
+    return bytes_of(copy, bytes.size);
+}
+
+struct buffer *state_scratch(struct state *state)
+{
+    state->pool->scratch.size = 0;
+    return &state->pool->scratch;
+}
+
+struct bytes state_read_pack(struct state *state, uint64_t pack)
+{
+    if (pack == state->entry_index && state->entry.size > 0)
+        return state->entry;
+    size_t count;
+    const struct pinned_pack *pinned = pinned_packs(state, &count);
+    for (size_t i = 0; i < count; i++)
+        if (pinned[i].pack == pack)
+            return pinned[i].blob->bytes;
+    const struct blob *cached = packs_find(&state->pool->packs, state->store, pack);
+    if (cached != NULL)
+        return cached->bytes;
+    if (state->pack_request.load == NULL)
+        packs_load(&state->pool->packs, &state->pack_request, state->store, pack,
+                   pack >= FIRST_SNAPSHOT_PACK ? pack : state->entry_index);
+    longjmp(*state->abandon, 1);
+}
+
+bool state_wants_flush(const struct state *state)
+{
+    return state->table.bytes + state->table.deleted.size > state->settled_bytes + share_bytes(state);
+}
+
+void state_delete_pack(struct state *state, uint64_t pack, struct storage_batch *batch)
+{
+    struct storage_key key = pack_key(state->store, pack);
+    batch_delete(batch, STORAGE_PACKS, storage_key_bytes(&key));
+    packs_forget(&state->pool->packs, state->store, pack);
+}
+
+void state_flush(struct state *state, uint64_t log_base, struct storage_batch *batch)
+{
+    table_flush(&state->table, state->store, batch);
+    for (struct reader reader = reader_of(buffer_bytes(&state->dead_packs)); reader_has_more(&reader);) {
+        uint64_t pack = reader_u64(&reader);
+        if (pack <= log_base || pack >= FIRST_SNAPSHOT_PACK)
+            state_delete_pack(state, pack, batch);
+    }
+    buffer_free(&state->dead_packs);
+}
+
+void state_flushed(struct state *state)
+{
+    table_flushed(&state->table);
+}
+
+bool state_shrink(struct state *state, bool idle)
+{
+    if (state->resident || state->record_load != NULL)
+        return state->resident;
+    size_t keep_bytes = share_bytes(state);
+    table_shrink(&state->table, idle ? MIN(keep_bytes, (size_t)IDLE_BYTES) : keep_bytes);
+    count_bytes(state, state->table.bytes);
+    state->settled_bytes = state->table.bytes;
+    return true;
+}

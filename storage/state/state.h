@@ -1,0 +1,83 @@
+/* One replica's state as its state machine sees it: ordered records, and bodies.
+ *
+ * All access happens inside `state_run`, where no call can fail. When one needs the disk, the run is abandoned on the
+ * spot (by longjmp) and its changes are undone; the caller runs it again, from the start, once the data is here. So no
+ * result depends on what was cached. In return, code that runs here must hold no resource but `state_allocate`'s, and
+ * may change nothing outside the state that it could not harmlessly change twice. */
+#pragma once
+
+#include <setjmp.h>
+
+#include "storage/state/packs.h"
+#include "storage/state/table.h"
+
+/* What the states of one loop share. */
+struct state_pool {
+    struct storage *storage;
+    struct packs packs;
+    size_t record_bytes, record_bytes_max;
+    struct buffer scratch;
+    struct buffer allocations; /* an array of the current run's pointers */
+};
+
+struct state {
+    struct state_pool *pool;
+    uint64_t store;
+    struct table table;
+    bool resident; /* wholly in memory, so a run that reads no body is never abandoned */
+    /* What a run was waiting for has arrived. */
+    void (*resumed)(struct state *state);
+
+    /* The entry being applied, in which new bodies lie. Earlier packs can be read from the storage. */
+    uint64_t entry_index;
+    struct bytes entry;
+    struct buffer dead_packs; /* an array of those whose last body went since the last flush */
+
+    jmp_buf *abandon;
+    struct record_load *record_load;
+    struct pack_request pack_request;
+    struct buffer pinned; /* packs that were read for an abandoned run, kept until it has got through */
+    bool change_pending;  /* a run that may change the state was abandoned */
+    size_t counted_bytes, settled_bytes;
+};
+
+void state_pool_init(struct state_pool *pool, struct storage *storage, size_t cache_bytes);
+void state_pool_free(struct state_pool *pool);
+
+/* `empty` says that the store is new. */
+void state_init(struct state *state, struct state_pool *pool, uint64_t store, bool empty,
+                void (*resumed)(struct state *state));
+/* Reads every record now, blocking, and keeps them. */
+enum status state_make_resident(struct state *state, struct error *error);
+void state_free(struct state *state);
+
+typedef void state_function(struct state *state, void *context);
+/* False if the run was abandoned: try again after `resumed`. A query changes nothing. */
+bool state_run(struct state *state, state_function *function, void *context);
+bool state_query(struct state *state, state_function *function, void *context);
+
+/* Values and allocations last until the run ends, even if their record changes. */
+bool state_get(struct state *state, struct key key, struct bytes *value);
+/* The first record at or after `*key` that starts with `prefix`. Leaves its key in `*key`. */
+bool state_seek(struct state *state, struct key *key, struct key prefix, struct bytes *value);
+void state_put(struct state *state, struct key key, struct bytes value);
+/* Returns whether it was there. */
+bool state_delete(struct state *state, struct key key);
+
+/* Zeroed. */
+void *state_allocate(struct state *state, size_t size);
+struct bytes state_copy(struct state *state, struct bytes bytes);
+/* An empty buffer in which to encode a value. There is only one. */
+struct buffer *state_scratch(struct state *state);
+struct bytes state_read_pack(struct state *state, uint64_t pack);
+
+/* Memory has grown by enough since the last flush that another is due. */
+bool state_wants_flush(const struct state *state);
+/* Adds the changed records to the batch, and deletes the packs that lost their last body, except the log's entries
+ * after `log_base`. Call `state_flushed` when the batch is written. */
+void state_flush(struct state *state, uint64_t log_base, struct storage_batch *batch);
+void state_flushed(struct state *state);
+/* Gives back memory, or nearly all of it if `idle`. Not between the runs of one change, which must find what it has
+ * read so far. False if it cannot be done now. */
+bool state_shrink(struct state *state, bool idle);
+void state_delete_pack(struct state *state, uint64_t pack, struct storage_batch *batch);

@@ -1,0 +1,306 @@
+#include "storage/state/table.h"
+
+#include "storage/keys.h"
+
+/* A record without a value marks the edge of a stretch that is known. The one with the empty key is always there. */
+struct record {
+    RB_ENTRY(record) node;
+    struct key key;
+    uint8_t *value;
+    uint32_t value_size;
+    uint32_t generation; /* in which it, or the gap after it, last changed */
+    bool gap_known;      /* there is no record between this one and the next in the tree */
+    bool stored, dirty, used, in_transaction;
+    TAILQ_ENTRY(record) dirty_link;
+};
+
+struct undo {
+    struct record *record;
+    uint8_t *value;
+    uint32_t value_size;
+    bool first; /* of this transaction's changes to the record */
+};
+
+static int record_compare(const struct record *a, const struct record *b)
+{
+    return key_compare(&a->key, &b->key);
+}
+
+RB_GENERATE_INTERNAL(record_tree, record, node, record_compare, __attribute__((unused)) static)
+
+/* The last record at or before the key. */
+static struct record *find_floor(struct table *table, const struct key *key, bool *exact)
+{
+    struct record *floor = NULL;
+    *exact = false;
+    for (struct record *record = RB_ROOT(&table->records); record != NULL && !*exact;) {
+        int order = key_compare(key, &record->key);
+        if (order >= 0)
+            floor = record;
+        *exact = order == 0;
+        record = order < 0 ? RB_LEFT(record, node) : RB_RIGHT(record, node);
+    }
+    CHECK(floor != NULL);
+    floor->used = true;
+    return floor;
+}
+
+/* Splits the gap after `previous`. */
+static struct record *insert_after(struct table *table, const struct record *previous, const struct key *key)
+{
+    struct record *record = memory_allocate(sizeof *record);
+    *record = (struct record){
+        .key = *key, .generation = previous->generation, .gap_known = previous->gap_known, .used = true};
+    RB_INSERT(record_tree, &table->records, record);
+    table->bytes += sizeof *record;
+    return record;
+}
+
+static void remove_record(struct table *table, struct record *record)
+{
+    RB_REMOVE(record_tree, &table->records, record);
+    table->bytes -= sizeof *record + record->value_size;
+    free(record->value);
+    free(record);
+}
+
+/* An edge with known gaps on both sides says nothing. */
+static void remove_if_idle(struct table *table, struct record *record)
+{
+    if (record->value != NULL || !record->gap_known || record->key.size == 0)
+        return;
+    struct record *previous = RB_PREV(record_tree, &table->records, record);
+    if (previous->gap_known) {
+        previous->generation = MAX(previous->generation, record->generation);
+        remove_record(table, record);
+    }
+}
+
+/* The caller disposes of the old value. */
+static void replace_value(struct table *table, struct record *record, uint8_t *value, size_t size)
+{
+    table->bytes = table->bytes - record->value_size + size;
+    record->value = value;
+    record->value_size = (uint32_t)size;
+}
+
+static uint8_t *copy_value(struct bytes value)
+{
+    uint8_t *copy = memory_allocate(value.size);
+    bytes_copy(copy, value);
+    return copy;
+}
+
+static void set_dirty(struct table *table, struct record *record, bool dirty)
+{
+    if (dirty && !record->dirty)
+        TAILQ_INSERT_TAIL(&table->dirty, record, dirty_link);
+    else if (!dirty && record->dirty)
+        TAILQ_REMOVE(&table->dirty, record, dirty_link);
+    record->dirty = dirty;
+}
+
+void table_init(struct table *table, bool empty)
+{
+    *table = (struct table){.generation = 1};
+    TAILQ_INIT(&table->dirty);
+    insert_after(table, &(struct record){.gap_known = empty}, &(struct key){0});
+}
+
+static void free_subtree(struct record *record)
+{
+    if (record == NULL)
+        return;
+    free_subtree(RB_LEFT(record, node));
+    free_subtree(RB_RIGHT(record, node));
+    free(record->value);
+    free(record);
+}
+
+void table_free(struct table *table)
+{
+    free_subtree(RB_ROOT(&table->records));
+    buffer_free(&table->deleted);
+    buffer_free(&table->undo);
+}
+
+static enum lookup miss(struct table *table, const struct key *key)
+{
+    table->missed = *key;
+    return LOOKUP_MISS;
+}
+
+static enum lookup found(struct record *record, struct bytes *value)
+{
+    record->used = true;
+    *value = bytes_of(record->value, record->value_size);
+    return LOOKUP_FOUND;
+}
+
+enum lookup table_get(struct table *table, const struct key *key, struct bytes *value)
+{
+    bool exact;
+    struct record *record = find_floor(table, key, &exact);
+    if (exact && record->value != NULL)
+        return found(record, value);
+    return exact || record->gap_known ? LOOKUP_ABSENT : miss(table, key);
+}
+
+enum lookup table_seek(struct table *table, struct key *key, const struct key *prefix, struct bytes *value)
+{
+    bool exact;
+    struct record *record = find_floor(table, key, &exact);
+    while (!exact || record->value == NULL) {
+        if (!record->gap_known)
+            return miss(table, exact ? &record->key : key);
+        record = RB_NEXT(record_tree, &table->records, record);
+        if (record == NULL || !bytes_start_with(key_bytes(&record->key), key_bytes(prefix)))
+            return LOOKUP_ABSENT;
+        exact = true;
+    }
+    *key = record->key;
+    return found(record, value);
+}
+
+enum lookup table_set(struct table *table, const struct key *key, const struct bytes *value)
+{
+    bool exact;
+    struct record *record = find_floor(table, key, &exact);
+    if (!exact && !record->gap_known)
+        return miss(table, key);
+    bool existed = exact && record->value != NULL;
+    if (!existed && value == NULL)
+        return LOOKUP_ABSENT;
+    if (!exact)
+        record = insert_after(table, record, key);
+
+    struct undo undo = {record, record->value, record->value_size, !record->in_transaction};
+    buffer_put(&table->undo, bytes_of(&undo, sizeof undo));
+    record->in_transaction = true;
+    replace_value(table, record, value != NULL ? copy_value(*value) : NULL, value != NULL ? value->size : 0);
+    return existed ? LOOKUP_FOUND : LOOKUP_ABSENT;
+}
+
+/* Newest first, so that a record's first change comes last and may remove it. */
+static bool pop_undo(struct table *table, struct undo *undo)
+{
+    if (table->undo.size == 0) {
+        buffer_free(&table->undo);
+        return false;
+    }
+    table->undo.size -= sizeof *undo;
+    memcpy(undo, table->undo.data + table->undo.size, sizeof *undo);
+    undo->record->in_transaction = !undo->first;
+    return true;
+}
+
+void table_commit(struct table *table)
+{
+    for (struct undo undo; pop_undo(table, &undo);) {
+        struct record *record = undo.record;
+        free(undo.value);
+        if (!undo.first)
+            continue;
+        record->generation = table->generation;
+        set_dirty(table, record, record->value != NULL);
+        if (record->value == NULL && record->stored) {
+            buffer_put_sized(&table->deleted, key_bytes(&record->key));
+            record->stored = false;
+        }
+        remove_if_idle(table, record);
+    }
+}
+
+void table_rollback(struct table *table)
+{
+    for (struct undo undo; pop_undo(table, &undo);) {
+        free(undo.record->value);
+        replace_value(table, undo.record, undo.value, undo.value_size);
+        if (undo.first)
+            remove_if_idle(table, undo.record);
+    }
+}
+
+struct key table_miss_end(struct table *table)
+{
+    bool exact;
+    struct key end = key_of((uint8_t)(table->missed.bytes[0] + 1));
+    const struct record *next = RB_NEXT(record_tree, &table->records, find_floor(table, &table->missed, &exact));
+    return next != NULL && key_compare(&next->key, &end) < 0 ? next->key : end;
+}
+
+static struct record *ensure_edge(struct table *table, const struct key *key)
+{
+    bool exact;
+    struct record *record = find_floor(table, key, &exact);
+    return exact ? record : insert_after(table, record, key);
+}
+
+void table_fill(struct table *table, const struct key *from, const struct key *end, struct bytes records)
+{
+    bool had_first;
+    find_floor(table, from, &had_first);
+    struct record *first = ensure_edge(table, from), *last = first;
+    for (struct reader reader = reader_of(records); reader_has_more(&reader);) {
+        struct key key = key_from_bytes(reader_sized(&reader));
+        struct bytes value = reader_sized(&reader);
+        if (key_compare(&key, from) != 0) {
+            struct record *record = insert_after(table, last, &key);
+            last->gap_known = true;
+            last = record;
+        } else if (had_first) {
+            continue; /* Memory has the newer word on it. */
+        }
+        replace_value(table, last, copy_value(value), value.size);
+        last->stored = true;
+    }
+    if (end != NULL) {
+        struct record *edge = ensure_edge(table, end);
+        last->gap_known = true;
+        remove_if_idle(table, edge);
+    }
+    remove_if_idle(table, first);
+}
+
+void table_flush(struct table *table, uint64_t store, struct storage_batch *batch)
+{
+    /* Deletes go first: a key may have been deleted and then made again. */
+    for (struct reader reader = reader_of(buffer_bytes(&table->deleted)); reader_has_more(&reader);) {
+        struct storage_key key = record_key(store, reader_sized(&reader));
+        batch_delete(batch, STORAGE_STATE, storage_key_bytes(&key));
+    }
+    buffer_free(&table->deleted);
+    for (struct record *record; (record = TAILQ_FIRST(&table->dirty)) != NULL;) {
+        struct storage_key key = record_key(store, key_bytes(&record->key));
+        batch_put(batch, STORAGE_STATE, storage_key_bytes(&key), bytes_of(record->value, record->value_size));
+        record->stored = true;
+        set_dirty(table, record, false);
+    }
+    table->generation++;
+}
+
+void table_flushed(struct table *table)
+{
+    table->written_generation = table->generation - 1;
+}
+
+static void sweep(struct table *table, size_t bytes)
+{
+    struct record *previous = RB_MIN(record_tree, &table->records), *record;
+    while (table->bytes > bytes && (record = RB_NEXT(record_tree, &table->records, previous)) != NULL) {
+        /* Forgetting a record makes both its gaps unknown, so neither may hide a delete that is not written. */
+        if (record->used || MAX(record->generation, previous->generation) > table->written_generation) {
+            record->used = false;
+            previous = record;
+        } else {
+            previous->gap_known = false;
+            remove_record(table, record);
+        }
+    }
+}
+
+void table_shrink(struct table *table, size_t bytes)
+{
+    sweep(table, bytes);
+    sweep(table, bytes);
+}

@@ -1,0 +1,51 @@
+/* The part of one replica's records that is in memory: a write-back cache that also knows which gaps between its keys
+ * are empty, so that most lookups of absent keys and most seeks need no disk. It does no I/O itself.
+ *
+ * A record that is made and deleted between two flushes never reaches the storage, which is the life of a message
+ * whose receiver keeps up. */
+#pragma once
+
+#include <bsd/sys/tree.h>
+
+#include "storage/batch.h"
+#include "storage/state/key.h"
+
+enum lookup { LOOKUP_FOUND, LOOKUP_ABSENT, LOOKUP_MISS };
+
+struct table {
+    RB_HEAD(record_tree, record) records;
+    TAILQ_HEAD(, record) dirty;
+    struct buffer deleted; /* keys that the next flush deletes */
+    struct buffer undo;
+    uint32_t generation;         /* of the next flush */
+    uint32_t written_generation; /* the storage has everything up to this one */
+    size_t bytes;
+    struct key missed; /* where the last miss was */
+};
+
+/* `empty` says that the storage holds no record. */
+void table_init(struct table *table, bool empty);
+void table_free(struct table *table);
+
+/* Values stay valid until the next commit or rollback, even if their record changes. A miss changes nothing. */
+enum lookup table_get(struct table *table, const struct key *key, struct bytes *value);
+/* The first record at or after `*key` that starts with `prefix`. Leaves its key in `*key`. */
+enum lookup table_seek(struct table *table, struct key *key, const struct key *prefix, struct bytes *value);
+/* Copies the value, or deletes the record if it is NULL. Returns what there was. */
+enum lookup table_set(struct table *table, const struct key *key, const struct bytes *value);
+
+/* Of the changes since the last of these two. */
+void table_commit(struct table *table);
+void table_rollback(struct table *table);
+
+/* Where the unknown stretch that holds the last miss ends, at the latest with the missed key's kind. */
+struct key table_miss_end(struct table *table);
+/* Takes what the storage holds from `from` on, as a run of (sized key, sized value): everything before `*end`, or, if
+ * that is NULL, up to the last of them. The stretch must have been unknown since before the storage was read. */
+void table_fill(struct table *table, const struct key *from, const struct key *end, struct bytes records);
+
+/* Adds all changes to the batch. Call `table_flushed` when it is written, before the next flush. */
+void table_flush(struct table *table, uint64_t store, struct storage_batch *batch);
+void table_flushed(struct table *table);
+/* Forgets written records, those not used lately first, until it is down to `bytes` or none is left. */
+void table_shrink(struct table *table, size_t bytes);
