@@ -35,7 +35,7 @@ raftbus_part(proto base llhttp)
 raftbus_part(broker replication proto PkgConfig::json PkgConfig::curl PkgConfig::confuse PkgConfig::utf8proc m)
 target_compile_definitions(broker PRIVATE RAFTBUS_VERSION="${PROJECT_VERSION}")
 
-add_executable(raftbus EXCLUDE_FROM_ALL broker/cli/main.c)
+add_executable(raftbus broker/cli/main.c)
 target_link_libraries(raftbus broker)
 
 if(RAFTBUS_TESTS)
