@@ -9,7 +9,7 @@ enum {
     TRIM_PERIOD_MS = 1000,
     KEEPALIVE_DELAY_S = 60,
     TLS_RECORD_BYTES = 16 * 1024,
-    SEAL_BYTES_MAX = 1024 * 1024, /* encrypted in one turn */
+    SEAL_BYTES_MAX = 1024 * 1024, /* encrypted at a time, ahead of the kernel */
 };
 
 enum phase {
@@ -148,7 +148,7 @@ static long wire_control(BIO *wire, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
-/* Moves output to `outgoing`: all of it when closing, otherwise as much as one turn should encrypt. */
+/* Moves output to `outgoing`, encrypting no more than `size_max` of it. */
 static void seal(struct stream *stream, size_t size_max)
 {
     struct buffer *output = &stream->transport.output;
@@ -234,7 +234,9 @@ static void flush(struct transport *transport)
 static size_t queued_bytes(const struct transport *transport)
 {
     struct stream *stream = stream_of(transport);
-    return transport->output.size + stream->outgoing.size + uv_stream_get_write_queue_size(socket_of(stream));
+    size_t size = transport->output.size + stream->outgoing.size + uv_stream_get_write_queue_size(socket_of(stream));
+    /* The handler may not know yet that the stream is closing, and should give it no message to drop. */
+    return stream->phase == PHASE_OPEN ? size : MAX(size, TRANSPORT_CONGESTED_BYTES);
 }
 
 static void watch_input(struct stream *stream);
@@ -447,7 +449,7 @@ static BIO *new_wire(struct stream *stream)
 void stream_start_tls(struct transport *transport, SSL_CTX *context)
 {
     struct stream *stream = stream_of(transport);
-    CHECK(stream->tls == NULL && queued_bytes(transport) == 0);
+    CHECK(stream->tls == NULL && transport->output.size == 0);
     stream->tls = SSL_new(context);
     CHECK(stream->tls != NULL);
     BIO *wire = new_wire(stream);

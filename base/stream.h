@@ -1,5 +1,6 @@
 /* The product's transport: a TCP connection, with or without TLS. A stream frees itself after its handler's `closed`,
- * which always comes from the loop. Once a stream is closing, its input is discarded and new output is dropped. */
+ * which always comes from the loop. Once a stream is closing, its input is discarded, new output is dropped, and it
+ * counts as congested. */
 #pragma once
 
 #include <openssl/ssl.h>

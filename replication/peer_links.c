@@ -306,9 +306,9 @@ static void dial(struct timer *timer)
     /* A name is looked up each time, since a peer may come back at another address. */
     int result = uv_getaddrinfo(&peer->links->loop->uv, &peer->look_up, looked_up, peer->endpoint.host, NULL,
                                 &(struct addrinfo){.ai_socktype = SOCK_STREAM});
-    peer->looking_up = result == 0;
+    peer->looking_up = true;
     if (result != 0)
-        complain(peer, uv_strerror(result));
+        looked_up(&peer->look_up, result, NULL);
 }
 
 static void sweep(struct timer *timer)

@@ -112,7 +112,7 @@ static cfg_t *new_parser(struct reading *reading, size_t key_count)
 static size_t comment_length(const char *at, bool starts_word)
 {
     if (*at == '#' || (starts_word && strncmp(at, "//", 2) == 0))
-        return strcspn(at, "\n");
+        return strcspn(at, "\r\n");
     if (!starts_word || strncmp(at, "/*", 2) != 0)
         return 0;
     const char *end = strstr(at + 2, "*/");

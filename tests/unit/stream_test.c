@@ -147,6 +147,16 @@ static void a_paused_reader_congests_the_writer_and_still_gets_all_before_the_cl
     }
 }
 
+static void a_closing_stream_asks_for_no_more_output(void **state)
+{
+    struct wire wire;
+    wire_open(&wire, *state, false);
+    assert_false(transport_is_congested(wire.client.transport));
+    wire.client.transport->close(wire.client.transport);
+    assert_true(transport_is_congested(wire.client.transport));
+    wire_close(&wire);
+}
+
 static void closing_ends_even_if_the_other_side_never_reads(void **state)
 {
     struct wire wire;
@@ -205,6 +215,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         sandbox_test(unused_input_is_offered_again),
         sandbox_test(a_paused_reader_congests_the_writer_and_still_gets_all_before_the_close),
+        sandbox_test(a_closing_stream_asks_for_no_more_output),
         sandbox_test(closing_ends_even_if_the_other_side_never_reads),
         sandbox_test(an_idle_stream_gives_its_buffers_back),
         sandbox_test(a_port_without_a_listener_refuses),

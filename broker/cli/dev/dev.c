@@ -11,7 +11,7 @@
 #include "broker/cli/terminal.h"
 #include "broker/model/names.h"
 
-enum { START_TIMEOUT_MS = 120000, START_POLL_MS = 20 };
+enum { START_TIMEOUT_MS = 120000, START_POLL_MS = 20, PROGRESS_PERIOD_MS = 10000 };
 
 struct dev {
     const struct invocation *invocation;
@@ -80,7 +80,7 @@ static enum status fetch_connection_string(struct dev *dev, struct error *error)
  * signal asks to stop first. */
 static enum status await_readiness(struct dev *dev, struct error *error)
 {
-    uint64_t deadline_ms = scheduler_now_ms(&dev->loop.scheduler) + START_TIMEOUT_MS;
+    uint64_t start_ms = scheduler_now_ms(&dev->loop.scheduler), reported_ms = 0;
     while (found(dev, error) != RB_OK || check_nodes(dev, error) != RB_OK || create_entities(dev, error) != RB_OK ||
            fetch_connection_string(dev, error) != RB_OK) {
         if (loop_stop_is_pending())
@@ -90,8 +90,13 @@ static enum status await_readiness(struct dev *dev, struct error *error)
             return error_set(error, RB_IO, "node %" PRIu32 " ended before the cluster was ready",
                              dev->children.last_ended);
         bool passing = error->code == RB_BUSY || error->code == RB_TIMEOUT || error->code == RB_IO;
-        if (!passing || scheduler_now_ms(&dev->loop.scheduler) > deadline_ms)
+        uint64_t waited_ms = scheduler_now_ms(&dev->loop.scheduler) - start_ms;
+        if (!passing || waited_ms > START_TIMEOUT_MS)
             return error_wrap(error, "the cluster did not become ready");
+        if (waited_ms > reported_ms + PROGRESS_PERIOD_MS) {
+            terminal_line(stderr, "Still starting: %s", error->text);
+            reported_ms = waited_ms;
+        }
         uv_sleep(START_POLL_MS);
     }
     return site_save_state(&dev->site, error); /* the founding is on the nodes' disks by now */

@@ -52,7 +52,10 @@ static enum status recall_state(struct site *site, const json_object *state, uin
     if (nodes == 0 || nodes > SITE_NODES_MAX || port > UINT16_MAX + 1 - SITE_PORTS || id_length == 0 ||
         id_length > SECRET_BYTES || site->cluster[id_length] != '\0')
         return error_set(error, RB_CORRUPT, "%s is damaged", site_path(site, 0, STATE_FILE).text);
-    if (node_count != 0 && node_count != nodes)
+    bool unused = !site->founded && access(site_path(site, 1, "data").text, F_OK) != 0;
+    if (node_count != 0 && unused)
+        site->node_count = node_count;
+    else if (node_count != 0 && node_count != nodes)
         return error_set(error, RB_NOT_ALLOWED,
                          "%s holds a cluster of %" PRIu64 " nodes, not %" PRIu32
                          ": leave out --nodes, or choose another --dir",
