@@ -5,6 +5,7 @@ import pytest
 from azure.servicebus import ServiceBusClient
 
 from cluster import Cluster
+from raw_amqp import Connection
 
 
 @pytest.fixture(scope="session")
@@ -65,3 +66,22 @@ def client_of(request, cluster, connect):
 @pytest.fixture
 def client(client_of, queue):
     return client_of(queue)
+
+
+@pytest.fixture
+def dial():
+    """Makes a raw connection to a node or cluster, on which nothing has been said."""
+    with contextlib.ExitStack() as connections:
+        yield lambda target: connections.enter_context(contextlib.closing(Connection(target.port)))
+
+
+@pytest.fixture
+def log_in(dial):
+    """Makes a raw connection that has logged in with the cluster's key and begun a session."""
+
+    def open_connection(cluster, node=None, **options):
+        connection = dial(node or cluster)
+        assert connection.log_in("PLAIN", f"\0{cluster.key_name}\0{cluster.key}".encode()) == 0
+        return connection.open(**options)
+
+    return open_connection

@@ -1,24 +1,18 @@
 """Keys, tokens and TLS, as the SDK meets them."""
 
-import base64
-import hmac
-import time
-from urllib.parse import quote_plus
-
 import pytest
 from azure.servicebus import TransportType
 from azure.servicebus.exceptions import ServiceBusAuthenticationError, ServiceBusAuthorizationError, ServiceBusError
 
 from messaging import send, take, texts
+from raw_amqp import sas_token
 
 UNAUTHORIZED = (ServiceBusAuthenticationError, ServiceBusAuthorizationError)
 
 
 def with_token(cluster, path, lifetime_s=3600):
     """A connection string that holds a token, and no key."""
-    resource, expiry = quote_plus(f"sb://localhost/{path}"), int(time.time()) + lifetime_s
-    signature = base64.b64encode(hmac.digest(cluster.key.encode(), f"{resource}\n{expiry}".encode(), "sha256"))
-    token = f"SharedAccessSignature sr={resource}&sig={quote_plus(signature)}&se={expiry}&skn={cluster.key_name}"
+    token = sas_token(cluster.key_name, cluster.key, path, lifetime_s)
     return f"Endpoint=sb://localhost:{cluster.port};SharedAccessSignature={token};UseDevelopmentEmulator=true"
 
 
