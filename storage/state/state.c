@@ -107,6 +107,7 @@ static void read_records(struct storage_job *job)
     struct record_load *load = CONTAINER_OF(job, struct record_load, job);
     struct storage_key from = record_key(load->store, key_bytes(&load->from));
     struct storage_key to = record_key(load->store, key_bytes(&load->end));
+    to.data[to.size++] = 0; /* The end is read too, since the table will take it for absent otherwise. */
     load->storage->scan(load->storage, NULL, STORAGE_STATE, storage_key_bytes(&from), storage_key_bytes(&to), collect,
                         load, &load->error);
 }

@@ -58,7 +58,7 @@ bool state_query(struct state *state, state_function *function, void *context);
 
 /* Values and allocations last until the run ends, even if their record changes. */
 bool state_get(struct state *state, struct key key, struct bytes *value);
-/* The first record at or after `*key` that starts with `prefix`. Leaves its key in `*key`. */
+/* The first record at or after `*key` that starts with `prefix`, as `*key` must. Leaves its key in `*key`. */
 bool state_seek(struct state *state, struct key *key, struct key prefix, struct bytes *value);
 void state_put(struct state *state, struct key key, struct bytes value);
 /* Returns whether it was there. */

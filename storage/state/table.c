@@ -241,20 +241,26 @@ void table_fill(struct table *table, const struct key *from, const struct key *e
     bool had_first;
     find_floor(table, from, &had_first);
     struct record *first = ensure_edge(table, from), *last = first;
+    const struct record *next = RB_NEXT(record_tree, &table->records, first);
     for (struct reader reader = reader_of(records); reader_has_more(&reader);) {
         struct key key = key_from_bytes(reader_sized(&reader));
         struct bytes value = reader_sized(&reader);
+        /* Memory has the newer word on either end. */
+        if (next != NULL && key_compare(&key, &next->key) == 0) {
+            end = &next->key;
+            break;
+        }
         if (key_compare(&key, from) != 0) {
             struct record *record = insert_after(table, last, &key);
             last->gap_known = true;
             last = record;
         } else if (had_first) {
-            continue; /* Memory has the newer word on it. */
+            continue;
         }
         replace_value(table, last, copy_value(value), value.size);
         last->stored = true;
     }
-    if (end != NULL) {
+    if (end != NULL && key_compare(end, &last->key) != 0) {
         struct record *edge = ensure_edge(table, end);
         last->gap_known = true;
         remove_if_idle(table, edge);

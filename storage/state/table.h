@@ -29,7 +29,7 @@ void table_free(struct table *table);
 
 /* Values stay valid until the next commit or rollback, even if their record changes. A miss changes nothing. */
 enum lookup table_get(struct table *table, const struct key *key, struct bytes *value);
-/* The first record at or after `*key` that starts with `prefix`. Leaves its key in `*key`. */
+/* The first record at or after `*key` that starts with `prefix`, as `*key` must. Leaves its key in `*key`. */
 enum lookup table_seek(struct table *table, struct key *key, const struct key *prefix, struct bytes *value);
 /* Copies the value, or deletes the record if it is NULL. Returns what there was. */
 enum lookup table_set(struct table *table, const struct key *key, const struct bytes *value);
@@ -40,8 +40,9 @@ void table_rollback(struct table *table);
 
 /* Where the unknown stretch that holds the last miss ends, at the latest with the missed key's kind. */
 struct key table_miss_end(struct table *table);
-/* Takes what the storage holds from `from` on, as a run of (sized key, sized value): everything before `*end`, or, if
- * that is NULL, up to the last of them. The stretch must have been unknown since before the storage was read. */
+/* Takes what the storage holds from `from` on, as a run of (sized key, sized value): everything up to and including
+ * `*end`, or, if that is NULL, the last of them. The stretch must have been unknown since before the storage was read.
+ */
 void table_fill(struct table *table, const struct key *from, const struct key *end, struct bytes records);
 
 /* Adds all changes to the batch. Call `table_flushed` when it is written, before the next flush. */
