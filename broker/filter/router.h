@@ -1,7 +1,8 @@
 /* One topic's compiled rules, which turn a message into the copies that its subscriptions get.
  *
  * Deterministic: the copies depend on the set of rules, the facts and the random bytes, and on nothing else, such as
- * the order in which the rules were added. Reads no clock, does no I/O and calls back only for random bytes. */
+ * the order in which the rules were added. Reads no clock, does no I/O and calls back only for random bytes.
+ * The index is hashed with a secret key of its own, on which no result depends. */
 #pragma once
 
 #include "base/bytes.h"
