@@ -34,6 +34,16 @@ static enum status claim_block(struct site *site, struct listener *listener, str
     return status;
 }
 
+/* A listener at a block's last port, which no cluster uses, reserves the block for one that is stopped. */
+static enum status claim_unreserved_block(struct site *site, struct listener *listener, struct error *error)
+{
+    struct listener trial = {.streams = listener->streams};
+    enum status status =
+        listener_add(&trial, &(struct endpoint){"127.0.0.1", (uint16_t)(site->port + SITE_PORTS - 1)}, error);
+    listener_close(&trial);
+    return status == RB_OK ? claim_block(site, listener, error) : status;
+}
+
 enum status ports_claim(struct site *site, struct listener *listener, uint16_t wanted, struct error *error)
 {
     bool used_before = site->port != 0 && (wanted == 0 || wanted == site->port);
@@ -46,7 +56,7 @@ enum status ports_claim(struct site *site, struct listener *listener, uint16_t w
     uint64_t block = platform_random_u64(&listener->streams->loop->platform) % FREE_BLOCKS;
     for (int tried = 0; tried < FREE_BLOCKS && wanted == 0 && status == RB_BUSY; tried++) {
         site->port = (uint16_t)(FIRST_FREE_PORT + block++ % FREE_BLOCKS * SITE_PORTS);
-        status = claim_block(site, listener, error);
+        status = claim_unreserved_block(site, listener, error);
     }
     return status == RB_BUSY ? error_wrap(error, "choose another --port, or --port 0 for free ones") : status;
 }

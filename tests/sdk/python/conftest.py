@@ -1,5 +1,6 @@
 import contextlib
 import itertools
+import socket
 
 import pytest
 from azure.servicebus import ServiceBusClient
@@ -85,3 +86,10 @@ def log_in(dial):
         return connection.open(**options)
 
     return open_connection
+
+
+@pytest.fixture
+def keep_ports():
+    """Call it with a running cluster's port: no other `dev --port 0` will take its ports while it is stopped."""
+    with contextlib.ExitStack() as listeners:
+        yield lambda port: listeners.enter_context(socket.create_server(("127.0.0.1", port + 99)))

@@ -108,8 +108,9 @@ def test_the_clusters_port_reaches_only_a_node_that_can_serve(fresh_cluster):
         assert waiting.makefile("rb").readline() == b"HTTP/1.1 200 OK\r\n"
 
 
-def test_data_keys_and_ports_are_kept_from_run_to_run(start_dev, connect, tmp_path):
+def test_data_keys_and_ports_are_kept_from_run_to_run(start_dev, connect, keep_ports, tmp_path):
     process, first = start_dev("--queue", "demo", "--queue", "other")
+    keep_ports(first["regions"][0]["nodes"][0]["port"] - 1)
     assert first["connection_string"] in process.welcome
     assert "queue show other" in process.welcome
     authority = Path(first["ca_file"]).read_text()
@@ -128,9 +129,10 @@ def test_data_keys_and_ports_are_kept_from_run_to_run(start_dev, connect, tmp_pa
         assert [str(message) for message in receiver.peek_messages(10)] == ["kept"]
 
 
-def test_the_nodes_die_with_a_dev_that_is_killed(start_dev):
+def test_the_nodes_die_with_a_dev_that_is_killed(start_dev, keep_ports):
     process, description = start_dev()
     nodes = description["regions"][0]["nodes"]
+    keep_ports(nodes[0]["port"] - 1)
     os.kill(nodes[0]["pid"], signal.SIGSTOP)
     process.kill()
     process.wait()

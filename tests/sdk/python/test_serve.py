@@ -12,10 +12,11 @@ from cluster import PATIENCE_S, Cluster, wait_until
 
 
 @pytest.fixture
-def stopped(tmp_path):
+def stopped(tmp_path, keep_ports):
     """A cluster of one node that has run and stopped."""
     with Cluster(tmp_path / "stopped", 1) as cluster:
-        return cluster
+        keep_ports(cluster.port)
+    return cluster
 
 
 @pytest.fixture
@@ -26,8 +27,12 @@ def serve():
     def start(command):
         process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         processes.append(process)
-        assert any("listens on" in line for line in process.stderr)
-        return process
+        log = ""
+        for line in process.stderr:
+            log += line
+            if "listens on" in line:
+                return process
+        pytest.fail(log)
 
     yield start
     for process in processes:
@@ -72,9 +77,9 @@ def test_the_data_of_another_cluster_is_refused(stopped, tmp_path):
     assert "cluster" in message.removeprefix(f"raftbus: cannot use the data in {node.data_dir}")
 
 
-def test_empty_nodes_wait_to_be_founded(serve, tmp_path):
+def test_empty_nodes_wait_to_be_founded(serve, tmp_path, keep_ports):
     with Cluster(tmp_path / "cluster") as cluster:
-        pass
+        keep_ports(cluster.port)
     for node in cluster.nodes:
         shutil.rmtree(node.data_dir)
     for node in cluster.nodes[:2]:
