@@ -150,7 +150,7 @@ static struct bytes draw_sql(struct rule_fixture *fixture, struct buffer *out, c
         else
             buffer_put_u8(out, (uint8_t)*form);
     }
-    if (rule_fixture_draw(fixture, 2) == 0)
+    if (out->data != NULL && rule_fixture_draw(fixture, 2) == 0)
         out->data[rule_fixture_draw(fixture, (uint32_t)out->size)] = (uint8_t)rule_fixture_draw(fixture, 140);
     return buffer_bytes(out);
 }

@@ -160,8 +160,10 @@ static void the_index_agrees_with_a_scan_while_rules_come_and_go(void **state)
         struct route route = rule_fixture_route(fixture);
         size_t next = 0;
         for (uint32_t i = 0; i < ARRAY_LENGTH(filters); i++)
-            if (satisfies(&message, &filters[i]))
-                assert_true(next < route.count && route.copies[next++].subscription == i);
+            if (satisfies(&message, &filters[i])) {
+                assert_true(next < route.count && route.copies[next].subscription == i);
+                next++;
+            }
         assert_int_equal(next, route.count);
         matches += next;
     }
