@@ -11,7 +11,8 @@
 #define DEAD_LETTER_DESCRIPTION "DeadLetterErrorDescription"
 
 /* The Go SDK panics on a known name whose value has another type than it expects, or is null. The Python
- * SDK makes such values when it resends a message: strings come back as binaries, and timestamps as longs. */
+ * SDK makes such values when it resends a message: strings in annotations come back as binaries, and timestamps as
+ * longs. */
 enum name_role {
     NAME_ORDINARY,
     NAME_BROKERS,   /* a sender's value is stale, from a message that it received */
