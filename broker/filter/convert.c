@@ -101,7 +101,7 @@ static bool parse_guid(struct bytes text, uint8_t guid[GUID_BYTES])
 
 static bool parse_number(struct work *work, struct bytes text, enum value_type type, struct value *value)
 {
-    enum number_result result = number_parse(text, type, value);
+    enum number_result result = number_from_text(text, type, value);
     if (result == NUMBER_MALFORMED)
         return work_fail(work, "Input string was not in a correct format.");
     return result == NUMBER_OK || out_of_range(work, type);
@@ -151,7 +151,7 @@ static bool from_number(struct work *work, struct value *value, enum value_type 
     if (value_is_integer(type))
         return to_integer(work, value, type);
     if (type == VALUE_DECIMAL && value_is_real(value->type))
-        return number_parse(convert_to_text(&work->arena, *value), type, value) == NUMBER_OK ||
+        return number_from_text(convert_to_text(&work->arena, *value), type, value) == NUMBER_OK ||
                out_of_range(work, type);
     if (type == VALUE_DECIMAL)
         *value = (struct value){.type = type, .decimal = {value->integer, 0}};

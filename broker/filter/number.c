@@ -54,7 +54,7 @@ static void append_digits(struct decimal *number, struct bytes digits)
     }
 }
 
-enum number_result number_parse(struct bytes text, enum value_type type, struct value *number)
+enum number_result number_from_text(struct bytes text, enum value_type type, struct value *number)
 {
     struct numeral numeral;
     if (!scan_numeral(text, &numeral) || (value_is_integer(type) && !numeral.is_integer))

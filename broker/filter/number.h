@@ -6,7 +6,7 @@
 enum number_result { NUMBER_OK, NUMBER_MALFORMED, NUMBER_OUT_OF_RANGE };
 
 /* `type` is any numeric type. An integer has no point and no exponent. */
-enum number_result number_parse(struct bytes text, enum value_type type, struct value *number);
+enum number_result number_from_text(struct bytes text, enum value_type type, struct value *number);
 /* The shortest text that reads back as the same number. A decimal keeps its trailing zeros. */
 void number_put_text(struct buffer *out, struct value number);
 /* The nearest double. */

@@ -235,7 +235,7 @@ static struct value parse_number(struct parser *parser)
     struct token token = advance(parser);
     bool is_integer = token.kind == TOKEN_INTEGER;
     struct value number = {0};
-    if (number_parse(token.text, is_integer ? VALUE_LONG : VALUE_DOUBLE, &number) != NUMBER_OK)
+    if (number_from_text(token.text, is_integer ? VALUE_LONG : VALUE_DOUBLE, &number) != NUMBER_OK)
         fail_at(parser, token,
                 text_format("Value was either too large or too small for %s.", is_integer ? "an Int64" : "a Double"));
     return number;

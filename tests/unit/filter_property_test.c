@@ -91,7 +91,7 @@ static void a_double_survives_its_text(void **state)
         struct value read;
         text.size = 0;
         number_put_text(&text, value_of_real(VALUE_DOUBLE, real));
-        assert_int_equal(number_parse(buffer_bytes(&text), VALUE_DOUBLE, &read), NUMBER_OK);
+        assert_int_equal(number_from_text(buffer_bytes(&text), VALUE_DOUBLE, &read), NUMBER_OK);
         assert_true(read.real == real);
     }
     buffer_free(&text);
