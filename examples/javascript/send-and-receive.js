@@ -10,8 +10,9 @@ if (!connectionString || !Number.isInteger(count) || count < 1) {
   process.exit(2);
 }
 
-// If the node that this client is connected to dies, the SDK reconnects. By default it would first wait 30 s.
-const client = new ServiceBusClient(connectionString, { retryOptions: { retryDelayInMs: 500, maxRetries: 10 } });
+// If the node that this client is connected to dies, the SDK reconnects. By default that takes it up to 90 s.
+const retryOptions = { timeoutInMs: 5000, retryDelayInMs: 500, maxRetries: 10 };
+const client = new ServiceBusClient(connectionString, { retryOptions });
 try {
   const sender = client.createSender("demo");
   const receiver = client.createReceiver("demo");
@@ -21,7 +22,8 @@ try {
 
     for (const message of await receiver.receiveMessages(1, { maxWaitTimeInMs: 5000 })) {
       console.log(`received ${message.body}`);
-      await receiver.completeMessage(message);
+      // After a reconnection the first try may have worked already. If it has not, the message comes again.
+      await receiver.completeMessage(message).catch(() => console.error(`not confirmed: ${message.body}`));
     }
   }
 } finally {

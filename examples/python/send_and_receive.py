@@ -8,6 +8,7 @@ import os
 import sys
 
 from azure.servicebus import ServiceBusClient, ServiceBusMessage
+from azure.servicebus.exceptions import MessageLockLostError
 
 connection_string = os.environ.get("SERVICEBUS_CONNECTION_STRING")
 count = sys.argv[1] if len(sys.argv) > 1 else "5"
@@ -25,4 +26,8 @@ with (
 
         for message in receiver.receive_messages(max_wait_time=5):
             print(f"received {message}", flush=True)
-            receiver.complete_message(message)
+            try:
+                receiver.complete_message(message)
+            except MessageLockLostError:
+                # After a reconnection the first try may have worked already. If it has not, the message comes again.
+                print(f"not confirmed: {message}", file=sys.stderr)

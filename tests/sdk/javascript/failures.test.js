@@ -94,7 +94,8 @@ describe("failures", { concurrency: 2 }, () => {
   }
 
   testAlone("a client whose own node died reconnects and settles what it holds", [], async ({ t, cluster, queue }) => {
-    const client = connect(t, cluster, { maxRetries: 20, retryDelayInMs: 200 });
+    // The SDK waits out its time-out for a settlement that it wrote to a dead connection, and only then retries.
+    const client = connect(t, cluster, { maxRetries: 20, retryDelayInMs: 200, timeoutInMs: 5000 });
     const receiver = manualReceiver(client, queue);
     await client.createSender(queue).sendMessages(withBodies(numbered(4)));
     const held = await receive(receiver, 4);

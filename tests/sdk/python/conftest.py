@@ -61,7 +61,7 @@ def connect():
 @pytest.fixture(params=["leader", "follower"])
 def client_of(request, cluster, connect):
     """Makes a client for a queue. The test runs twice: through the node that leads the queue, and through another."""
-    return lambda queue: connect(getattr(cluster, request.param)(queue))
+    return lambda queue, **options: connect(getattr(cluster, request.param)(queue), **options)
 
 
 @pytest.fixture

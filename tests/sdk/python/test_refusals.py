@@ -44,7 +44,9 @@ def test_a_missing_queue(cluster, connect):
         take(client, "no-such-queue", 1)
 
 
-def test_a_deleted_queue_ends_its_links_and_a_new_one_starts_empty(cluster, client, queue):
+def test_a_deleted_queue_ends_its_links_and_a_new_one_starts_empty(cluster, client_of, queue):
+    # This SDK drops the error of a detach that it reads during a send, and learns the cause when it attaches again.
+    client = client_of(queue, retry_total=1)
     with client.get_queue_sender(queue) as sender, client.get_queue_receiver(queue) as receiver:
         sender.send_messages(ServiceBusMessage("old"))
         receive_one(receiver)
