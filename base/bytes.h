@@ -249,7 +249,7 @@ static inline uint64_t reader_varint(struct reader *reader)
     uint64_t value = 0;
     for (size_t i = 0; i < reader->rest.size && i < 10; i++) {
         value |= (uint64_t)(reader->rest.data[i] & 0x7f) << (7 * i);
-        if (reader->rest.data[i] < 0x80) {
+        if (reader->rest.data[i] < (i < 9 ? 0x80 : 2)) { /* The tenth byte has room for one bit. */
             reader->rest = bytes_after(reader->rest, i + 1);
             return value;
         }

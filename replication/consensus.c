@@ -199,7 +199,8 @@ void consensus_start(struct consensus *consensus, unsigned seed)
     consensus->written = consensus->persisted = consensus->log.last;
     consensus->compacted = consensus->applied.index;
     /* Rule 8: a sole voter elects itself in the old term, and could then reuse an index that a standby has seen. */
-    if (members_voter_count(&consensus->members) == 1) {
+    const struct member *self = members_find(&consensus->members, consensus->replica);
+    if (self != NULL && self->voter && members_voter_count(&consensus->members) == 1) {
         consensus->term++;
         consensus->vote = 0;
     }
@@ -258,12 +259,14 @@ static bool is_sound(const struct consensus *consensus, const struct raft_note *
         return false;
     if (note->term == 0 || note->term > INT64_MAX || note->index > INT64_MAX || note->index_term > note->term)
         return false;
-    uint64_t term = MAX(note->index_term, 1);
+    /* Every log starts from a snapshot, and libraft would take entry 0, or term 0, for a match. */
+    if (note->kind == APPEND && (note->index == 0 || note->index_term == 0))
+        return false;
+    uint64_t term = note->index_term;
     for (size_t i = 0; i < note->entry_count; i++) {
         const struct wire_entry *entry = &note->entries[i];
         struct members members = {0};
-        bool readable = entry->type == ENTRY_MEMBERS ? decode_members(entry->payload, &members)
-                                                     : entry->type == ENTRY_COMMANDS || entry->type == ENTRY_BARRIER;
+        bool readable = entry->type != ENTRY_MEMBERS || decode_members(entry->payload, &members);
         members_free(&members);
         if (!readable || entry->term < term || entry->term > note->term)
             return false;
@@ -392,7 +395,7 @@ void consensus_receive(struct consensus *consensus, const struct raft_note *note
     /* Rule 12: during an install the log is in neither state. The leader repeats itself afterwards. */
     if (consensus->installing || !is_sound(consensus, note))
         return;
-    struct raft_message message = {0};
+    struct raft_message message;
     switch (note->kind) {
     case APPEND:
         receive_append(consensus, *note);
@@ -461,7 +464,7 @@ void consensus_write_started(struct consensus *consensus)
 void consensus_write_synced(struct consensus *consensus)
 {
     /* Rule 5: libraft takes any index that it is told, also one that is not above its mark. */
-    if (consensus->installing || consensus->written <= consensus->persisted)
+    if (consensus->written <= consensus->persisted)
         return;
     consensus->persisted = consensus->written;
     step(consensus,
@@ -491,7 +494,14 @@ void consensus_compact(struct consensus *consensus)
 
 bool consensus_install(struct consensus *consensus, uint64_t leader, uint64_t term, const struct position *position)
 {
-    if (consensus->installing || refuse_if_stale(consensus, leader, term))
+    struct raft_note offer = {.kind = APPEND,
+                              .from = leader,
+                              .to = consensus->replica,
+                              .term = term,
+                              .index = position->index,
+                              .index_term = position->term};
+    /* Rule 12: libraft would leak an offer that comes during an install. */
+    if (consensus->installing || !is_sound(consensus, &offer) || refuse_if_stale(consensus, leader, term))
         return false;
     struct raft_install_snapshot install = {.term = term,
                                             .last_index = position->index,
@@ -508,7 +518,9 @@ bool consensus_install(struct consensus *consensus, uint64_t leader, uint64_t te
     log_reset(&consensus->log, position->index, position->term);
     position_copy(&consensus->applied, position);
     find_latest_members(consensus);
-    consensus->written = consensus->persisted = consensus->compacted = position->index;
+    consensus->compacted = position->index;
+    /* Rule 5: the write in flight has nothing left to vouch for. */
+    consensus->written = consensus->persisted = position->index;
     return true;
 }
 

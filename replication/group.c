@@ -253,7 +253,7 @@ static void on_hurry(struct timer *timer)
     timer_stop(&group->timeout);
     group_leave(group);
     if (++group->hurry_attempts < HURRY_ATTEMPTS)
-        timer_start(timer, (HURRY_STEP_MS << (group->hurry_attempts - 1)) + 2 * HURRY_STEP_MS * rank);
+        timer_start(timer, HURRY_STEP_MS * ((1U << (group->hurry_attempts - 1)) + 2 * rank));
 }
 
 static void hurry(struct group *group)

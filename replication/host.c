@@ -18,16 +18,17 @@ struct group *host_next_group(struct host *host, struct group *previous)
 static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel_type type, struct bytes content)
 {
     struct host *host = CONTAINER_OF(listener, struct host, listener);
-    struct group *group;
     if (type == PARCEL_RAFT) {
         struct raft_note note;
         struct wire_entry entries[APPEND_ENTRIES_MAX];
-        if (raft_note_read(content, &note, entries) && (group = host_find_group(host, note.group)) != NULL)
+        struct group *group = raft_note_read(content, &note, entries) ? host_find_group(host, note.group) : NULL;
+        if (group != NULL)
             group_receive(group, node, &note);
         return;
     }
     struct reader reader = reader_of(content);
-    if ((group = host_find_group(host, reader_varint32(&reader))) == NULL)
+    struct group *group = host_find_group(host, reader_varint32(&reader));
+    if (group == NULL)
         return;
     if (type == PARCEL_SNAPSHOT_CHUNK)
         snapshot_receive_chunk(group, node, reader);
@@ -151,6 +152,7 @@ uint64_t host_new_store(struct host *host)
 
 struct group *host_create_group(struct host *host, uint32_t id, uint64_t replica, const struct members *founders)
 {
+    /* Rule 12: a replica that has lost its data would vote again, and never catch up. */
     if (replica <= host->last_replica || host_find_group(host, id) != NULL)
         return NULL;
     host->last_replica = replica;

@@ -11,6 +11,11 @@ enum entry_type {
     ENTRY_MEMBERS = 3,
 };
 
+static inline bool is_entry_type(unsigned number)
+{
+    return number >= ENTRY_COMMANDS && number <= ENTRY_MEMBERS;
+}
+
 struct log_entry {
     uint64_t term;
     enum entry_type type;

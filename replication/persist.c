@@ -178,12 +178,13 @@ static bool load_entry(void *context, struct bytes key, struct bytes value)
     uint64_t index = storage_key_number(key);
     struct reader reader = reader_of(value);
     struct log_entry entry = {.term = reader_varint(&reader)};
-    entry.type = reader_u8(&reader);
+    uint8_t type = reader_u8(&reader);
     entry.size = reader_varint32(&reader);
-    if (!reader_finished(&reader) || index != consensus->log.last + 1) {
+    if (!reader_finished(&reader) || !is_entry_type(type) || index != consensus->log.last + 1) {
         error_set(&loader->error, RB_CORRUPT, "entry %" PRIu64 " of its log is gone", consensus->log.last + 1);
         return false;
     }
+    entry.type = type;
     if (index > consensus->applied.index && entry.size > 0) {
         struct buffer payload = {0};
         read_required(loader->group, STORAGE_PACKS, pack_key(loader->group->store, index), &payload, &loader->error);

@@ -22,7 +22,10 @@ void raft_note_write(struct buffer *buffer, const struct raft_note *note)
 bool raft_note_read(struct bytes bytes, struct raft_note *note, struct wire_entry entries[APPEND_ENTRIES_MAX])
 {
     struct reader reader = reader_of(bytes);
-    *note = (struct raft_note){.kind = reader_u8(&reader), .entries = entries};
+    uint8_t kind = reader_u8(&reader);
+    if (kind < APPEND || kind > TIMEOUT_NOW)
+        return false;
+    *note = (struct raft_note){.kind = kind, .entries = entries};
     uint8_t flags = reader_u8(&reader);
     note->sleep = flags & FLAG_SLEEP;
     note->granted = flags & FLAG_GRANTED;
@@ -38,8 +41,11 @@ bool raft_note_read(struct bytes bytes, struct raft_note *note, struct wire_entr
         return false;
     for (size_t i = 0; i < note->entry_count; i++) {
         entries[i].term = reader_varint(&reader);
-        entries[i].type = reader_u8(&reader);
+        uint8_t type = reader_u8(&reader);
+        if (!is_entry_type(type))
+            return false;
+        entries[i].type = type;
         entries[i].payload = reader_sized(&reader);
     }
-    return reader_finished(&reader) && note->kind >= APPEND && note->kind <= TIMEOUT_NOW;
+    return reader_finished(&reader);
 }

@@ -7,8 +7,7 @@
  *     snapshot.c   sending and receiving the state when the log does not reach back far enough */
 #pragma once
 
-#include <uthash.h>
-
+#include "base/containers.h"
 #include "replication/consensus.h"
 #include "replication/group.h"
 

@@ -1,7 +1,6 @@
 #include "storage/state/packs.h"
 
-#include <uthash.h>
-
+#include "base/containers.h"
 #include "storage/keys.h"
 
 enum { READ_AHEAD_PACKS = 128, READ_AHEAD_BYTES = 1024 * 1024, CACHE_OVERHEAD_BYTES = 128 };

@@ -26,7 +26,7 @@ static int record_compare(const struct record *a, const struct record *b)
     return key_compare(&a->key, &b->key);
 }
 
-RB_GENERATE_INTERNAL(record_tree, record, node, record_compare, __attribute__((unused)) static)
+TREE_GENERATE(record_tree, record, node, record_compare)
 
 /* The last record at or before the key. */
 static struct record *find_floor(struct table *table, const struct key *key, bool *exact)

@@ -5,8 +5,7 @@
  * whose receiver keeps up. */
 #pragma once
 
-#include <bsd/sys/tree.h>
-
+#include "base/containers.h"
 #include "storage/batch.h"
 #include "storage/state/key.h"
 
