@@ -199,9 +199,12 @@ class Connection:
         """Returns all that came before it."""
         return self._input.read()
 
+    def expect_header(self, header):
+        assert self._input.read(8) == header
+
     def exchange_headers(self, header):
         self.socket.sendall(header)
-        assert self._input.read(8) == header
+        self.expect_header(header)
 
     def log_in(self, mechanism, response=None, hostname=None):
         """Returns SASL's outcome: 0 is success."""

@@ -1,22 +1,28 @@
 """Tokens and logins on the wire."""
 
 import contextlib
-import select
 import time
 
 import pytest
 
 from cluster import wait_until
 from raw_amqp import (
+    AMQP_HEADER,
     ATTACH,
+    BEGIN,
     CLOSE,
     DETACH,
     FLOW,
+    OPEN,
     SASL_HEADER,
+    SASL_INIT,
+    SASL_OUTCOME,
     TARGET,
     Described,
     RefusedError,
+    Symbol,
     data_message,
+    frame,
     request_message,
     sas_token,
 )
@@ -142,7 +148,7 @@ def test_only_a_connection_that_opened_and_authenticated_lasts(cluster, dial, an
     lasting.send(lasting.sender(queue), data_message(b"unharmed"))
 
 
-def test_a_node_that_may_be_behind_waits_before_it_refuses(fresh_cluster, dial, log_in):
+def test_a_node_that_may_be_behind_waits_before_it_refuses(fresh_cluster, dial):
     cluster = fresh_cluster
     behind = cluster.nodes[0]
     behind.kill()
@@ -155,11 +161,18 @@ def test_a_node_that_may_be_behind_waits_before_it_refuses(fresh_cluster, dial, 
         with contextlib.suppress(ConnectionRefusedError):
             return dial(behind)
 
-    wait_until("the node to listen", reach)
-    connection = log_in(cluster, behind)
-    connection.write(ATTACH, ["link", 0, False, None, None, None, Described(TARGET, [queue]), None, None, 0])
-    assert select.select([connection.socket], [], [], 1)[0] == []
+    # All at once, since the login has to wait too if the node lost the keys' arrival with its last writes.
+    connection = wait_until("the node to listen", reach)
+    login = frame(SASL_INIT, [Symbol("PLAIN"), f"\0{cluster.key_name}\0{cluster.key}".encode()])
+    attach = frame(ATTACH, ["link", 0, False, None, None, None, Described(TARGET, [queue]), None, None, 0])
+    opening = frame(OPEN, ["raw"]) + frame(BEGIN, [None, 0, 1, 1])
+    connection.socket.sendall(SASL_HEADER + login + AMQP_HEADER + opening + attach)
+    time.sleep(1)
     for other in cluster.others(behind):
         other.resume()
+
+    connection.expect_header(SASL_HEADER)
+    assert connection.expect(SASL_OUTCOME).fields[0] == 0
+    connection.expect_header(AMQP_HEADER)
     connection.expect(FLOW)
     connection.send(0, data_message(b"found after all"))
