@@ -1,0 +1,34 @@
+/* A storage in memory. A read or write takes effect at one random moment and is reported at a later one, and a power
+ * cut takes back some of the batches since the last sync, newest first. */
+#pragma once
+
+#include "storage/storage.h"
+#include "tests/simulator/process.h"
+
+/* Sorted by key. */
+struct storage_view {
+    struct disk_item **items;
+    size_t count, capacity;
+};
+
+struct disk {
+    struct storage storage;
+    struct process *process;
+    uint64_t delay_ms_max; /* of each half of a read or write */
+    bool ignores_sync;     /* a planted fault */
+    bool fails_reads;      /* with RB_IO */
+    uint64_t writes, jobs;
+
+    struct storage_view contents;
+    struct buffer undo; /* an array of the changes since the last sync */
+    size_t unsynced_batches, views_open;
+    bool writing;
+};
+
+void disk_init(struct disk *disk, struct process *process);
+/* Leaves the disk empty and usable. */
+void disk_erase(struct disk *disk);
+/* After its process has ended. Returns how many batches were lost; what is left is safe from then on. */
+size_t disk_settle(struct disk *disk, bool power_cut);
+/* Writes at once, behind the node's back. */
+void disk_apply(struct disk *disk, const struct storage_batch *batch);

@@ -1,0 +1,157 @@
+#include "tests/simulator/wire.h"
+
+enum cargo { CARRIES_PACKET, CARRIES_LINK_EVENT, CARRIES_WRITABLE };
+
+struct transit {
+    struct event event;
+    struct wire *wire;
+    uint32_t from;
+    uint64_t boot;
+    enum cargo kind;
+    enum link_event link_event;
+    size_t size;
+    uint8_t packet[];
+};
+
+static bool is_attached(const struct wire *wire, uint32_t node)
+{
+    return wire->ports[node].process != NULL;
+}
+
+/* A new connection replaces the old, so nothing of a process comes after something of its successor. */
+static void deliver(struct transit *transit, uint32_t to)
+{
+    struct network_handler *handler = transit->wire->ports[to].network.handler;
+    struct wire_link *link = &transit->wire->links[transit->from][to];
+    if (transit->kind == CARRIES_WRITABLE) {
+        handler->writable(handler, transit->from);
+    } else if (transit->boot >= link->newest_boot) {
+        link->newest_boot = transit->boot;
+        if (transit->kind == CARRIES_PACKET)
+            handler->received(handler, transit->from, bytes_of(transit->packet, transit->size));
+        else
+            handler->link_changed(handler, transit->from, transit->link_event);
+    }
+}
+
+static void on_arrival(struct event *event, bool alive)
+{
+    struct transit *transit = CONTAINER_OF(event, struct transit, event);
+    if (alive)
+        deliver(transit, event->process->node);
+    free(transit);
+}
+
+static struct transit *post(struct wire *wire, uint32_t from, uint32_t to, enum cargo kind, struct bytes packet,
+                            uint64_t delay_ms)
+{
+    struct transit *transit = memory_allocate(sizeof *transit + packet.size);
+    *transit = (struct transit){.event.arrive = on_arrival,
+                                .wire = wire,
+                                .from = from,
+                                .boot = is_attached(wire, from) ? wire->ports[from].process->boots : 0,
+                                .kind = kind,
+                                .size = packet.size};
+    bytes_copy(transit->packet, packet);
+    process_post(wire->ports[to].process, &transit->event, delay_ms);
+    return transit;
+}
+
+static uint64_t travel_ms(struct wire *wire, struct wire_link *link)
+{
+    struct timeline *timeline = wire->timeline;
+    uint64_t arrival_ms =
+        MAX(timeline->now_ms, link->congested_until_ms) + timeline_between(timeline, 0, wire->delay_ms_max);
+    link->last_arrival_ms = MAX(link->last_arrival_ms, arrival_ms);
+    uint64_t late_ms =
+        timeline_chance(timeline, wire->late_percent) ? timeline_between(timeline, 1, wire->late_ms_max) : 0;
+    return link->last_arrival_ms + late_ms - timeline->now_ms;
+}
+
+static void send_packet(struct network *network, uint32_t to, struct bytes packet)
+{
+    struct wire_port *port = CONTAINER_OF(network, struct wire_port, network);
+    struct wire *wire = port->wire;
+    uint32_t from = (uint32_t)(port - wire->ports);
+    struct wire_link *link = &wire->links[from][to];
+    timeline_trace(wire->timeline, packet);
+    if (!is_attached(wire, from) || !is_attached(wire, to) || link->cut ||
+        timeline_chance(wire->timeline, wire->loss_percent) ||
+        (wire->intercept != NULL && wire->intercept(wire->intercept_context, from, to, packet)))
+        return;
+    post(wire, from, to, CARRIES_PACKET, packet, travel_ms(wire, link));
+    if (timeline_chance(wire->timeline, wire->duplicate_percent))
+        post(wire, from, to, CARRIES_PACKET, packet, travel_ms(wire, link));
+}
+
+static size_t queued_bytes(struct network *network, uint32_t to)
+{
+    struct wire_port *port = CONTAINER_OF(network, struct wire_port, network);
+    struct wire *wire = port->wire;
+    return wire->timeline->now_ms < wire->links[port - wire->ports][to].congested_until_ms ? PACKET_BYTES_MAX : 0;
+}
+
+static void announce(struct wire *wire, uint32_t from, uint32_t to, enum link_event event)
+{
+    struct wire_link *link = &wire->links[from][to];
+    if (from == to || !is_attached(wire, from) || !is_attached(wire, to) || link->cut || wire->links[to][from].cut)
+        return;
+    uint64_t delay_ms = event == LINK_UP ? 0 : timeline_between(wire->timeline, 0, 5);
+    post(wire, from, to, CARRIES_LINK_EVENT, (struct bytes){0}, delay_ms)->link_event = event;
+}
+
+void wire_init(struct wire *wire, struct timeline *timeline)
+{
+    *wire = (struct wire){.timeline = timeline, .delay_ms_max = 1, .late_ms_max = 1};
+}
+
+struct network *wire_attach(struct wire *wire, struct process *process)
+{
+    struct wire_port *port = &wire->ports[process->node];
+    *port = (struct wire_port){{.send = send_packet, .queued_bytes = queued_bytes}, wire, process};
+    for (uint32_t peer = 1; peer <= WORLD_NODES_MAX; peer++)
+        wire->links[process->node][peer].congested_until_ms = 0;
+    return &port->network;
+}
+
+void wire_connect(struct wire *wire, uint32_t node)
+{
+    for (uint32_t peer = 1; peer <= WORLD_NODES_MAX; peer++) {
+        announce(wire, node, peer, LINK_UP);
+        announce(wire, peer, node, LINK_UP);
+    }
+}
+
+void wire_detach(struct wire *wire, uint32_t node, bool refuses)
+{
+    for (uint32_t peer = 1; refuses && peer <= WORLD_NODES_MAX; peer++)
+        announce(wire, node, peer, LINK_REFUSED);
+    wire->ports[node].process = NULL;
+}
+
+void wire_cut(struct wire *wire, uint32_t from, uint32_t to)
+{
+    wire->links[from][to].cut = true;
+}
+
+void wire_congest(struct wire *wire, uint32_t from, uint32_t to, uint64_t duration_ms)
+{
+    if (from == to || !is_attached(wire, from))
+        return;
+    wire->links[from][to].congested_until_ms = wire->timeline->now_ms + duration_ms;
+    post(wire, to, from, CARRIES_WRITABLE, (struct bytes){0}, duration_ms);
+}
+
+void wire_mend(struct wire *wire)
+{
+    for (uint32_t a = 1; a <= WORLD_NODES_MAX; a++) {
+        for (uint32_t b = a + 1; b <= WORLD_NODES_MAX; b++) {
+            bool was_cut = wire->links[a][b].cut || wire->links[b][a].cut;
+            wire->links[a][b].cut = wire->links[b][a].cut = false;
+            if (was_cut && timeline_chance(wire->timeline, 50)) {
+                announce(wire, a, b, LINK_UP);
+                announce(wire, b, a, LINK_UP);
+            }
+        }
+    }
+}
