@@ -112,6 +112,24 @@ describe("failures", { concurrency: 2 }, () => {
     await assertCounts(cluster, queue, { active: 1 });
   });
 
+  testAlone("a subscription resumes by itself when its own node dies", [], async ({ t, cluster, queue }) => {
+    const client = connect(t, cluster, { maxRetries: 20, retryDelayInMs: 200 });
+    const seen = [];
+    client.createReceiver(queue).subscribe({
+      processMessage: async (message) => void seen.push(message.body),
+      processError: async () => {},
+    });
+
+    for (const node of [...cluster.nodes, undefined]) {
+      const body = seen.length;
+      await connect(t, cluster.nodes[0]).createSender(queue).sendMessages({ body });
+      await waitUntil("its completion", async () => seen.includes(body) && (await cluster.counts(queue)).active === 0);
+      await node?.kill();
+      await cluster.restartKilled();
+    }
+    assert.deepEqual(seen, numbered(4));
+  });
+
   testAlone("killing every node loses no send and brings back no completion", [], async (context) => {
     const { t, cluster, queue, follower } = context;
     const client = connect(t, follower);

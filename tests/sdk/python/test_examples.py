@@ -67,14 +67,17 @@ def test_an_example_reconnects_when_its_own_node_is_killed(fresh_cluster, connec
     cluster = fresh_cluster
     cluster.create_queue("demo", lock_duration="5s")
     example = start(language, cluster.connection_string, "100000")
-    try:
-        for node in cluster.nodes:
-            example.stdout.readline()
-            node.kill()
-            cluster.restart_killed()
-        marker = "sent after the faults"
+
+    def await_echo(marker):
         send(connect(cluster), "demo", marker)
         assert f"received {marker}\n" in example.stdout
+
+    try:
+        await_echo("at the start")
+        for node in cluster.nodes:
+            node.kill()
+            cluster.restart_killed()
+            await_echo(f"after node {node.id}")
     finally:
         example.kill()
         example.communicate()
