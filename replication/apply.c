@@ -55,7 +55,11 @@ static void take_checkpoint(struct group *group)
 {
     struct log *log = &group->consensus.log;
     struct trim trim = {.after = log->base, .through = trim_target(group)};
-    state_query(&group->state, find_unused_packs, &trim); /* What needs the disk is trimmed next time. */
+    group->checkpoint_wanted = !state_query(&group->state, find_unused_packs, &trim);
+    if (group->checkpoint_wanted) {
+        buffer_free(&trim.unused_packs);
+        return; /* Memory shrinks only after a checkpoint, so the next attempt gets further. */
+    }
 
     struct storage_batch *batch = writer_batch(&group->host->writer);
     state_flush(&group->state, log->base, batch);
@@ -68,7 +72,6 @@ static void take_checkpoint(struct group *group)
     persist_checkpoint(group, batch);
     consensus_compact(group_enter(group));
 
-    group->checkpoint_wanted = false;
     timer_stop(&group->checkpoint_timer);
     writer_request(&group->host->writer, &group->checkpoint_write);
 }
@@ -76,13 +79,14 @@ static void take_checkpoint(struct group *group)
 static void checkpoint_if_due(struct group *group)
 {
     const struct consensus *consensus = &group->consensus;
-    if (group->apply_offset != 0 || apply_is_saving(group))
+    if (group->apply_offset != 0 || apply_is_saving(group) || state_is_loading(&group->state))
         return;
     if (group->shrink_wanted)
-        group->shrink_wanted = !state_shrink(&group->state, group->asleep);
+        state_shrink(&group->state, group->asleep);
+    group->shrink_wanted = false;
     uint64_t unsaved_bytes = log_weight(&consensus->log, group->checkpoint.index, consensus->applied.index);
     bool due = group->checkpoint_wanted || unsaved_bytes >= (group->resident ? 1 : CHECKPOINT_LOG_BYTES) ||
-               (unsaved_bytes > 0 && !group->shrink_wanted && state_wants_flush(&group->state));
+               (unsaved_bytes > 0 && state_wants_flush(&group->state));
     if (due)
         take_checkpoint(group);
 }
@@ -149,7 +153,7 @@ static bool apply_commands(struct group *group, struct bytes payload, unsigned *
         fatal("group %" PRIu32 " has an entry from a newer release", group->id);
     struct command command = {.handler = group->handler, .stamp.time_ms = reader_u64(&reader)};
     bytes_copy(command.stamp.seed, reader_take(&reader, sizeof command.stamp.seed));
-    group->time_ms = MAX(group->time_ms, command.stamp.time_ms);
+    group_pass_time(group, command.stamp.time_ms);
     group->state.entry = payload;
     group->apply_offset = MAX(group->apply_offset, (size_t)ENTRY_HEADER_BYTES);
     while (group->apply_offset < payload.size) {

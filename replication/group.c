@@ -395,9 +395,15 @@ bool group_is_whole(struct group *group)
     return group->converged;
 }
 
+void group_pass_time(struct group *group, uint64_t time_ms)
+{
+    group->time_ms = MAX(group->time_ms, time_ms);
+    group->host->latest_time_ms = MAX(group->host->latest_time_ms, time_ms);
+}
+
 uint64_t group_time_ms(struct group *group)
 {
-    uint64_t time_ms = peers_time_ms(&group->host->peers, group->time_ms);
+    uint64_t time_ms = peers_time_ms(&group->host->peers, group->host->latest_time_ms);
     return MAX(time_ms, group->time_ms);
 }
 

@@ -18,6 +18,7 @@ struct host {
 
     struct group *groups; /* by id, in order of arrival */
     uint64_t last_store, last_replica;
+    uint64_t latest_time_ms; /* in any group's log */
     size_t snapshots_being_sent;
     struct peer_listener listener;
 };

@@ -158,7 +158,7 @@ static enum status load_checkpoint(struct group *group, struct error *error)
     position_copy(&group->consensus.applied, &group->checkpoint);
     uint64_t base = reader_varint(&reader);
     log_reset(&group->consensus.log, base, reader_varint(&reader));
-    group->time_ms = reader_varint(&reader);
+    group_pass_time(group, reader_varint(&reader));
     buffer_free(&value);
     if (status == RB_OK && !reader_finished(&reader))
         return error_set(error, RB_CORRUPT, "its checkpoint is malformed");

@@ -101,6 +101,8 @@ void group_send(struct group *group, uint32_t node, const struct raft_note *note
 struct consensus *group_enter(struct group *group);
 void group_leave(struct group *group);
 void group_wake(struct group *group);
+/* Its log has reached this time. */
+void group_pass_time(struct group *group, uint64_t time_ms);
 
 /* persist.c */
 void persist_init(struct group *group);

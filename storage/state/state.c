@@ -144,6 +144,13 @@ enum status state_make_resident(struct state *state, struct error *error)
     return error->code;
 }
 
+/* A run starts over after each load, so one that keeps missing must get ever more at a time. */
+static size_t next_load_bytes(struct state *state)
+{
+    state->load_bytes = MIN((size_t)LOAD_BYTES, MAX(2 * state->load_bytes, share_bytes(state) / 16 + 1));
+    return state->load_bytes;
+}
+
 /* With one load at a time, and no shrinking meanwhile, the stretch being read cannot change. */
 static _Noreturn void load_records_and_abandon(struct state *state)
 {
@@ -156,7 +163,7 @@ static _Noreturn void load_records_and_abandon(struct state *state)
                                      .from = state->table.missed,
                                      .end = table_miss_end(&state->table),
                                      .records_max = LOAD_RECORDS,
-                                     .bytes_max = MIN((size_t)LOAD_BYTES, share_bytes(state) / 16)};
+                                     .bytes_max = next_load_bytes(state)};
         state->record_load = load;
         load->storage->run(load->storage, &load->job);
     }
@@ -192,11 +199,17 @@ static bool attempt(struct state *state, state_function *function, void *context
     return true;
 }
 
+static void end_waiting(struct state *state)
+{
+    unpin_packs(state);
+    state->load_bytes = 0;
+}
+
 bool state_run(struct state *state, state_function *function, void *context)
 {
     state->change_pending = !attempt(state, function, context);
     if (!state->change_pending)
-        unpin_packs(state);
+        end_waiting(state);
     return !state->change_pending;
 }
 
@@ -204,7 +217,7 @@ bool state_query(struct state *state, state_function *function, void *context)
 {
     bool finished = attempt(state, function, context);
     if (finished && !state->change_pending)
-        unpin_packs(state);
+        end_waiting(state);
     return finished;
 }
 
@@ -301,13 +314,13 @@ void state_flushed(struct state *state)
     table_flushed(&state->table);
 }
 
-bool state_shrink(struct state *state, bool idle)
+void state_shrink(struct state *state, bool idle)
 {
-    if (state->resident || state->record_load != NULL)
-        return state->resident;
+    CHECK(!state_is_loading(state));
+    if (state->resident)
+        return;
     size_t keep_bytes = share_bytes(state);
     table_shrink(&state->table, idle ? MIN(keep_bytes, (size_t)IDLE_BYTES) : keep_bytes);
     count_bytes(state, state->table.bytes);
     state->settled_bytes = state->table.bytes;
-    return true;
 }

@@ -35,6 +35,7 @@ struct state {
 
     jmp_buf *abandon;
     struct record_load *record_load;
+    size_t load_bytes; /* of the last load, until a run has got through */
     struct pack_request pack_request;
     struct buffer pinned; /* packs that were read for an abandoned run, kept until it has got through */
     bool change_pending;  /* a run that may change the state was abandoned */
@@ -55,6 +56,11 @@ typedef void state_function(struct state *state, void *context);
 /* False if the run was abandoned: try again after `resumed`. A query changes nothing. */
 bool state_run(struct state *state, state_function *function, void *context);
 bool state_query(struct state *state, state_function *function, void *context);
+
+static inline bool state_is_loading(const struct state *state)
+{
+    return state->record_load != NULL;
+}
 
 /* Values and allocations last until the run ends, even if their record changes. */
 bool state_get(struct state *state, struct key key, struct bytes *value);
@@ -78,6 +84,6 @@ bool state_wants_flush(const struct state *state);
 void state_flush(struct state *state, uint64_t log_base, struct storage_batch *batch);
 void state_flushed(struct state *state);
 /* Gives back memory, or nearly all of it if `idle`. Not between the runs of one change, which must find what it has
- * read so far. False if it cannot be done now. */
-bool state_shrink(struct state *state, bool idle);
+ * read so far, nor while records are loading. */
+void state_shrink(struct state *state, bool idle);
 void state_delete_pack(struct state *state, uint64_t pack, struct storage_batch *batch);

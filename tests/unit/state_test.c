@@ -290,7 +290,7 @@ static void move_to_a_new_store(struct trial *trial)
 
 static void shrink(struct trial *trial, bool idle)
 {
-    while (trial->state.record_load != NULL)
+    while (state_is_loading(&trial->state))
         let_time_pass(trial);
     state_shrink(&trial->state, idle);
 }
