@@ -12,6 +12,8 @@ enum {
     STALL_MS = 1000,
     /* A receiver that hears nothing asks now and then whether the leader is still there. */
     QUIET_MS = 3000,
+    /* Less than a leader waits before it ends a silent registration. */
+    DOUBT_MS = 8000,
     CONFIRM_MS = 50,
 };
 
@@ -38,6 +40,7 @@ static void remove_request(struct channel *channel, struct request *request)
     if (channel->unsent == request)
         channel->unsent = TAILQ_NEXT(request, link);
     TAILQ_REMOVE(&channel->requests, request, link);
+    CHECK(TAILQ_FIRST(&channel->requests) != request); /* for the analyzer, which cannot follow the list's links */
     uncount(channel, request);
 }
 
@@ -97,14 +100,17 @@ static void lose_leader(struct channel *channel)
         send_sync_to_all(channel);
 }
 
-static void start_checking(struct channel *channel)
+/* After a long silence the registration may have ended unnoticed. A request sent under it would have an unknown
+ * outcome, so the channel syncs first. */
+static void start_checking(struct channel *channel, bool was_idle)
 {
-    if (timer_is_running(&channel->check))
-        return;
-    channel->heard_ms = now_ms(channel);
-    if (channel->leader == 0)
+    bool in_doubt = was_idle && channel->leader != 0 && now_ms(channel) - channel->heard_ms >= DOUBT_MS;
+    bool checking = timer_is_running(&channel->check);
+    if (was_idle)
+        channel->heard_ms = now_ms(channel);
+    if (in_doubt || (!checking && channel->leader == 0))
         lose_leader(channel);
-    else
+    else if (!checking)
         timer_start(&channel->check, CHECK_MS);
 }
 
@@ -143,13 +149,12 @@ void channel_submit(struct channel *channel, struct request *request, struct cal
     request->deadline_ms = request->essential ? NEVER : submitted_ms + channel->gateway->request_timeout_ms;
     request->counted_bytes = request->operation.capacity + REQUEST_OVERHEAD_BYTES;
     channel->gateway->held_bytes += request->counted_bytes;
-    if (TAILQ_EMPTY(&channel->requests))
-        channel->heard_ms = submitted_ms;
+    bool was_idle = TAILQ_EMPTY(&channel->requests);
     TAILQ_INSERT_TAIL(&channel->requests, request, link);
     if (channel->unsent == NULL)
         channel->unsent = request;
     task_queue(&channel->flush);
-    start_checking(channel);
+    start_checking(channel, was_idle);
 }
 
 static void unknown_outcome(struct error *error, const char *cause)
@@ -374,7 +379,7 @@ void channel_listen(struct channel *channel, struct channel_listener *listener)
 {
     listener->id = ++channel->last_listener;
     HASH_ADD(hh, channel->listeners, id, sizeof listener->id, listener);
-    start_checking(channel);
+    start_checking(channel, TAILQ_EMPTY(&channel->requests));
 }
 
 void channel_unlisten(struct channel *channel, struct channel_listener *listener)
@@ -410,10 +415,12 @@ void channel_free(struct channel *channel, const struct error *failure)
     HASH_DEL(channel->gateway->channels, channel);
     CHECK(failure != NULL || channel->listeners == NULL);
     reset_listeners(channel->listeners, failure);
+    struct error unknown;
+    unknown_outcome(&unknown, "the entity was deleted meanwhile");
     for (struct request *request; (request = TAILQ_FIRST(&channel->requests)) != NULL;) {
         if (failure == NULL && request->call != NULL)
             call_cancel(request->call);
-        finish_request(channel, request, failure);
+        finish_request(channel, request, request->number != 0 ? &unknown : failure);
     }
     task_cancel(&channel->flush);
     timer_stop(&channel->check);

@@ -61,7 +61,7 @@ void channel_submit(struct channel *channel, struct request *request, struct cal
 /* Made on first use, and kept until its entity is deleted. */
 struct channel *channel_to(struct gateway *gateway, uint32_t group);
 struct channel *channel_find(struct gateway *gateway, uint32_t group);
-/* Fails all that it holds with `failure`, or forgets it if that is NULL. */
+/* Fails all that it holds with `failure`, or forgets it if that is NULL. What was sent has an unknown outcome. */
 void channel_free(struct channel *channel, const struct error *failure);
 
 /* Gives the listener a new id. */
