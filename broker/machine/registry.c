@@ -4,7 +4,6 @@
 
 #include "storage/state/bodies.h"
 
-enum { KIND_REGISTRATION = '1', KIND_OUTPUT = '2' };
 enum { OUTPUTS_PER_SWEEP = 2048 };
 
 static struct key registration_key(uint32_t id)

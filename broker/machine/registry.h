@@ -3,6 +3,7 @@
 
 #include "broker/machine/machine.h"
 
+enum { KIND_REGISTRATION = '1', KIND_OUTPUT = '2' };
 enum { ALARM_SWEEP = 0 };
 
 struct registration {
@@ -21,7 +22,7 @@ struct registration {
 
 struct output {
     uint64_t request;
-    enum output_kind kind;
+    uint8_t kind;  /* enum output_kind */
     uint64_t body; /* 0 for none */
     struct bytes content;
 };

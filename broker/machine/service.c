@@ -126,7 +126,7 @@ static void send_outputs(struct service *service, struct state *state, struct ou
         struct buffer *parcel = tell_begin(peers, node, group_id(service->group), TELL_OUTPUT, registration->id);
         buffer_put_varint(parcel, ++outlet->sent_output);
         buffer_put_varint(parcel, output.request);
-        buffer_put_u8(parcel, (uint8_t)output.kind);
+        buffer_put_u8(parcel, output.kind);
         buffer_put_sized(parcel, output.content);
         buffer_put(parcel, body);
         parcel_end(peers, node);

@@ -8,9 +8,9 @@ struct disk_item {
     uint8_t bytes[];
 };
 
-/* Either item may be NULL. It holds a reference to each. */
 struct undo {
-    struct disk_item *removed, *added;
+    struct disk_item *item; /* a reference */
+    bool added;             /* or else removed */
     size_t batch;
 };
 
@@ -97,9 +97,9 @@ static void clear(struct storage_view *view)
     *view = (struct storage_view){0};
 }
 
-static void remember(struct disk *disk, struct disk_item *removed, struct disk_item *added)
+static void remember(struct disk *disk, struct disk_item *item, bool added)
 {
-    buffer_put(&disk->undo, bytes_of(&(struct undo){removed, added, disk->unsynced_batches}, sizeof(struct undo)));
+    buffer_put(&disk->undo, bytes_of(&(struct undo){item, added, disk->unsynced_batches}, sizeof(struct undo)));
 }
 
 static void apply_change(struct disk *disk, const struct change *change)
@@ -109,11 +109,11 @@ static void apply_change(struct disk *disk, const struct change *change)
     size_t end = change->kind == CHANGE_DELETE_RANGE ? seek(contents, change->space, change->value)
                                                      : at + is_at(contents, at, change->space, change->key);
     while (end > at)
-        remember(disk, remove_at(contents, --end), NULL);
+        remember(disk, remove_at(contents, --end), false);
     if (change->kind == CHANGE_PUT) {
         struct disk_item *item = item_new(change);
         insert_at(contents, at, item);
-        remember(disk, NULL, item);
+        remember(disk, item, true);
     }
 }
 
@@ -121,16 +121,18 @@ static void apply_change(struct disk *disk, const struct change *change)
 static void sync_through(struct disk *disk, size_t kept)
 {
     struct storage_view *contents = &disk->contents;
-    for (struct undo undo; disk->undo.size > 0;) {
-        disk->undo.size -= sizeof undo;
-        memcpy(&undo, disk->undo.data + disk->undo.size, sizeof undo);
-        if (undo.batch > kept && undo.added != NULL)
-            remove_at(contents, seek(contents, undo.added->space, undo.added->key))->references--;
-        if (undo.batch > kept && undo.removed != NULL)
-            insert_at(contents, seek(contents, undo.removed->space, undo.removed->key), undo.removed);
-        item_release(undo.added);
-        item_release(undo.removed);
+    const struct undo *list = (const struct undo *)disk->undo.data;
+    size_t count = disk->undo.size / sizeof *list;
+    for (size_t i = count; i > 0 && list[i - 1].batch > kept; i--) {
+        struct undo undo = list[i - 1];
+        if (undo.added)
+            remove_at(contents, seek(contents, undo.item->space, undo.item->key))->references--;
+        else
+            insert_at(contents, seek(contents, undo.item->space, undo.item->key), undo.item);
     }
+    for (size_t i = 0; i < count; i++)
+        item_release(list[i].item);
+    disk->undo.size = 0;
     disk->unsynced_batches = 0;
 }
 

@@ -139,6 +139,7 @@ void wire_congest(struct wire *wire, uint32_t from, uint32_t to, uint64_t durati
     if (from == to || !is_attached(wire, from))
         return;
     wire->links[from][to].congested_until_ms = wire->timeline->now_ms + duration_ms;
+    wire->clear_ms = MAX(wire->clear_ms, wire->timeline->now_ms + duration_ms);
     post(wire, to, from, CARRIES_WRITABLE, (struct bytes){0}, duration_ms);
 }
 

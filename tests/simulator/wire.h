@@ -28,6 +28,7 @@ struct wire {
     bool (*intercept)(void *context, uint32_t from, uint32_t to, struct bytes packet);
     void *intercept_context;
 
+    uint64_t clear_ms; /* when the last congestion ends */
     struct wire_port ports[WORLD_NODES_MAX + 1];
     struct wire_link links[WORLD_NODES_MAX + 1][WORLD_NODES_MAX + 1];
 };

@@ -1,0 +1,320 @@
+#include "tests/simulator/nemesis.h"
+
+#include "replication/replica.h"
+
+struct nemesis {
+    struct simulation *simulation;
+    struct world *world;
+    struct timeline *timeline;
+    unsigned kinds; /* bits, by position in FAULTS */
+    uint64_t gap_ms_max;
+    uint32_t wrong_clock; /* always the same node: the others remember its clock while it is away */
+    bool ambushes;
+    struct timer strike;
+    struct world_watcher watcher;
+    LIST_HEAD(, sequel) sequels;
+};
+
+typedef void action(struct nemesis *nemesis, uint32_t node);
+
+/* What follows a fault, which is mostly its cure. */
+struct sequel {
+    struct nemesis *nemesis;
+    action *act;
+    uint32_t node;
+    struct timer timer;
+    LIST_ENTRY(sequel) link;
+};
+
+static uint64_t between(struct nemesis *nemesis, uint64_t low, uint64_t high)
+{
+    return timeline_between(nemesis->timeline, low, high);
+}
+
+static void sequel_free(struct sequel *sequel)
+{
+    timer_stop(&sequel->timer);
+    LIST_REMOVE(sequel, link);
+    free(sequel);
+}
+
+static void on_sequel_due(struct timer *timer)
+{
+    struct sequel *sequel = CONTAINER_OF(timer, struct sequel, timer);
+    sequel->act(sequel->nemesis, sequel->node);
+    sequel_free(sequel);
+}
+
+static void later(struct nemesis *nemesis, action *act, uint32_t node, uint64_t delay_ms)
+{
+    struct sequel *sequel = NEW(struct sequel);
+    *sequel = (struct sequel){.nemesis = nemesis, .act = act, .node = node};
+    timer_init(&sequel->timer, &nemesis->timeline->scheduler, on_sequel_due);
+    timer_start(&sequel->timer, delay_ms);
+    LIST_INSERT_HEAD(&nemesis->sequels, sequel, link);
+}
+
+/* Within a heartbeat, about an election's length, or past the time of a lock and of a registration. */
+static uint64_t draw_duration_ms(struct nemesis *nemesis)
+{
+    uint64_t kind = between(nemesis, 1, 10);
+    return kind <= 3   ? between(nemesis, 1, 100)
+           : kind <= 9 ? between(nemesis, 100, 3000)
+                       : between(nemesis, 5000, 15000);
+}
+
+static struct group *pick_replica(struct nemesis *nemesis, uint32_t node)
+{
+    if (nemesis->world->nodes[node].shard == NULL)
+        return NULL;
+    struct host *host = shard_host(nemesis->world->nodes[node].shard);
+    struct group *picked = NULL;
+    uint64_t seen = 0;
+    for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;)
+        if (between(nemesis, 0, seen++) == 0)
+            picked = group;
+    return picked;
+}
+
+static uint32_t any_node(struct nemesis *nemesis)
+{
+    return (uint32_t)between(nemesis, 1, nemesis->world->node_count);
+}
+
+/* Leaders are hit more often than their share. */
+static uint32_t pick_victim(struct nemesis *nemesis)
+{
+    uint32_t node = any_node(nemesis);
+    const struct group *group = pick_replica(nemesis, node);
+    uint32_t leader = group != NULL ? world_leader(nemesis->world, group->id) : 0;
+    return leader != 0 && timeline_chance(nemesis->timeline, 50) ? leader : node;
+}
+
+static void restart(struct nemesis *nemesis, uint32_t node)
+{
+    world_start(nemesis->world, node);
+}
+
+static void crash_one(struct nemesis *nemesis, uint32_t node)
+{
+    simulation_count(nemesis->simulation, COVERED_CRASHES);
+    world_crash(nemesis->world, node, (enum crash)between(nemesis, CRASH_KILL, CRASH_REBOOT));
+    later(nemesis, restart, node, draw_duration_ms(nemesis));
+}
+
+/* A majority, or more. */
+static void crash_many(struct nemesis *nemesis, uint32_t node)
+{
+    uint32_t nodes = nemesis->world->node_count;
+    for (uint64_t count = between(nemesis, nodes / 2 + 1, nodes); count > 0; count--, node = node % nodes + 1)
+        crash_one(nemesis, node);
+}
+
+static void resume(struct nemesis *nemesis, uint32_t node)
+{
+    world_resume(nemesis->world, node);
+}
+
+static void pause_one(struct nemesis *nemesis, uint32_t node)
+{
+    simulation_count(nemesis->simulation, COVERED_PAUSES);
+    world_pause(nemesis->world, node);
+    later(nemesis, resume, node, draw_duration_ms(nemesis));
+}
+
+static void mend(struct nemesis *nemesis, uint32_t node)
+{
+    (void)node;
+    timeline_note(nemesis->timeline, "the wire is mended");
+    wire_mend(&nemesis->world->wire);
+}
+
+static void isolate(struct nemesis *nemesis, uint32_t node)
+{
+    simulation_count(nemesis->simulation, COVERED_PARTITIONS);
+    world_partition(nemesis->world, NODE_BIT(node));
+}
+
+/* One node alone, or with another. */
+static void split(struct nemesis *nemesis, uint32_t node)
+{
+    simulation_count(nemesis->simulation, COVERED_PARTITIONS);
+    world_partition(nemesis->world, NODE_BIT(node) | NODE_BIT(any_node(nemesis)));
+    later(nemesis, mend, node, draw_duration_ms(nemesis));
+}
+
+/* Single directions, which also makes rings and bridges. */
+static void cut_links(struct nemesis *nemesis, uint32_t node)
+{
+    simulation_count(nemesis->simulation, COVERED_PARTITIONS);
+    bool outward = timeline_chance(nemesis->timeline, 50);
+    for (uint64_t count = between(nemesis, 1, 2 * (uint64_t)nemesis->world->node_count); count > 0; count--) {
+        uint32_t near = timeline_chance(nemesis->timeline, 70) ? node : any_node(nemesis), far = any_node(nemesis);
+        uint32_t from = outward ? near : far, to = outward ? far : near;
+        timeline_note(nemesis->timeline, "node %" PRIu32 " cannot reach node %" PRIu32, from, to);
+        wire_cut(&nemesis->world->wire, from, to);
+    }
+    later(nemesis, mend, node, draw_duration_ms(nemesis));
+}
+
+static void flap(struct nemesis *nemesis, uint32_t node)
+{
+    uint64_t period_ms = between(nemesis, 10, 1200);
+    for (uint64_t i = between(nemesis, 2, 5); i > 0; i--) {
+        later(nemesis, isolate, node, (2 * i - 2) * period_ms);
+        later(nemesis, mend, node, (2 * i - 1) * period_ms);
+    }
+}
+
+/* Long enough for the others to give its gateway up, and not cut short by the next strike. */
+static void banish(struct nemesis *nemesis, uint32_t node)
+{
+    uint64_t duration_ms = between(nemesis, 10000, 14000);
+    if (timeline_chance(nemesis->timeline, 50))
+        isolate(nemesis, node);
+    else
+        world_pause(nemesis->world, node);
+    later(nemesis, mend, node, duration_ms);
+    later(nemesis, resume, node, duration_ms);
+    timer_start(&nemesis->strike, duration_ms);
+}
+
+static void calm_wire(struct nemesis *nemesis, uint32_t node)
+{
+    (void)node;
+    struct wire *wire = &nemesis->world->wire;
+    wire->loss_percent = wire->duplicate_percent = wire->late_percent = 0;
+}
+
+static void spoil_wire(struct nemesis *nemesis, uint32_t node)
+{
+    struct wire *wire = &nemesis->world->wire;
+    simulation_count(nemesis->simulation, COVERED_BAD_WIRES);
+    wire->loss_percent = (unsigned)between(nemesis, 0, 30);
+    wire->duplicate_percent = (unsigned)between(nemesis, 0, 30);
+    wire->late_percent = (unsigned)between(nemesis, 0, 30);
+    wire->late_ms_max = draw_duration_ms(nemesis);
+    timeline_note(nemesis->timeline, "the wire loses %u%%, and holds %u%% for up to %" PRIu64 " ms", wire->loss_percent,
+                  wire->late_percent, wire->late_ms_max);
+    later(nemesis, calm_wire, node, draw_duration_ms(nemesis));
+}
+
+static void congest(struct nemesis *nemesis, uint32_t node)
+{
+    uint32_t to = any_node(nemesis);
+    uint64_t duration_ms = draw_duration_ms(nemesis);
+    simulation_count(nemesis->simulation, COVERED_CONGESTIONS);
+    timeline_note(nemesis->timeline, "the link from node %" PRIu32 " to node %" PRIu32 " is full for %" PRIu64 " ms",
+                  node, to, duration_ms);
+    wire_congest(&nemesis->world->wire, node, to, duration_ms);
+}
+
+static void restore_disk(struct nemesis *nemesis, uint32_t node)
+{
+    nemesis->world->nodes[node].disk.delay_ms_max = 1;
+}
+
+static void slow_disk(struct nemesis *nemesis, uint32_t node)
+{
+    struct disk *disk = &nemesis->world->nodes[node].disk;
+    simulation_count(nemesis->simulation, COVERED_SLOW_DISKS);
+    disk->delay_ms_max = UINT64_C(4) << between(nemesis, 0, 9);
+    timeline_note(nemesis->timeline, "node %" PRIu32 "'s disk takes up to %" PRIu64 " ms", node, disk->delay_ms_max);
+    later(nemesis, restore_disk, node, draw_duration_ms(nemesis));
+}
+
+static void jump_clock(struct nemesis *nemesis, uint32_t node)
+{
+    (void)node;
+    if (nemesis->world->node_count == 1)
+        return;
+    int64_t error_ms = (int64_t)(YEAR_MS >> between(nemesis, 0, 30));
+    simulation_count(nemesis->simulation, COVERED_CLOCK_JUMPS);
+    world_set_clock_error(nemesis->world, nemesis->wrong_clock,
+                          timeline_chance(nemesis->timeline, 50) ? error_ms : -error_ms);
+}
+
+static void transfer(struct nemesis *nemesis, uint32_t node)
+{
+    struct group *group = pick_replica(nemesis, node);
+    if (group == NULL || !group_is_leading(group) || !world_is_running(nemesis->world, node))
+        return;
+    simulation_count(nemesis->simulation, COVERED_TRANSFERS);
+    timeline_note(nemesis->timeline, "node %" PRIu32 " hands group %" PRIu32 " over", node, group->id);
+    group_transfer(group, any_node(nemesis));
+    process_wake(&nemesis->world->nodes[node].process);
+}
+
+/* Three replicas survive the loss of one disk at a time. */
+static void wipe(struct nemesis *nemesis, uint32_t node)
+{
+    if (nemesis->world->node_count == 1 || !world_is_whole(nemesis->world))
+        return;
+    simulation_count(nemesis->simulation, COVERED_WIPES);
+    world_wipe(nemesis->world, node);
+    later(nemesis, restart, node, draw_duration_ms(nemesis));
+}
+
+static action *const FAULTS[] = {crash_one, crash_many, pause_one,  split,    cut_links, flap,  spoil_wire,
+                                 congest,   slow_disk,  jump_clock, transfer, wipe,      banish};
+
+static void strike(struct timer *timer)
+{
+    struct nemesis *nemesis = CONTAINER_OF(timer, struct nemesis, strike);
+    uint64_t kind;
+    do
+        kind = between(nemesis, 0, ARRAY_LENGTH(FAULTS) - 1);
+    while (!(nemesis->kinds >> kind & 1));
+    timer_start(timer, between(nemesis, 1, nemesis->gap_ms_max));
+    FAULTS[kind](nemesis, pick_victim(nemesis));
+}
+
+/* A snapshot is over too soon for a blind strike to hit it. */
+static void ambush(struct world_watcher *watcher, uint32_t node)
+{
+    struct nemesis *nemesis = CONTAINER_OF(watcher, struct nemesis, watcher);
+    struct host *host = shard_host(nemesis->world->nodes[node].shard);
+    for (struct group *group = NULL; nemesis->ambushes && (group = host_next_group(host, group)) != NULL;) {
+        unsigned percent = group->consensus.installing ? 10 : group->incoming != NULL ? 1 : 0;
+        if (timeline_chance(nemesis->timeline, percent)) {
+            simulation_count(nemesis->simulation, COVERED_AMBUSHES);
+            later(nemesis, crash_one, timeline_chance(nemesis->timeline, 70) ? node : pick_victim(nemesis), 0);
+        }
+    }
+}
+
+struct nemesis *nemesis_start(struct simulation *simulation)
+{
+    struct nemesis *nemesis = NEW(struct nemesis);
+    *nemesis = (struct nemesis){.simulation = simulation,
+                                .world = simulation->world,
+                                .timeline = simulation->timeline,
+                                .watcher.turned = ambush};
+    unsigned percent = (unsigned)between(nemesis, 10, 70);
+    for (size_t kind = 0; kind < ARRAY_LENGTH(FAULTS); kind++)
+        nemesis->kinds |= (unsigned)timeline_chance(nemesis->timeline, percent) << kind;
+    nemesis->gap_ms_max = UINT64_C(350) << between(nemesis, 0, 3);
+    nemesis->wrong_clock = any_node(nemesis);
+    nemesis->ambushes = timeline_chance(nemesis->timeline, 30);
+    world_watch(nemesis->world, &nemesis->watcher);
+    timer_init(&nemesis->strike, &nemesis->timeline->scheduler, strike);
+    if (nemesis->kinds != 0)
+        timer_start(&nemesis->strike, between(nemesis, 1, nemesis->gap_ms_max));
+    return nemesis;
+}
+
+void nemesis_stop(struct nemesis *nemesis)
+{
+    struct sequel *sequel, *following;
+    LIST_FOREACH_SAFE (sequel, &nemesis->sequels, link, following)
+        sequel_free(sequel);
+    timer_stop(&nemesis->strike);
+    world_unwatch(&nemesis->watcher);
+    calm_wire(nemesis, 0);
+    for (uint32_t node = 1; node <= nemesis->world->node_count; node++)
+        restore_disk(nemesis, node);
+    world_heal(nemesis->world);
+    if (nemesis->world->wire.clear_ms > nemesis->timeline->now_ms)
+        world_run_for(nemesis->world, nemesis->world->wire.clear_ms - nemesis->timeline->now_ms);
+    free(nemesis);
+}

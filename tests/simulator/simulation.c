@@ -1,0 +1,121 @@
+#include "tests/simulator/simulation.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "tests/simulator/audit.h"
+#include "tests/simulator/monitor.h"
+#include "tests/simulator/nemesis.h"
+
+enum { HANG_SECONDS = 300 };
+
+static const struct workload *const WORKLOADS[] = {&QUEUE_WORKLOAD};
+
+uint32_t simulation_pick_node(struct simulation *simulation)
+{
+    uint32_t count = simulation->world->node_count, first = (uint32_t)timeline_between(simulation->timeline, 1, count);
+    for (uint32_t i = 0; i < count; i++)
+        if (world_is_running(simulation->world, (first + i) % count + 1))
+            return (first + i) % count + 1;
+    return 0;
+}
+
+/* 0 is the standard value. */
+static size_t draw_limit(struct timeline *timeline, unsigned tiny_percent, size_t smallest)
+{
+    return timeline_chance(timeline, tiny_percent) ? smallest << timeline_between(timeline, 0, 6) : 0;
+}
+
+static struct world *draw_world(const struct simulation_options *options)
+{
+    static const uint32_t node_counts[] = {1, 3, 3, 3, 3, 3, 5, 5};
+    uint32_t node_count = node_counts[options->seed % ARRAY_LENGTH(node_counts)];
+    struct world *world =
+        world_new((struct world_options){.seed = options->seed,
+                                         .node_count = options->node_count != 0 ? options->node_count : node_count,
+                                         .verbose = options->verbose});
+    struct timeline *timeline = &world->timeline;
+    unsigned tiny_percent = timeline_chance(timeline, 70) ? 80 : 0;
+    uint64_t request_timeout_ms = draw_limit(timeline, 50, 500);
+    world->wire.delay_ms_max = timeline_between(timeline, 1, 5);
+    for (uint32_t node = 1; node <= world->node_count; node++) {
+        struct shard_options *limits = &world->nodes[node].options;
+        limits->log_retained_bytes = draw_limit(timeline, tiny_percent, 256);
+        limits->cache_bytes = draw_limit(timeline, tiny_percent, 4 * KIB);
+        limits->held_request_bytes = draw_limit(timeline, tiny_percent, 8 * KIB);
+        limits->request_timeout_ms = request_timeout_ms != 0 ? 2 * SECOND_MS + request_timeout_ms / 4 : 0;
+        timeline_note(timeline, "node %" PRIu32 " retains %zu bytes of log and caches %zu", node,
+                      limits->log_retained_bytes, limits->cache_bytes);
+    }
+    return world;
+}
+
+static void weather_the_storm(struct simulation *simulation)
+{
+    struct nemesis *nemesis = nemesis_start(simulation);
+    world_run_for(simulation->world, timeline_between(simulation->timeline, 4, 20) * SECOND_MS);
+    nemesis_stop(nemesis);
+    if (!world_await_whole(simulation->world))
+        timeline_fail(simulation->timeline, "the cluster does not become whole after healing");
+}
+
+static void run_workloads(struct simulation *simulation, const struct simulation_options *options)
+{
+    struct world *world = simulation->world;
+    void *clients[ARRAY_LENGTH(WORKLOADS)];
+    for (size_t i = 0; i < ARRAY_LENGTH(WORKLOADS); i++)
+        clients[i] = WORKLOADS[i]->start(simulation);
+    if (options->sabotage != NULL)
+        options->sabotage(world);
+    weather_the_storm(simulation);
+    for (size_t i = 0; i < ARRAY_LENGTH(WORKLOADS); i++)
+        WORKLOADS[i]->stop(clients[i]);
+    audit_rest(world);
+    for (size_t i = 0; i < ARRAY_LENGTH(WORKLOADS) && !timeline_has_failed(&world->timeline); i++)
+        WORKLOADS[i]->finish(clients[i]);
+    audit_emptiness(world);
+
+    for (uint32_t node = 1; node <= world->node_count; node++)
+        world_crash(world, node, CRASH_KILL);
+    for (size_t i = 0; i < ARRAY_LENGTH(WORKLOADS); i++)
+        WORKLOADS[i]->free(clients[i]);
+}
+
+static void simulate(const struct simulation_options *options, struct verdict *verdict)
+{
+    struct world *world = draw_world(options);
+    struct simulation simulation = {world, &world->timeline, &verdict->coverage};
+    struct monitor *monitor = monitor_start(&simulation);
+    if (client_open_cluster(world))
+        run_workloads(&simulation, options);
+    else
+        timeline_fail(&world->timeline, "the cluster cannot be founded");
+    monitor_stop(monitor);
+    memcpy(verdict->violation, world->timeline.violation, sizeof verdict->violation);
+    verdict->trace = world->timeline.trace;
+    verdict->coverage.counts[COVERED_BATCHES_LOST] = world->batches_lost;
+    world_free(world);
+}
+
+struct verdict simulation_run(const struct simulation_options *options)
+{
+    struct verdict *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(shared != MAP_FAILED);
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(HANG_SECONDS);
+        simulate(options, shared);
+        exit(EXIT_SUCCESS);
+    }
+    int status;
+    CHECK(child > 0 && waitpid(child, &status, 0) == child);
+    struct verdict verdict = *shared;
+    munmap(shared, sizeof *shared);
+    if (status != 0 && verdict.violation[0] == '\0')
+        snprintf(verdict.violation, sizeof verdict.violation, "the process ended: %s",
+                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "see its report above");
+    return verdict;
+}

@@ -1,0 +1,51 @@
+/* One seed: workloads run while the nemesis strikes; then all is healed, emptied and checked. */
+#pragma once
+
+#include "tests/simulator/client.h"
+#include "tests/simulator/coverage.h"
+
+struct simulation {
+    struct world *world;
+    struct timeline *timeline;
+    struct coverage *coverage;
+};
+
+/* Clients of one feature, with the checks of what they saw. List a new one in simulation.c. Violations go to
+ * `timeline_fail`, after which every wait returns at once. */
+struct workload {
+    /* On a whole cluster: makes its entities and sets its clients going. Returns what the others are passed. */
+    void *(*start)(struct simulation *simulation);
+    /* The cluster is whole again: closes its receivers, and starts nothing more. */
+    void (*stop)(void *clients);
+    /* Consumes all that is left, so that no body remains, and checks its history. */
+    void (*finish)(void *clients);
+    /* The nodes are down by now. */
+    void (*free)(void *clients);
+};
+
+extern const struct workload QUEUE_WORKLOAD;
+
+struct simulation_options {
+    uint64_t seed;
+    bool verbose;
+    uint32_t node_count; /* 0 leaves it to the seed */
+    /* Plants a fault, once the workloads have started. May be NULL. */
+    void (*sabotage)(struct world *world);
+};
+
+struct verdict {
+    char violation[ERROR_TEXT_BYTES_MAX]; /* empty if there was none */
+    uint64_t trace;
+    struct coverage coverage;
+};
+
+/* Runs in a child process, so that a broken invariant, a leak or a hang is a verdict like any other. */
+struct verdict simulation_run(const struct simulation_options *options);
+
+static inline void simulation_count(struct simulation *simulation, enum covered covered)
+{
+    simulation->coverage->counts[covered]++;
+}
+
+/* Any node that is up and not paused, or 0. */
+uint32_t simulation_pick_node(struct simulation *simulation);
