@@ -52,6 +52,11 @@ const char *status_name(enum status code)
         [RB_TIMEOUT] = "timeout",
         [RB_IO] = "io",
         [RB_CORRUPT] = "corrupt",
+        [RB_DISABLED] = "disabled",
+        [RB_MESSAGE_NOT_FOUND] = "message-not-found",
+        [RB_SESSION_LOCKED] = "session-locked",
+        [RB_SESSION_LOCK_LOST] = "session-lock-lost",
+        [RB_CONFLICT] = "conflict",
     };
     return (size_t)code < ARRAY_LENGTH(names) ? names[code] : "unknown";
 }

@@ -20,6 +20,11 @@ enum status {
     RB_TIMEOUT = 12, /* the outcome is unknown: it may have happened, or may yet */
     RB_IO = 13,
     RB_CORRUPT = 14,
+    RB_DISABLED = 15, /* the entity's status forbids it */
+    RB_MESSAGE_NOT_FOUND = 16,
+    RB_SESSION_LOCKED = 17, /* by another receiver */
+    RB_SESSION_LOCK_LOST = 18,
+    RB_CONFLICT = 19, /* what was to be changed has changed since it was read */
 };
 
 enum { ERROR_TEXT_BYTES_MAX = 512 };

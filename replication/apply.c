@@ -181,9 +181,8 @@ static bool apply_next_entry(struct group *group, unsigned *slice)
     if (entry->type == ENTRY_COMMANDS && !apply_commands(group, log_entry_payload(entry), slice))
         return false;
     consensus_applied(group_enter(group));
-    /* Only the leader delivers bodies and feeds followers. */
     entry = log_entry(&consensus->log, index);
-    if (entry->payload != NULL && consensus_is_leader(consensus))
+    if (entry->payload != NULL)
         packs_insert(&group->host->states.packs, group->store, index, entry->payload);
     blob_release(entry->payload);
     entry->payload = NULL;

@@ -57,8 +57,6 @@ static void on_packet(struct network_handler *handler, uint32_t node, struct byt
         (founding != 0 && own_founding != 0 && founding != own_founding))
         return;
 
-    if (boot == peer->previous_boot)
-        return;
     if (boot != peer->boot) {
         peer->previous_boot = peer->boot;
         peer->boot = boot;

@@ -84,11 +84,11 @@ static rocksdb_readoptions_t *new_read_options(struct storage_view *view)
     return options;
 }
 
-static enum status get(struct storage *storage, struct storage_view *view, enum storage_space space, struct bytes key,
-                       struct buffer *value, struct error *error)
+/* Takes over the options. */
+static enum status get_with(struct storage *storage, rocksdb_readoptions_t *options, enum storage_space space,
+                            struct bytes key, struct buffer *value, struct error *error)
 {
     struct rocks *rocks = rocks_of(storage);
-    rocksdb_readoptions_t *options = new_read_options(view);
     char *complaint = NULL;
     rocksdb_pinnableslice_t *found =
         rocksdb_get_pinned_cf(rocks->database, options, rocks->families[space], chars(key), key.size, &complaint);
@@ -102,6 +102,23 @@ static enum status get(struct storage *storage, struct storage_view *view, enum 
     buffer_put(value, bytes_of(data, size));
     rocksdb_pinnableslice_destroy(found);
     return RB_OK;
+}
+
+static enum status get(struct storage *storage, struct storage_view *view, enum storage_space space, struct bytes key,
+                       struct buffer *value, struct error *error)
+{
+    return get_with(storage, new_read_options(view), space, key, value, error);
+}
+
+/* Any failure is left for the read that waits to report. */
+static enum status get_cached(struct storage *storage, enum storage_space space, struct bytes key, struct buffer *value,
+                              struct error *error)
+{
+    enum { BLOCK_CACHE_TIER = 1 };
+    rocksdb_readoptions_t *options = new_read_options(NULL);
+    rocksdb_readoptions_set_read_tier(options, BLOCK_CACHE_TIER);
+    enum status status = get_with(storage, options, space, key, value, error);
+    return status == RB_OK || status == RB_NOT_FOUND ? status : RB_BUSY;
 }
 
 static enum status scan(struct storage *storage, struct storage_view *view, enum storage_space space, struct bytes from,
@@ -284,7 +301,7 @@ enum status rocks_open(struct loop *loop, const char *directory, struct storage 
         close(lock);
         return error_wrap(error, "cannot open the data in %s", directory);
     }
-    rocks->storage = (struct storage){get, scan, open_view, close_view, run, start_write};
+    rocks->storage = (struct storage){get, scan, get_cached, open_view, close_view, run, start_write};
     rocks->loop = loop;
     rocks->directory_lock = lock;
     CHECK(uv_sem_init(&rocks->write_wanted, 0) == 0 && uv_sem_init(&rocks->write_finished, 0) == 0);

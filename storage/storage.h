@@ -26,6 +26,9 @@ struct storage {
                         struct bytes to, storage_visitor *visit, void *context, struct error *error);
 
     /* The rest is for the loop's thread, and calls back there, always in a later turn. */
+    /* A `get` of the present contents that returns RB_BUSY instead of waiting for the disk. */
+    enum status (*get_cached)(struct storage *storage, enum storage_space space, struct bytes key, struct buffer *value,
+                              struct error *error);
     struct storage_view *(*open_view)(struct storage *storage);
     void (*close_view)(struct storage *storage, struct storage_view *view);
     void (*run)(struct storage *storage, struct storage_job *job);

@@ -51,7 +51,7 @@ static enum status read_settings(json_object *body, struct settings *settings, s
             return error_set(error, RB_INVALID, "the setting '%s' must be a whole number, and not negative", name);
         settings->values[id] = json_object_get_uint64(value);
     }
-    return settings_check(settings, error);
+    return settings_check(settings, ENTITY_QUEUE, error);
 }
 
 static void reply_created(struct exchange *exchange)
@@ -71,7 +71,7 @@ void api_create_queue(struct exchange *exchange)
     struct error error;
     if (read_settings(body, &settings, &error) == RB_OK)
         manage_create_entity(exchange->gateway, space->id, ENTITY_QUEUE, buffer_bytes(&exchange->parameters[1]),
-                             &settings, exchange_then(exchange, reply_created));
+                             &settings, NULL, exchange_then(exchange, reply_created));
     else
         exchange_fail(exchange, &error);
     json_object_put(body);
@@ -111,7 +111,7 @@ void api_show_queue(struct exchange *exchange)
     if (queue == NULL)
         return;
     exchange_then(exchange, reply_with_inspection);
-    manage_inspect_entity(exchange->gateway, queue->id, &exchange->waiting.inspect);
+    manage_inspect(exchange->gateway, queue->id, 0, &exchange->waiting.inspect);
 }
 
 static void reply_deleted(struct exchange *exchange)

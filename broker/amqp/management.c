@@ -123,7 +123,7 @@ static enum status peek_message(struct request *request, struct error *error)
     request->peek.found = omit_body.type == AMQP_BOOLEAN && omit_body.boolean ? found_without_body : found_whole;
     request->call.done = peeked;
     request_reserve(request, PEEK_REPLY_BYTES);
-    gateway_peek(gateway_of(request), request->link->address, (uint64_t)MAX(sequence, 0),
+    gateway_peek(gateway_of(request), request->link->address, (struct bytes){0}, (uint64_t)MAX(sequence, 0),
                  (uint32_t)MIN(count, PEEK_MESSAGES_MAX), &request->peek);
     return RB_OK;
 }

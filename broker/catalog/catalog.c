@@ -67,23 +67,67 @@ const struct entity *catalog_group_entity(const struct catalog *catalog, uint32_
     return NULL;
 }
 
-static void fold(char *folded, struct bytes name)
+/* False if no name is that long. */
+static bool fold(char folded[ENTITY_NAME_LENGTH_MAX + 1], struct bytes name)
 {
+    if (name.size > ENTITY_NAME_LENGTH_MAX)
+        return false;
     for (size_t i = 0; i < name.size; i++)
         folded[i] = (char)(name.data[i] >= 'A' && name.data[i] <= 'Z' ? name.data[i] | 0x20 : name.data[i]);
     folded[name.size] = '\0';
+    return true;
 }
 
-/* The hash needs no key: only those who may manage a namespace choose the names in its table. */
+char *catalog_fold_name(struct bytes name)
+{
+    char folded[ENTITY_NAME_LENGTH_MAX + 1];
+    CHECK(fold(folded, name));
+    return text_copy(folded);
+}
+
+/* These hashes need no key: a table holds a limited number of names, from those with rights on its owner. */
 const struct entity *catalog_find_entity(const struct name_space *space, struct bytes name)
 {
     char folded[ENTITY_NAME_LENGTH_MAX + 1];
-    struct entity *entity;
-    if (name.size > ENTITY_NAME_LENGTH_MAX)
-        return NULL;
-    fold(folded, name);
-    HASH_FIND(by_name, space->entities, folded, (unsigned)name.size, entity);
+    struct entity *entity = NULL;
+    if (fold(folded, name))
+        HASH_FIND(by_name, space->entities, folded, (unsigned)name.size, entity);
     return entity;
+}
+
+const struct subscription *catalog_find_subscription(const struct entity *topic, struct bytes name)
+{
+    char folded[ENTITY_NAME_LENGTH_MAX + 1];
+    struct subscription *subscription = NULL;
+    if (fold(folded, name))
+        HASH_FIND(by_name, topic->subscriptions_by_name, folded, (unsigned)name.size, subscription);
+    return subscription;
+}
+
+struct stored_rule *catalog_edit_rule(const struct subscription *subscription, struct bytes name)
+{
+    char folded[ENTITY_NAME_LENGTH_MAX + 1];
+    struct stored_rule *rule = NULL;
+    if (fold(folded, name))
+        HASH_FIND(by_name, subscription->rules, folded, (unsigned)name.size, rule);
+    return rule;
+}
+
+const struct stored_rule *catalog_find_rule(const struct subscription *subscription, struct bytes name)
+{
+    return catalog_edit_rule(subscription, name);
+}
+
+struct subscription *catalog_edit_subscription(const struct entity *topic, uint32_t number)
+{
+    struct subscription *subscription;
+    HASH_FIND(by_number, topic->subscriptions, &number, sizeof number, subscription);
+    return subscription;
+}
+
+const struct subscription *catalog_subscription(const struct entity *topic, uint32_t number)
+{
+    return catalog_edit_subscription(topic, number);
 }
 
 size_t catalog_entity_count(const struct name_space *space)
@@ -106,59 +150,55 @@ const struct entity **catalog_list_entities(const struct name_space *space, size
     return list;
 }
 
-void catalog_add_namespace(struct catalog *catalog, struct name_space *space)
+static int compare_subscriptions(const void *a, const void *b)
 {
-    HASH_ADD(by_id, catalog->namespaces, id, sizeof space->id, space);
+    return strcmp((*(const struct subscription *const *)a)->folded_name,
+                  (*(const struct subscription *const *)b)->folded_name);
 }
 
-void catalog_add_entity(struct catalog *catalog, struct entity *entity)
+const struct subscription **catalog_list_subscriptions(const struct entity *topic, size_t *count)
 {
-    struct name_space *space = catalog_edit_namespace(catalog, entity->namespace_id);
-    size_t length = strlen(entity->name);
-    CHECK(space != NULL);
-    entity->folded_name = memory_allocate(length + 1);
-    fold(entity->folded_name, bytes_of(entity->name, length));
-    HASH_ADD(by_id, catalog->entities, id, sizeof entity->id, entity);
-    HASH_ADD_KEYPTR(by_name, space->entities, entity->folded_name, (unsigned)length, entity);
+    const struct subscription **list =
+        memory_zeroed(HASH_CNT(by_number, topic->subscriptions), sizeof(struct subscription *));
+    *count = 0;
+    for (const struct subscription *each = topic->subscriptions; each != NULL; each = each->by_number.next)
+        list[(*count)++] = each;
+    qsort((void *)list, *count, sizeof(struct subscription *), compare_subscriptions);
+    return list;
 }
 
-void catalog_remove_entity(struct catalog *catalog, struct entity *entity)
+const struct stored_rule **catalog_list_rules(const struct subscription *subscription, size_t *count)
 {
-    struct name_space *space = catalog_edit_namespace(catalog, entity->namespace_id);
-    CHECK(space != NULL);
-    HASH_DELETE(by_id, catalog->entities, entity);
-    HASH_DELETE(by_name, space->entities, entity);
-    for (size_t i = 0; i < entity->partition_count; i++) {
-        members_free(&entity->partitions[i].founders);
-        members_free(&entity->partitions[i].members);
-    }
-    free(entity->partitions);
-    free(entity->name);
-    free(entity->folded_name);
-    free(entity);
+    const struct stored_rule **list =
+        memory_zeroed(HASH_CNT(by_name, subscription->rules), sizeof(struct stored_rule *));
+    *count = 0;
+    for (const struct stored_rule *rule = subscription->rules; rule != NULL; rule = rule->by_name.next)
+        list[(*count)++] = rule;
+    return list;
 }
 
-void access_rules_free(struct access_rules *access)
+const struct stored_rule *catalog_rules_after(const struct subscription *subscription, uint64_t id)
 {
-    for (size_t i = 0; i < access->count; i++)
-        free(access->rules[i].name);
-    free(access->rules);
-    *access = (struct access_rules){0};
+    if (subscription->rules == NULL)
+        return NULL;
+    const UT_hash_table *table = subscription->rules->by_name.tbl;
+    const struct stored_rule *first = NULL;
+    for (const struct stored_rule *rule = ELMT_FROM_HH(table, table->tail); rule != NULL && rule->id > id;
+         rule = rule->by_name.prev)
+        first = rule;
+    return first;
 }
 
-void catalog_clear(struct catalog *catalog)
+bool catalog_group_is_deleted(const struct catalog *catalog, uint32_t group)
 {
-    while (catalog->entities != NULL)
-        catalog_remove_entity(catalog, catalog->entities);
-    struct name_space *space = catalog->namespaces;
-    HASH_CLEAR(by_id, catalog->namespaces);
-    while (space != NULL) {
-        struct name_space *following = space->by_id.next;
-        access_rules_free(&space->access);
-        free(space->name);
-        free(space);
-        space = following;
-    }
-    members_free(&catalog->members);
-    catalog->version = 0;
+    /* Ids only rise, so one that was given out and belongs to no entity has been deleted, by a committed change. */
+    return group != CATALOG_GROUP && group <= catalog->last_group && catalog_group_entity(catalog, group) == NULL;
+}
+
+const struct settings *catalog_settings(const struct entity *entity, uint32_t subscription)
+{
+    if (subscription == 0)
+        return &entity->settings;
+    const struct subscription *found = catalog_subscription(entity, subscription);
+    return found != NULL ? &found->settings : NULL;
 }

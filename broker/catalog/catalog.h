@@ -2,14 +2,16 @@
  * Every pointer into it is borrowed until the end of the current callback; keep ids instead. */
 #pragma once
 
-#include <uthash.h>
+#include "base/containers.h"
 
+#include "broker/filter/rule.h"
+#include "broker/model/quotas.h"
 #include "broker/model/settings.h"
 #include "replication/members.h"
 
 enum right { RIGHT_SEND = 1, RIGHT_LISTEN = 2, RIGHT_MANAGE = 4 };
 
-enum { KEY_TEXT_LENGTH = 44 }; /* 256 bits in base64 */
+enum { KEY_TEXT_LENGTH = 44 /* 256 bits in base64 */, ACCESS_RULES_MAX = 12 };
 
 /* Either key signs. RIGHT_MANAGE always comes with the other two. */
 struct access_rule {
@@ -28,14 +30,18 @@ void access_rules_free(struct access_rules *access);
 struct name_space {
     uint64_t id;
     char *name;
-    uint64_t created_ms;
+    uint64_t version; /* of the catalog, when its rules or quotas last changed */
+    uint64_t created_ms, updated_ms;
     struct access_rules access;
+    struct quotas quotas;
     struct entity *entities; /* by folded name */
+    size_t partitioned_count;
+    size_t forwarding_count; /* of queues and subscriptions that forward anything */
     UT_hash_handle by_id;
 };
 
 /* An entity's partitions are consecutive groups, and the first one's id is the entity's too. */
-enum { CATALOG_GROUP = 1, PARTITIONS_MAX = 64, REPLICAS_PER_PARTITION = 3 };
+enum { CATALOG_GROUP = 1, REPLICAS_PER_PARTITION = 3 };
 
 struct partition_placement {
     uint32_t group;
@@ -43,15 +49,49 @@ struct partition_placement {
     struct members members;  /* what its leader works towards */
 };
 
+struct stored_rule {
+    uint64_t id; /* the version of the catalog that added it; a rule that is replaced gets a new one */
+    uint64_t created_ms;
+    struct rule rule; /* borrows from `stored` */
+    struct buffer stored;
+    char *folded_name;
+    UT_hash_handle by_name;
+};
+
+struct subscription {
+    uint32_t number; /* from 1, and never reused in its topic */
+    char *name;
+    char *folded_name;
+    uint64_t version; /* of the catalog, when it or its rules last changed */
+    uint64_t rule_removed_version;
+    uint64_t created_ms, updated_ms;
+    struct settings settings; /* borrows from `stored_settings` */
+    struct buffer stored_settings;
+    struct stored_rule *rules; /* by folded name, in order of id */
+    uint64_t idle_check_ms;    /* this node's own note of when to look whether it is idle */
+    UT_hash_handle by_number, by_name;
+};
+
+/* A queue or a topic. */
 struct entity {
     uint64_t id;
     uint64_t namespace_id;
     enum entity_kind kind;
     char *name;
     char *folded_name;
-    uint64_t version; /* of the catalog, when this entity last changed */
+    uint64_t version; /* of the catalog, when it or anything in it last changed */
     uint64_t created_ms, updated_ms;
-    struct settings settings;
+    struct settings settings; /* borrows from `stored_settings` */
+    struct buffer stored_settings;
+    struct access_rules access;
+    uint64_t idle_check_ms;
+
+    struct subscription *subscriptions; /* by number, in order */
+    struct subscription *subscriptions_by_name;
+    uint32_t last_subscription;
+    uint64_t subscription_removed_version;
+    size_t sql_filter_count, correlation_filter_count;
+
     struct partition_placement *partitions;
     size_t partition_count;
     UT_hash_handle by_id, by_name;
@@ -83,11 +123,23 @@ const struct name_space *catalog_find_namespace(const struct catalog *catalog, s
 const struct entity *catalog_entity(const struct catalog *catalog, uint64_t id);
 const struct entity *catalog_find_entity(const struct name_space *space, struct bytes name);
 
+const struct subscription *catalog_subscription(const struct entity *topic, uint32_t number);
+const struct subscription *catalog_find_subscription(const struct entity *topic, struct bytes name);
+const struct stored_rule *catalog_find_rule(const struct subscription *subscription, struct bytes name);
+/* The first of the rules, in order, whose id is above this one. */
+const struct stored_rule *catalog_rules_after(const struct subscription *subscription, uint64_t id);
 /* The entity of which this group is a partition. */
 const struct entity *catalog_group_entity(const struct catalog *catalog, uint32_t group);
+/* The group's entity was deleted, as opposed to not being known here yet. */
+bool catalog_group_is_deleted(const struct catalog *catalog, uint32_t group);
+/* Those of the subscription, if its number is not 0, else the entity's. NULL if there is no such subscription. */
+const struct settings *catalog_settings(const struct entity *entity, uint32_t subscription);
 
 /* Pass NULL for the first. */
 const struct name_space *catalog_next_namespace(const struct catalog *catalog, const struct name_space *previous);
 size_t catalog_entity_count(const struct name_space *space);
 /* A namespace's entities in order of name, in an array for the caller to free. */
 const struct entity **catalog_list_entities(const struct name_space *space, size_t *count);
+/* Likewise. A subscription's rules are in the order in which they were added. */
+const struct subscription **catalog_list_subscriptions(const struct entity *topic, size_t *count);
+const struct stored_rule **catalog_list_rules(const struct subscription *subscription, size_t *count);

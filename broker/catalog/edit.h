@@ -5,11 +5,25 @@
 
 struct name_space *catalog_edit_namespace(const struct catalog *catalog, uint64_t id);
 struct entity *catalog_edit_entity(const struct catalog *catalog, uint64_t id);
+struct subscription *catalog_edit_subscription(const struct entity *topic, uint32_t number);
+struct stored_rule *catalog_edit_rule(const struct subscription *subscription, struct bytes name);
+/* For the caller to free. */
+char *catalog_fold_name(struct bytes name);
 
-/* The catalog takes them over, with all that they point to. */
+/* The catalog takes over what is added, with all that it points to. Settings and rules are copied. */
 void catalog_add_namespace(struct catalog *catalog, struct name_space *space);
-void catalog_add_entity(struct catalog *catalog, struct entity *entity);
+void catalog_add_entity(struct catalog *catalog, struct entity *entity, const struct settings *settings);
+void catalog_add_subscription(struct catalog *catalog, struct entity *topic, struct subscription *subscription,
+                              const struct settings *settings);
+struct stored_rule *catalog_add_rule(struct entity *topic, struct subscription *subscription, uint64_t id,
+                                     uint64_t created_ms, const struct rule *rule);
+/* Of the subscription or, if that is NULL, the entity. */
+void catalog_set_settings(struct catalog *catalog, struct entity *entity, struct subscription *subscription,
+                          const struct settings *settings);
+
 void catalog_remove_entity(struct catalog *catalog, struct entity *entity);
+void catalog_remove_subscription(struct catalog *catalog, struct entity *topic, struct subscription *subscription);
+void catalog_remove_rule(struct entity *topic, struct subscription *subscription, struct stored_rule *rule);
 /* Keeps the watchers. */
 void catalog_clear(struct catalog *catalog);
 

@@ -1,7 +1,7 @@
 #include "broker/catalog/keeper.h"
 
-#include "broker/catalog/changes.h"
 #include "broker/catalog/edit.h"
+#include "broker/catalog/machine.h"
 #include "broker/catalog/records.h"
 
 const struct members *keeper_members(const struct keeper *keeper)

@@ -2,8 +2,14 @@
 
 #include "broker/catalog/edit.h"
 
-enum { KIND_HEAD = 'C', KIND_ENTITY = 'E', KIND_NAMESPACE = 'N', KIND_RETIRED = 'X' };
-enum { ACCESS_RULES_MAX = 12 };
+enum {
+    KIND_HEAD = 'C',
+    KIND_ENTITY = 'E',
+    KIND_NAMESPACE = 'N',
+    KIND_SUBSCRIPTION = 'S',
+    KIND_RULE = 'U',
+    KIND_RETIRED = 'X'
+};
 
 void access_rules_write(struct buffer *buffer, const struct access_rules *access)
 {
@@ -49,9 +55,9 @@ void catalog_save_head(struct state *state, const struct catalog *catalog)
     state_put(state, key_of(KIND_HEAD), buffer_bytes(value));
 }
 
-static void read_head(struct catalog *catalog, uint64_t id, struct reader *reader)
+static void read_head(struct catalog *catalog, struct reader *key, struct reader *reader)
 {
-    (void)id;
+    (void)key;
     catalog->version = reader_varint(reader);
     catalog->last_namespace = reader_varint(reader);
     catalog->last_replica = reader_varint(reader);
@@ -63,18 +69,24 @@ void namespace_save(struct state *state, const struct name_space *space)
 {
     struct buffer *value = state_scratch(state);
     buffer_put_sized(value, bytes_of_text(space->name));
+    buffer_put_varint(value, space->version);
     buffer_put_varint(value, space->created_ms);
+    buffer_put_varint(value, space->updated_ms);
     access_rules_write(value, &space->access);
+    quotas_write(value, &space->quotas);
     state_put(state, key_add_u64(key_of(KIND_NAMESPACE), space->id), buffer_bytes(value));
 }
 
-static void read_namespace(struct catalog *catalog, uint64_t id, struct reader *reader)
+static void read_namespace(struct catalog *catalog, struct reader *key, struct reader *reader)
 {
     struct name_space *space = NEW(struct name_space);
-    space->id = id;
+    space->id = reader_u64(key);
     space->name = bytes_to_text(reader_sized(reader));
+    space->version = reader_varint(reader);
     space->created_ms = reader_varint(reader);
+    space->updated_ms = reader_varint(reader);
     access_rules_read(reader, &space->access);
+    quotas_read(reader, &space->quotas);
     catalog_add_namespace(catalog, space);
 }
 
@@ -88,6 +100,9 @@ void entity_save(struct state *state, const struct entity *entity)
     buffer_put_varint(value, entity->created_ms);
     buffer_put_varint(value, entity->updated_ms);
     settings_write(value, &entity->settings);
+    access_rules_write(value, &entity->access);
+    buffer_put_varint(value, entity->last_subscription);
+    buffer_put_varint(value, entity->subscription_removed_version);
     buffer_put_varint(value, entity->partition_count);
     for (size_t i = 0; i < entity->partition_count; i++) {
         members_write(value, &entity->partitions[i].founders);
@@ -96,30 +111,101 @@ void entity_save(struct state *state, const struct entity *entity)
     state_put(state, key_add_u64(key_of(KIND_ENTITY), entity->id), buffer_bytes(value));
 }
 
-static void read_entity(struct catalog *catalog, uint64_t id, struct reader *reader)
+static void read_entity(struct catalog *catalog, struct reader *key, struct reader *reader)
 {
     struct entity *entity = NEW(struct entity);
-    entity->id = id;
+    entity->id = reader_u64(key);
     entity->namespace_id = reader_varint(reader);
     entity->kind = reader_u8(reader);
     entity->name = bytes_to_text(reader_sized(reader));
     entity->version = reader_varint(reader);
     entity->created_ms = reader_varint(reader);
     entity->updated_ms = reader_varint(reader);
-    settings_read(reader, &entity->settings);
+    struct settings settings;
+    settings_read(reader, &settings);
+    access_rules_read(reader, &entity->access);
+    entity->last_subscription = reader_varint32(reader);
+    entity->subscription_removed_version = reader_varint(reader);
     entity->partition_count = reader_varint(reader);
     CHECK(entity->partition_count <= PARTITIONS_MAX);
     entity->partitions = memory_zeroed(entity->partition_count, sizeof *entity->partitions);
     for (size_t i = 0; i < entity->partition_count; i++) {
-        entity->partitions[i].group = (uint32_t)(id + i);
+        entity->partitions[i].group = (uint32_t)(entity->id + i);
         members_read(reader, &entity->partitions[i].founders);
         members_read(reader, &entity->partitions[i].members);
     }
-    catalog_add_entity(catalog, entity);
+    catalog_add_entity(catalog, entity, &settings);
+}
+
+static struct key subscription_key(uint8_t kind, const struct entity *topic, const struct subscription *subscription)
+{
+    return key_add_u32(key_add_u64(key_of(kind), topic->id), subscription->number);
+}
+
+void subscription_save(struct state *state, const struct entity *topic, const struct subscription *subscription)
+{
+    struct buffer *value = state_scratch(state);
+    buffer_put_sized(value, bytes_of_text(subscription->name));
+    buffer_put_varint(value, subscription->version);
+    buffer_put_varint(value, subscription->rule_removed_version);
+    buffer_put_varint(value, subscription->created_ms);
+    buffer_put_varint(value, subscription->updated_ms);
+    settings_write(value, &subscription->settings);
+    state_put(state, subscription_key(KIND_SUBSCRIPTION, topic, subscription), buffer_bytes(value));
+}
+
+static void read_subscription(struct catalog *catalog, struct reader *key, struct reader *reader)
+{
+    struct entity *topic = catalog_edit_entity(catalog, reader_u64(key));
+    struct subscription *subscription = NEW(struct subscription);
+    struct settings settings;
+    CHECK(topic != NULL);
+    subscription->number = reader_u32(key);
+    subscription->name = bytes_to_text(reader_sized(reader));
+    subscription->version = reader_varint(reader);
+    subscription->rule_removed_version = reader_varint(reader);
+    subscription->created_ms = reader_varint(reader);
+    subscription->updated_ms = reader_varint(reader);
+    settings_read(reader, &settings);
+    catalog_add_subscription(catalog, topic, subscription, &settings);
+}
+
+void stored_rule_save(struct state *state, const struct entity *topic, const struct subscription *subscription,
+                      const struct stored_rule *rule)
+{
+    struct buffer *value = state_scratch(state);
+    buffer_put_varint(value, rule->created_ms);
+    buffer_put(value, buffer_bytes(&rule->stored));
+    state_put(state, key_add_u64(subscription_key(KIND_RULE, topic, subscription), rule->id), buffer_bytes(value));
+}
+
+static void read_rule(struct catalog *catalog, struct reader *key, struct reader *reader)
+{
+    struct entity *topic = catalog_edit_entity(catalog, reader_u64(key));
+    struct subscription *subscription = topic != NULL ? catalog_edit_subscription(topic, reader_u32(key)) : NULL;
+    uint64_t created_ms = reader_varint(reader);
+    struct rule rule;
+    CHECK(subscription != NULL && rule_read(reader, &rule));
+    catalog_add_rule(topic, subscription, reader_u64(key), created_ms, &rule);
+}
+
+void stored_rule_erase(struct state *state, const struct entity *topic, const struct subscription *subscription,
+                       const struct stored_rule *rule)
+{
+    state_delete(state, key_add_u64(subscription_key(KIND_RULE, topic, subscription), rule->id));
+}
+
+void subscription_erase(struct state *state, const struct entity *topic, const struct subscription *subscription)
+{
+    for (const struct stored_rule *rule = subscription->rules; rule != NULL; rule = rule->by_name.next)
+        stored_rule_erase(state, topic, subscription, rule);
+    state_delete(state, subscription_key(KIND_SUBSCRIPTION, topic, subscription));
 }
 
 void entity_erase(struct state *state, const struct entity *entity)
 {
+    for (const struct subscription *each = entity->subscriptions; each != NULL; each = each->by_number.next)
+        subscription_erase(state, entity, each);
     state_delete(state, key_add_u64(key_of(KIND_ENTITY), entity->id));
 }
 
@@ -135,11 +221,12 @@ bool incarnation_is_retired(struct state *state, uint64_t incarnation)
 }
 
 static void read_all(struct catalog *catalog, struct state *state, uint8_t kind,
-                     void (*read)(struct catalog *catalog, uint64_t id, struct reader *reader))
+                     void (*read)(struct catalog *catalog, struct reader *key, struct reader *reader))
 {
     struct reader reader = {0};
     for (struct key key = key_of(kind); state_seek(state, &key, key_of(kind), &reader.rest); key = key_successor(key)) {
-        read(catalog, load_u64(key.bytes + 1), &reader);
+        struct reader fields = key_fields(&key, key_of(kind));
+        read(catalog, &fields, &reader);
         CHECK(reader_finished(&reader));
     }
 }
@@ -150,4 +237,6 @@ void catalog_load(struct catalog *catalog, struct state *state)
     read_all(catalog, state, KIND_HEAD, read_head);
     read_all(catalog, state, KIND_NAMESPACE, read_namespace);
     read_all(catalog, state, KIND_ENTITY, read_entity);
+    read_all(catalog, state, KIND_SUBSCRIPTION, read_subscription);
+    read_all(catalog, state, KIND_RULE, read_rule);
 }

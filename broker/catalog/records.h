@@ -3,6 +3,8 @@
  *     'C'                   version | last namespace | last replica | last group | members
  *     'E' | id: 8           an entity
  *     'N' | id: 8           a namespace
+ *     'S' | id: 8 | number  a subscription
+ *     'U' | id: 8 | number | rule: 8
  *     'X' | incarnation: 8  it was replaced, and is never admitted again */
 #pragma once
 
@@ -19,6 +21,14 @@ void catalog_load(struct catalog *catalog, struct state *state);
 void catalog_save_head(struct state *state, const struct catalog *catalog);
 void namespace_save(struct state *state, const struct name_space *space);
 void entity_save(struct state *state, const struct entity *entity);
+void subscription_save(struct state *state, const struct entity *topic, const struct subscription *subscription);
+void stored_rule_save(struct state *state, const struct entity *topic, const struct subscription *subscription,
+                      const struct stored_rule *rule);
+/* Each with all that is in it. */
 void entity_erase(struct state *state, const struct entity *entity);
+void subscription_erase(struct state *state, const struct entity *topic, const struct subscription *subscription);
+void stored_rule_erase(struct state *state, const struct entity *topic, const struct subscription *subscription,
+                       const struct stored_rule *rule);
+
 void incarnation_retire(struct state *state, uint64_t incarnation);
 bool incarnation_is_retired(struct state *state, uint64_t incarnation);

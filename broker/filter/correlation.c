@@ -3,9 +3,9 @@
  * it meets, and then walks only the branches that those label. */
 #include "broker/filter/correlation.h"
 
+#include "base/containers.h"
 #include <math.h>
 #include <sodium.h>
-#include <uthash.h>
 
 #include "broker/filter/number.h"
 #include "broker/filter/unicode.h"

@@ -1,6 +1,6 @@
 #include "broker/filter/router.h"
 
-#include <uthash.h>
+#include "base/containers.h"
 
 #include "broker/filter/action.h"
 #include "broker/filter/compile.h"

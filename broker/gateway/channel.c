@@ -29,6 +29,17 @@ struct request *request_new(uint8_t operation)
     return request;
 }
 
+void request_free(struct request *request)
+{
+    buffer_free(&request->operation);
+    free(request);
+}
+
+bool channel_is_stalled(const struct channel *channel)
+{
+    return !TAILQ_EMPTY(&channel->requests) && now_ms(channel) - channel->heard_ms >= CHECK_MS;
+}
+
 static void uncount(struct channel *channel, struct request *request)
 {
     gateway_release_bytes(channel->gateway, request->counted_bytes);
@@ -47,8 +58,7 @@ static void remove_request(struct channel *channel, struct request *request)
 static void finish_removed(struct request *request, const struct error *failure)
 {
     call_finish(&request->call, failure);
-    buffer_free(&request->operation);
-    free(request);
+    request_free(request);
 }
 
 static void finish_request(struct channel *channel, struct request *request, const struct error *failure)
@@ -349,6 +359,7 @@ void channel_receive(struct channel *channel, uint32_t node, struct reader *read
 {
     uint8_t kind = reader_u8(reader);
     uint32_t registration = reader_varint32(reader);
+    channel->answering_node = node;
     if (kind == TELL_LEADER)
         take_leader(channel, node, reader_varint(reader));
     else if (kind == TELL_SYNCED)

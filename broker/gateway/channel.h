@@ -1,7 +1,7 @@
 /* A gateway's way to one group, wherever its leader is: the gateway's half of broker/machine/protocol.h. */
 #pragma once
 
-#include <uthash.h>
+#include "base/containers.h"
 
 #include "broker/gateway/gateway.h"
 #include "broker/machine/protocol.h"
@@ -41,12 +41,14 @@ struct channel {
     uint32_t registration, ended_registration;
     uint32_t leader; /* 0 while syncing */
     uint64_t term, nonce;
+    uint32_t answering_node; /* whose parcel is being handled */
     TAILQ_HEAD(request_list, request) requests;
     struct request *unsent; /* the first that this leader has not been sent */
     uint64_t last_number;
     uint64_t received, confirmed; /* outputs */
     struct channel_listener *listeners;
     uint64_t last_listener;
+    uint8_t next_keyless; /* on an entity's first channel: the partition that the last send without a key went to */
 
     struct task flush;
     struct timer check, confirm;
@@ -55,6 +57,7 @@ struct channel {
 };
 
 struct request *request_new(uint8_t operation);
+void request_free(struct request *request);
 /* Takes over the request. `call` may be NULL. */
 void channel_submit(struct channel *channel, struct request *request, struct call *call);
 
@@ -63,6 +66,9 @@ struct channel *channel_to(struct gateway *gateway, uint32_t group);
 struct channel *channel_find(struct gateway *gateway, uint32_t group);
 /* Fails all that it holds with `failure`, or forgets it if that is NULL. What was sent has an unknown outcome. */
 void channel_free(struct channel *channel, const struct error *failure);
+
+/* It holds requests, and has heard nothing for longer than an election usually takes. */
+bool channel_is_stalled(const struct channel *channel);
 
 /* Gives the listener a new id. */
 void channel_listen(struct channel *channel, struct channel_listener *listener);

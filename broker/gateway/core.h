@@ -15,6 +15,14 @@ struct waiter {
 
 TAILQ_HEAD(waiters, waiter);
 
+/* An operation that outlasts the function that started it, and that the gateway frees if it stops first. */
+struct job {
+    struct gateway *gateway;
+    struct call *caller; /* NULL once it has cancelled */
+    void (*release)(struct job *job);
+    LIST_ENTRY(job) link;
+};
+
 struct gateway {
     struct scheduler *scheduler;
     struct peers *peers;
@@ -28,25 +36,35 @@ struct gateway {
     struct waiters refused, for_room, for_catalog;
     struct task wake;
     struct timer poll;
-    LIST_HEAD(, change_in_progress) changes;
+    LIST_HEAD(, job) jobs;
+    uint64_t receivers_opened, last_transaction;
+    size_t gathered_bytes; /* in open transactions */
 };
 
 void gateway_init(struct gateway *gateway, struct peers *peers, struct keeper *keeper, uint64_t request_timeout_ms,
                   size_t held_bytes_max);
 void gateway_free(struct gateway *gateway);
 
-/* Fails the call later in this turn. */
+void job_start(struct job *job, struct gateway *gateway, struct call *caller, void (*release)(struct job *job));
+/* Finishes the caller's call, then releases the job. */
+void job_finish(struct job *job, const struct error *failure);
+
+/* Finishes the call later in this turn, with the refusal or, if that is NULL, successfully. */
 void gateway_refuse(struct gateway *gateway, struct call *call, const struct error *refusal);
 /* Finishes when this node and every one that it reaches have that version of the catalog. */
 void gateway_await_version(struct gateway *gateway, uint64_t version, struct call *call);
 void gateway_release_bytes(struct gateway *gateway, size_t bytes);
 
-/* The channel to the entity's partition, or NULL with RB_NOT_FOUND. */
-struct channel *gateway_channel(struct gateway *gateway, uint64_t entity, struct error *error);
 void gateway_entity_gone(struct error *error);
 /* Settles one lock on the gateway's own account. */
 void gateway_dispose(struct channel *channel, uint32_t queue, enum settlement settlement, struct lock_token token);
 
-void manage_free(struct gateway *gateway);
+/* A send, or with `schedule` one that tells its numbers, as a transaction of its own. */
+void transaction_send_batch(struct gateway *gateway, struct address address, const struct incoming_message *messages,
+                            size_t count, struct schedule_call *schedule, struct call *call);
+/* Deletes the entity or subscription if it has that version, and if the cluster's time has not passed `not_after_ms`.
+ */
+void manage_delete_if(struct gateway *gateway, uint64_t entity, uint32_t subscription, uint64_t version,
+                      uint64_t not_after_ms, struct call *call);
 /* A delivery for a receiver that has closed. */
 void receiver_give_back(struct channel *channel, struct reader *content);

@@ -52,6 +52,8 @@ void gateway_refuse(struct gateway *gateway, struct call *call, const struct err
     if (call == NULL)
         return;
     struct waiter *waiter = add_waiter(gateway, &gateway->refused, call);
+    if (refusal == NULL)
+        return;
     waiter->refusal = NEW(struct error);
     *waiter->refusal = *refusal;
 }
@@ -130,18 +132,24 @@ void gateway_entity_gone(struct error *error)
     error_set(error, RB_NOT_FOUND, "The messaging entity was deleted, and could not be found.");
 }
 
-struct channel *gateway_channel(struct gateway *gateway, uint64_t entity, struct error *error)
+void job_start(struct job *job, struct gateway *gateway, struct call *caller, void (*release)(struct job *job))
 {
-    if (catalog_entity(gateway_catalog(gateway), entity) != NULL)
-        return channel_to(gateway, (uint32_t)entity);
-    gateway_entity_gone(error);
-    return NULL;
+    *job = (struct job){.gateway = gateway, .release = release};
+    call_start(&job->caller, caller);
+    LIST_INSERT_HEAD(&gateway->jobs, job, link);
+}
+
+void job_finish(struct job *job, const struct error *failure)
+{
+    LIST_REMOVE(job, link);
+    call_finish(&job->caller, failure);
+    job->release(job);
 }
 
 static void close_if_deleted(struct gateway *gateway, uint32_t group)
 {
     struct channel *channel = channel_find(gateway, group);
-    if (channel == NULL || group == CATALOG_GROUP || catalog_group_entity(gateway_catalog(gateway), group) != NULL)
+    if (channel == NULL || !catalog_group_is_deleted(gateway_catalog(gateway), group))
         return;
     struct error failure;
     gateway_entity_gone(&failure);
@@ -212,7 +220,11 @@ static void forget_waiters(struct waiters *waiters)
 
 void gateway_free(struct gateway *gateway)
 {
-    manage_free(gateway);
+    for (struct job *job; (job = LIST_FIRST(&gateway->jobs)) != NULL;) {
+        if (job->caller != NULL)
+            call_cancel(job->caller);
+        job_finish(job, NULL);
+    }
     while (gateway->channels != NULL)
         channel_free(gateway->channels, NULL);
     forget_waiters(&gateway->refused);

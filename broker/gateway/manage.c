@@ -3,144 +3,84 @@
 #include <sodium.h>
 
 #include "broker/catalog/records.h"
-#include "broker/gateway/core.h"
+#include "broker/gateway/inspection.h"
+#include "broker/gateway/routes.h"
 #include "broker/model/names.h"
-#include "broker/model/operations.h"
 
-enum { RETRY_MS = 20 };
-
-/* A change goes through three steps: the catalog commits it, the nodes learn of it, and each partition of the entity
- * says that it obeys. An inspection is the last step alone. */
+/* A change goes through three steps: the catalog commits it, the nodes learn of it, and the partitions obey it. */
 struct change_in_progress {
-    struct gateway *gateway;
-    struct call *caller;
-    struct inspect_call *inspection; /* the caller, if that is what it is */
+    struct job job;
     struct call step;
-    struct timer retry;
     bool concerns_partitions;
     uint64_t version, entity;
-    size_t partition;
-    uint64_t obeyed_version, deadline_ms;
-    struct entity_counts counts;
-    LIST_ENTRY(change_in_progress) link;
 };
 
-static void finish(struct change_in_progress *change, const struct error *failure)
+static struct change_in_progress *change_of(struct call *step)
 {
-    LIST_REMOVE(change, link);
+    return CONTAINER_OF(step, struct change_in_progress, step);
+}
+
+static void release(struct job *job)
+{
+    struct change_in_progress *change = CONTAINER_OF(job, struct change_in_progress, job);
     call_cancel(&change->step);
-    timer_stop(&change->retry);
-    call_finish(&change->caller, failure);
     free(change);
 }
 
-void manage_free(struct gateway *gateway)
+static void on_obeyed(struct call *step, const struct error *failure)
 {
-    struct change_in_progress *change, *following;
-    LIST_FOREACH_SAFE (change, &gateway->changes, link, following) {
-        if (change->caller != NULL)
-            call_cancel(change->caller);
-        finish(change, NULL);
-    }
+    job_finish(&change_of(step)->job, failure);
 }
 
-static void on_inspection_answered(struct call *call, struct reader *result)
+static void on_nodes_informed(struct call *step, const struct error *failure)
 {
-    struct change_in_progress *change = CONTAINER_OF(call, struct change_in_progress, step);
-    change->obeyed_version = reader_varint(result);
-    if (change->obeyed_version >= change->version)
-        entity_counts_add(result, &change->counts);
-}
-
-static void on_partition_asked(struct call *call, const struct error *failure);
-
-static void ask_next_partition(struct change_in_progress *change)
-{
-    const struct entity *entity = catalog_entity(gateway_catalog(change->gateway), change->entity);
-    struct error gone;
-    gateway_entity_gone(&gone);
-    if (entity == NULL || change->partition == entity->partition_count) {
-        if (change->inspection != NULL && change->caller != NULL)
-            change->inspection->counts = change->counts;
-        finish(change, entity == NULL && change->inspection != NULL ? &gone : NULL);
-        return;
-    }
-    struct request *request = request_new(OPERATION_INSPECT);
-    request->answered = on_inspection_answered;
-    change->step.done = on_partition_asked;
-    channel_submit(channel_to(change->gateway, entity->partitions[change->partition].group), request, &change->step);
-}
-
-static void on_retry(struct timer *timer)
-{
-    ask_next_partition(CONTAINER_OF(timer, struct change_in_progress, retry));
-}
-
-static void on_partition_asked(struct call *call, const struct error *failure)
-{
-    struct change_in_progress *change = CONTAINER_OF(call, struct change_in_progress, step);
-    if (failure != NULL && failure->code == RB_TIMEOUT) {
-        finish(change, failure);
-    } else if (failure == NULL && change->obeyed_version >= change->version) {
-        if (change->inspection != NULL && change->caller != NULL)
-            change->inspection->leaders[change->partition] =
-                channel_to(change->gateway, (uint32_t)(change->entity + change->partition))->leader;
-        change->partition++;
-        ask_next_partition(change);
-    } else if (scheduler_now_ms(change->gateway->scheduler) < change->deadline_ms) {
-        timer_start(&change->retry, RETRY_MS); /* The leader's copy of the catalog is behind, or the entity has gone. */
-    } else {
-        struct error timeout;
-        error_set(&timeout, RB_TIMEOUT, "The change is committed, but the entity's leader has not taken it up yet.");
-        finish(change, &timeout);
-    }
-}
-
-static void on_nodes_informed(struct call *call, const struct error *failure)
-{
-    struct change_in_progress *change = CONTAINER_OF(call, struct change_in_progress, step);
+    struct change_in_progress *change = change_of(step);
+    step->done = on_obeyed;
     if (failure != NULL || !change->concerns_partitions)
-        finish(change, failure);
+        job_finish(&change->job, failure);
     else
-        ask_next_partition(change);
+        inspection_await_version(change->job.gateway, change->entity, change->version, step);
 }
 
-static void on_change_answered(struct call *call, struct reader *result)
+static void on_answered(struct call *step, struct reader *result)
 {
-    struct change_in_progress *change = CONTAINER_OF(call, struct change_in_progress, step);
-    change->version = reader_varint(result);
-    change->entity = reader_varint(result);
+    change_of(step)->version = reader_varint(result);
+    change_of(step)->entity = reader_varint(result);
 }
 
-static void on_committed(struct call *call, const struct error *failure)
+static void on_committed(struct call *step, const struct error *failure)
 {
-    struct change_in_progress *change = CONTAINER_OF(call, struct change_in_progress, step);
-    if (failure != NULL) {
-        finish(change, failure);
+    struct change_in_progress *change = change_of(step);
+    step->done = on_nodes_informed;
+    if (failure != NULL)
+        job_finish(&change->job, failure);
+    else
+        gateway_await_version(change->job.gateway, change->version, step);
+}
+
+/* What was written into a request that is refused does not matter. */
+static void submit(struct gateway *gateway, struct request *request, const struct error *refusal, struct call *call)
+{
+    if (refusal->code != RB_OK) {
+        request_free(request);
+        gateway_refuse(gateway, call, refusal);
         return;
     }
-    change->step.done = on_nodes_informed;
-    gateway_await_version(change->gateway, change->version, &change->step);
-}
-
-static struct change_in_progress *start(struct gateway *gateway, struct call *call)
-{
+    uint8_t operation = request->operation.data[0];
     struct change_in_progress *change = NEW(struct change_in_progress);
-    change->gateway = gateway;
-    change->deadline_ms = scheduler_now_ms(gateway->scheduler) + gateway->request_timeout_ms;
-    call_start(&change->caller, call);
-    timer_init(&change->retry, gateway->scheduler, on_retry);
-    LIST_INSERT_HEAD(&gateway->changes, change, link);
-    return change;
+    job_start(&change->job, gateway, call, release);
+    change->concerns_partitions = operation != OPERATION_CREATE_NAMESPACE && operation != OPERATION_UPDATE_NAMESPACE;
+    change->step.done = on_committed;
+    request->answered = on_answered;
+    channel_submit(channel_to(gateway, CATALOG_GROUP), request, &change->step);
 }
 
-static void submit(struct gateway *gateway, struct request *request, bool concerns_partitions, struct call *call)
+static struct request *change_request(enum catalog_operation operation, const uint64_t *numbers, size_t count)
 {
-    struct change_in_progress *change = start(gateway, call);
-    change->concerns_partitions = concerns_partitions;
-    change->step.done = on_committed;
-    request->answered = on_change_answered;
-    channel_submit(channel_to(gateway, CATALOG_GROUP), request, &change->step);
+    struct request *request = request_new((uint8_t)operation);
+    for (size_t i = 0; i < count; i++)
+        buffer_put_varint(&request->operation, numbers[i]);
+    return request;
 }
 
 static void generate_key(struct platform *platform, char text[KEY_TEXT_LENGTH + 1])
@@ -150,20 +90,63 @@ static void generate_key(struct platform *platform, char text[KEY_TEXT_LENGTH + 
     sodium_bin2base64(text, KEY_TEXT_LENGTH + 1, key, sizeof key, sodium_base64_VARIANT_ORIGINAL);
 }
 
-void manage_create_namespace(struct gateway *gateway, struct bytes name, struct call *call)
+/* These check what would make a request too large for the log, and leave `error` alone if all is well. */
+static void put_access(struct gateway *gateway, struct request *request, const struct access_rules *access,
+                       struct error *error)
 {
-    struct error error;
-    if (namespace_name_check(name, &error) != RB_OK) {
-        gateway_refuse(gateway, call, &error);
+    struct access_rule rules[ACCESS_RULES_MAX];
+    size_t count = access != NULL ? access->count : 0;
+    if (count > ACCESS_RULES_MAX) {
+        error_set(error, RB_QUOTA, "a namespace or entity has at most %d keys, not %zu", ACCESS_RULES_MAX, count);
         return;
     }
-    struct access_rule root = {.name = "RootManageSharedAccessKey", .rights = RIGHT_SEND | RIGHT_LISTEN | RIGHT_MANAGE};
-    generate_key(gateway->scheduler->platform, root.keys[0]);
-    generate_key(gateway->scheduler->platform, root.keys[1]);
+    for (size_t i = 0; i < count; i++) {
+        rules[i] = access->rules[i];
+        key_name_check(bytes_of_text(rules[i].name), error);
+        if (rules[i].rights & RIGHT_MANAGE)
+            rules[i].rights |= RIGHT_SEND | RIGHT_LISTEN;
+        for (size_t k = 0; k < ARRAY_LENGTH(rules[i].keys); k++)
+            if (rules[i].keys[k][0] == '\0')
+                generate_key(gateway->scheduler->platform, rules[i].keys[k]);
+    }
+    access_rules_write(&request->operation, &(struct access_rules){rules, count});
+}
+
+static void put_settings(struct request *request, const struct settings *settings, enum entity_kind kind,
+                         struct error *error)
+{
+    if (settings_check(settings, kind, error) == RB_OK)
+        settings_write(&request->operation, settings);
+}
+
+static void put_rule(struct request *request, const struct rule *rule, struct error *error)
+{
+    struct error refusal;
+    if (rule_check(rule, &refusal) == RB_OK)
+        rule_write(&request->operation, rule);
+    else
+        *error = refusal;
+}
+
+void manage_create_namespace(struct gateway *gateway, struct bytes name, struct call *call)
+{
+    struct error error = {0};
+    struct access_rule root = {.name = "RootManageSharedAccessKey", .rights = RIGHT_MANAGE};
     struct request *request = request_new(OPERATION_CREATE_NAMESPACE);
+    namespace_name_check(name, &error);
     buffer_put_sized(&request->operation, name);
-    access_rules_write(&request->operation, &(struct access_rules){&root, 1});
-    submit(gateway, request, false, call);
+    put_access(gateway, request, &(struct access_rules){&root, 1}, &error);
+    submit(gateway, request, &error, call);
+}
+
+void manage_update_namespace(struct gateway *gateway, uint64_t namespace_id, uint64_t if_version,
+                             const struct access_rules *access, const struct quotas *quotas, struct call *call)
+{
+    struct error error = {0};
+    struct request *request = change_request(OPERATION_UPDATE_NAMESPACE, (uint64_t[]){namespace_id, if_version}, 2);
+    put_access(gateway, request, access, &error);
+    quotas_write(&request->operation, quotas);
+    submit(gateway, request, &error, call);
 }
 
 static uint64_t live_nodes(const struct peers *peers)
@@ -175,33 +158,86 @@ static uint64_t live_nodes(const struct peers *peers)
 }
 
 void manage_create_entity(struct gateway *gateway, uint64_t namespace_id, enum entity_kind kind, struct bytes name,
-                          const struct settings *settings, struct call *call)
+                          const struct settings *settings, const struct access_rules *access, struct call *call)
 {
-    struct error error;
-    if (entity_name_check(name, &error) != RB_OK) {
-        gateway_refuse(gateway, call, &error);
-        return;
-    }
-    struct request *request = request_new(OPERATION_CREATE_ENTITY);
-    buffer_put_varint(&request->operation, namespace_id);
+    struct error error = {0};
+    struct request *request = change_request(OPERATION_CREATE_ENTITY, &namespace_id, 1);
     buffer_put_u8(&request->operation, (uint8_t)kind);
     buffer_put_sized(&request->operation, name);
-    settings_write(&request->operation, settings);
+    put_settings(request, settings, kind, &error);
+    put_access(gateway, request, access, &error);
     buffer_put_u64(&request->operation, live_nodes(gateway->peers));
-    submit(gateway, request, true, call);
+    entity_name_check(name, &error);
+    submit(gateway, request, &error, call);
+}
+
+void manage_update_entity(struct gateway *gateway, uint64_t entity, uint64_t if_version,
+                          const struct settings *settings, const struct access_rules *access, struct call *call)
+{
+    struct error error = {0};
+    const struct entity *known = route_entity(gateway, (struct address){.entity = entity}, &error);
+    struct request *request = change_request(OPERATION_UPDATE_ENTITY, (uint64_t[]){entity, if_version}, 2);
+    if (known != NULL)
+        put_settings(request, settings, known->kind, &error);
+    put_access(gateway, request, access, &error);
+    submit(gateway, request, &error, call);
+}
+
+void manage_delete_if(struct gateway *gateway, uint64_t entity, uint32_t subscription, uint64_t version,
+                      uint64_t not_after_ms, struct call *call)
+{
+    submit(gateway,
+           change_request(OPERATION_DELETE_ENTITY, (uint64_t[]){entity, subscription, version, not_after_ms}, 4),
+           &(struct error){0}, call);
 }
 
 void manage_delete_entity(struct gateway *gateway, uint64_t entity, struct call *call)
 {
-    struct request *request = request_new(OPERATION_DELETE_ENTITY);
-    buffer_put_varint(&request->operation, entity);
-    submit(gateway, request, false, call);
+    manage_delete_if(gateway, entity, 0, 0, NEVER, call);
 }
 
-void manage_inspect_entity(struct gateway *gateway, uint64_t entity, struct inspect_call *call)
+void manage_create_subscription(struct gateway *gateway, uint64_t topic, struct bytes name,
+                                const struct settings *settings, const struct rule *first_rule, struct call *call)
 {
-    struct change_in_progress *change = start(gateway, &call->call);
-    change->inspection = call;
-    change->entity = entity;
-    timer_start(&change->retry, 0);
+    struct error error = {0};
+    struct request *request = change_request(OPERATION_CREATE_SUBSCRIPTION, &topic, 1);
+    buffer_put_sized(&request->operation, name);
+    put_settings(request, settings, ENTITY_SUBSCRIPTION, &error);
+    put_rule(request, first_rule != NULL ? first_rule : &(struct rule){.name = bytes_of_text(RULE_DEFAULT_NAME)},
+             &error);
+    subscription_name_check(name, &error);
+    submit(gateway, request, &error, call);
+}
+
+void manage_update_subscription(struct gateway *gateway, uint64_t topic, uint32_t subscription, uint64_t if_version,
+                                const struct settings *settings, struct call *call)
+{
+    struct error error = {0};
+    struct request *request =
+        change_request(OPERATION_UPDATE_SUBSCRIPTION, (uint64_t[]){topic, subscription, if_version}, 3);
+    put_settings(request, settings, ENTITY_SUBSCRIPTION, &error);
+    submit(gateway, request, &error, call);
+}
+
+void manage_delete_subscription(struct gateway *gateway, uint64_t topic, uint32_t subscription, struct call *call)
+{
+    CHECK(subscription != 0);
+    manage_delete_if(gateway, topic, subscription, 0, NEVER, call);
+}
+
+void manage_add_rule(struct gateway *gateway, uint64_t topic, uint32_t subscription, const struct rule *rule,
+                     bool replace, struct call *call)
+{
+    struct error error = {0};
+    struct request *request = change_request(OPERATION_ADD_RULE, (uint64_t[]){topic, subscription, replace}, 3);
+    put_rule(request, rule, &error);
+    submit(gateway, request, &error, call);
+}
+
+void manage_remove_rule(struct gateway *gateway, uint64_t topic, uint32_t subscription, struct bytes name,
+                        struct call *call)
+{
+    struct request *request = change_request(OPERATION_REMOVE_RULE, (uint64_t[]){topic, subscription}, 2);
+    buffer_put_sized(&request->operation, bytes_of(name.data, MIN(name.size, (size_t)ENTITY_NAME_LENGTH_MAX)));
+    submit(gateway, request, &(struct error){0}, call);
 }

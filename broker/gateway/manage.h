@@ -1,24 +1,49 @@
 /* Changing the catalog, and asking after entities. A change finishes once it has committed, every reachable node has
- * it, and the partitions that it concerns obey it. The caller has checked the client's rights. */
+ * it, and the partitions that it concerns obey it. The caller has checked the client's rights.
+ *
+ * Any change can fail with RB_INVALID, RB_NOT_FOUND, RB_EXISTS or RB_QUOTA, and then nothing has changed. An update
+ * replaces the whole description; with an `if_version` other than 0 it fails with RB_CONFLICT unless the namespace,
+ * entity or subscription still has that version. A key that is empty in an access rule is generated. */
 #pragma once
 
 #include "broker/gateway/gateway.h"
 
-/* It comes with the rule RootManageSharedAccessKey and fresh keys. RB_EXISTS, RB_INVALID. */
+/* It comes with the rule RootManageSharedAccessKey and fresh keys. */
 void manage_create_namespace(struct gateway *gateway, struct bytes name, struct call *call);
+void manage_update_namespace(struct gateway *gateway, uint64_t namespace_id, uint64_t if_version,
+                             const struct access_rules *access, const struct quotas *quotas, struct call *call);
 
-/* RB_EXISTS, RB_INVALID, RB_QUOTA, or RB_NOT_FOUND for the namespace. */
+/* `access` may be NULL for none. An entity to forward to must exist. */
 void manage_create_entity(struct gateway *gateway, uint64_t namespace_id, enum entity_kind kind, struct bytes name,
-                          const struct settings *settings, struct call *call);
-/* With all its messages. RB_NOT_FOUND. */
+                          const struct settings *settings, const struct access_rules *access, struct call *call);
+/* Keeps the links and locks that it does not concern. */
+void manage_update_entity(struct gateway *gateway, uint64_t entity, uint64_t if_version,
+                          const struct settings *settings, const struct access_rules *access, struct call *call);
+/* With all its subscriptions and messages. */
 void manage_delete_entity(struct gateway *gateway, uint64_t entity, struct call *call);
+
+/* Without a `first_rule` it gets $Default, which takes every message. */
+void manage_create_subscription(struct gateway *gateway, uint64_t topic, struct bytes name,
+                                const struct settings *settings, const struct rule *first_rule, struct call *call);
+void manage_update_subscription(struct gateway *gateway, uint64_t topic, uint32_t subscription, uint64_t if_version,
+                                const struct settings *settings, struct call *call);
+void manage_delete_subscription(struct gateway *gateway, uint64_t topic, uint32_t subscription, struct call *call);
+
+/* With `replace`, takes the place of the rule of that name in one step, and fails with RB_NOT_FOUND if there is none.
+ */
+void manage_add_rule(struct gateway *gateway, uint64_t topic, uint32_t subscription, const struct rule *rule,
+                     bool replace, struct call *call);
+void manage_remove_rule(struct gateway *gateway, uint64_t topic, uint32_t subscription, struct bytes name,
+                        struct call *call);
 
 struct inspect_call {
     struct call call;
     /* Set on success. */
     struct entity_counts counts;
-    uint32_t leaders[PARTITIONS_MAX]; /* node ids, in the order of the entity's partitions */
+    /* Node ids, in the order of the entity's partitions. 0 for one that is down, which the counts then leave out. */
+    uint32_t leaders[PARTITIONS_MAX];
 };
 
-/* Asks the entity's partitions, so the counts include all that was acknowledged before. */
-void manage_inspect_entity(struct gateway *gateway, uint64_t entity, struct inspect_call *call);
+/* Asks the entity's partitions, so the counts include all that was acknowledged before. `subscription` is 0 for a
+ * queue or a topic; a topic's own counts are of its scheduled messages and its size. Fails if no partition answers. */
+void manage_inspect(struct gateway *gateway, uint64_t entity, uint32_t subscription, struct inspect_call *call);

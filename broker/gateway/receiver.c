@@ -1,57 +1,18 @@
-/* The partition is told limits, not increments: so many messages and so many bytes since the receiver opened. The
- * first follows the client's credit. The second is a window beyond what the client has taken, which starts small and
- * grows as the client reads, so a client that stops reading holds little memory however much credit it gave. */
-#include "broker/gateway/receiver.h"
-
-#include "broker/gateway/core.h"
-#include "broker/model/operations.h"
+#include "broker/gateway/taps.h"
+#include "broker/model/envelope.h"
 
 enum { WINDOW_BYTES_FIRST = 64 * 1024, WINDOW_BYTES_MAX = 2 * 1024 * 1024, DRAIN_MS = 100 };
-
-/* Granted, but not taken by the client yet. */
-struct parked {
-    STAILQ_ENTRY(parked) link;
-    struct outgoing_message message;
-    uint8_t bytes[];
-};
-
-struct receiver {
-    struct gateway *gateway;
-    struct receiver_handler *handler;
-    uint32_t queue;
-    bool deletes;
-    struct channel *channel; /* NULL once it has failed */
-    struct channel_listener listener;
-    struct error *failure; /* that the handler has yet to hear of */
-
-    uint32_t credit;
-    STAILQ_HEAD(, parked) parked;
-    uint64_t parked_count, parked_bytes;
-    bool blocked;
-
-    uint64_t granted, granted_bytes; /* as far as they have arrived */
-    uint64_t limit, limit_bytes;     /* as last sent */
-    uint64_t window_bytes;
-
-    struct call open, update; /* one update of the limits at a time */
-    bool update_is_drain, more_available;
-    bool giving_back; /* one message went back, so all that follow it must too, until the partition knows */
-    bool draining, drain_asked;
-    struct timer drain_timer;
-    struct task work;
-
-    bool *closed; /* set while the handler is being called */
-};
 
 static uint64_t size_of(const struct outgoing_message *message)
 {
     return message->encoded.size + message->amendments.size;
 }
 
-static void dispose(struct receiver *receiver, enum settlement settlement, struct lock_token token)
+static void give_back(struct tap *tap, struct lock_token token)
 {
-    if (receiver->channel != NULL)
-        gateway_dispose(receiver->channel, receiver->queue, settlement, token);
+    tap->giving_back = true;
+    if (tap->channel != NULL)
+        gateway_dispose(tap->channel, queue_number(tap->receiver->address), SETTLE_RELEASE, token);
 }
 
 void receiver_give_back(struct channel *channel, struct reader *content)
@@ -62,45 +23,50 @@ void receiver_give_back(struct channel *channel, struct reader *content)
     gateway_dispose(channel, queue, SETTLE_RELEASE, message_facts_read(content, (struct bytes){0}).token);
 }
 
+static void count_parked(struct receiver *receiver, const struct parked *parked, int change)
+{
+    receiver->parked_count += (uint64_t)change;
+    receiver->parked_bytes += (uint64_t)change * size_of(&parked->message);
+}
+
 static struct parked *unpark(struct receiver *receiver)
 {
     struct parked *parked = STAILQ_FIRST(&receiver->parked);
     STAILQ_REMOVE_HEAD(&receiver->parked, link);
-    receiver->parked_count--;
-    receiver->parked_bytes -= size_of(&parked->message);
+    count_parked(receiver, parked, -1);
     return parked;
 }
 
 static void give_back_parked(struct receiver *receiver)
 {
-    while (receiver->parked_count > 0) {
+    while (!STAILQ_EMPTY(&receiver->parked)) {
         struct parked *parked = unpark(receiver);
-        dispose(receiver, SETTLE_RELEASE, parked->message.token);
+        give_back(parked->tap, parked->message.token);
         free(parked);
-        receiver->giving_back = true;
     }
 }
 
-static void park(struct receiver *receiver, const struct outgoing_message *message)
+static void park(struct tap *tap, const struct outgoing_message *message)
 {
     struct parked *parked = memory_allocate(sizeof *parked + size_of(message));
+    parked->tap = tap;
     parked->message = *message;
     parked->message.encoded.data = parked->bytes;
     parked->message.amendments.data = parked->bytes + message->encoded.size;
     bytes_copy(parked->bytes, message->encoded);
     bytes_copy(parked->bytes + message->encoded.size, message->amendments);
-    STAILQ_INSERT_TAIL(&receiver->parked, parked, link);
-    receiver->parked_count++;
-    receiver->parked_bytes += size_of(message);
+    STAILQ_INSERT_TAIL(&tap->receiver->parked, parked, link);
+    count_parked(tap->receiver, parked, 1);
 }
 
 enum offer { OFFER_TAKEN, OFFER_DECLINED, OFFER_CLOSED };
 
 /* The handler may close the receiver, having taken the message or not. */
-static enum offer offer(struct receiver *receiver, const struct outgoing_message *message)
+static enum offer offer(struct tap *tap, const struct outgoing_message *message)
 {
-    struct channel *channel = receiver->channel;
-    uint32_t queue = receiver->queue;
+    struct receiver *receiver = tap->receiver;
+    struct channel *channel = tap->channel;
+    uint32_t queue = queue_number(receiver->address);
     bool deletes = receiver->deletes, closed = false;
     receiver->closed = &closed;
     receiver->credit--;
@@ -118,25 +84,33 @@ static enum offer offer(struct receiver *receiver, const struct outgoing_message
     return taken ? OFFER_TAKEN : OFFER_DECLINED;
 }
 
-static void on_notice(struct channel_listener *listener, struct reader *content, struct bytes body)
+static void take_delivery(struct tap *tap, struct reader *content, struct bytes body)
 {
-    struct receiver *receiver = CONTAINER_OF(listener, struct receiver, listener);
-    if (reader_u8(content) != NOTICE_DELIVERY)
-        return;
+    struct receiver *receiver = tap->receiver;
     reader_varint(content); /* the queue */
     struct outgoing_message message = message_facts_read(content, body);
-    receiver->granted++;
-    receiver->granted_bytes += size_of(&message);
-    task_queue(&receiver->work);
-    if (receiver->giving_back || receiver->failure != NULL || receiver->parked_count >= receiver->credit) {
-        receiver->giving_back = true;
-        dispose(receiver, SETTLE_RELEASE, message.token);
-    } else if (receiver->blocked || receiver->parked_count > 0 || offer(receiver, &message) == OFFER_DECLINED) {
-        park(receiver, &message);
-    }
+    tap->granted++;
+    tap->granted_bytes += size_of(&message);
+    if (tap->giving_back || receiver->failure != NULL || receiver->parked_count >= receiver->credit)
+        give_back(tap, message.token);
+    else if (receiver->blocked || receiver->parked_count > 0 || offer(tap, &message) == OFFER_DECLINED)
+        park(tap, &message);
 }
 
-static void fail(struct receiver *receiver, const struct error *failure)
+/* The first partition to offer a session wins. Closing the other taps releases any that they were given meanwhile. */
+static void take_session(struct tap *tap, struct reader *content)
+{
+    struct receiver *receiver = tap->receiver;
+    uint64_t locked_until_ms = reader_varint(content);
+    receiver->session_tap = tap;
+    for (size_t i = 0; i < receiver->tap_count; i++)
+        if (&receiver->taps[i] != tap)
+            tap_close(&receiver->taps[i]);
+    if (receiver->failure == NULL)
+        receiver->handler->accepted(receiver->handler, content->rest, locked_until_ms);
+}
+
+void receiver_fail(struct receiver *receiver, const struct error *failure)
 {
     if (receiver->failure != NULL)
         return;
@@ -145,92 +119,47 @@ static void fail(struct receiver *receiver, const struct error *failure)
     task_queue(&receiver->work);
 }
 
-static void on_opened(struct call *call, const struct error *failure)
+static void on_notice(struct channel_listener *listener, struct reader *content, struct bytes body)
 {
-    if (failure != NULL)
-        fail(CONTAINER_OF(call, struct receiver, open), failure);
+    struct tap *tap = CONTAINER_OF(listener, struct tap, listener);
+    struct error failure;
+    task_queue(&tap->receiver->work);
+    switch ((enum notice_kind)reader_u8(content)) {
+    case NOTICE_DELIVERY:
+        take_delivery(tap, content, body);
+        break;
+    case NOTICE_AVAILABLE:
+        tap->ready = true;
+        break;
+    case NOTICE_SESSION:
+        take_session(tap, content);
+        break;
+    case NOTICE_CLOSED:
+        failure.code = reader_u8(content);
+        error_set(&failure, failure.code, "%.*s", BYTES_FORMAT(content->rest));
+        receiver_fail(tap->receiver, &failure);
+        break;
+    }
 }
 
-static struct request *receiver_request(const struct receiver *receiver, enum partition_operation operation)
-{
-    struct request *request = request_new((uint8_t)operation);
-    request->essential = true;
-    buffer_put_varint(&request->operation, receiver->listener.id);
-    return request;
-}
-
-static void open_in_partition(struct receiver *receiver)
-{
-    receiver->granted = receiver->granted_bytes = receiver->limit = receiver->limit_bytes = 0;
-    receiver->giving_back = receiver->drain_asked = false;
-    channel_listen(receiver->channel, &receiver->listener);
-    struct request *request = receiver_request(receiver, OPERATION_OPEN);
-    buffer_put_varint(&request->operation, receiver->queue);
-    buffer_put_u8(&request->operation, receiver->deletes);
-    channel_submit(receiver->channel, request, &receiver->open);
-    task_queue(&receiver->work);
-}
-
+/* A plain receiver carries on under the new registration, unseen by its client. A session has been released. */
 static void on_reset(struct channel_listener *listener, const struct error *failure)
 {
-    struct receiver *receiver = CONTAINER_OF(listener, struct receiver, listener);
-    call_cancel(&receiver->open);
-    call_cancel(&receiver->update);
-    if (failure == NULL) {
-        open_in_partition(receiver);
+    struct tap *tap = CONTAINER_OF(listener, struct tap, listener);
+    struct receiver *receiver = tap->receiver;
+    struct error lost;
+    tap_cancel_calls(tap);
+    if (failure == NULL && receiver->session_tap == NULL && receiver->choice != SESSION_NAMED) {
+        tap_open(tap, (struct bytes){0});
         return;
     }
-    receiver->channel = NULL;
-    fail(receiver, failure);
-}
-
-static void on_drain_answered(struct call *call, struct reader *result)
-{
-    CONTAINER_OF(call, struct receiver, update)->more_available = reader_u8(result) != 0;
-}
-
-static void on_updated(struct call *call, const struct error *failure)
-{
-    struct receiver *receiver = CONTAINER_OF(call, struct receiver, update);
-    if (failure != NULL)
-        fail(receiver, failure);
-    if (receiver->update_is_drain) {
-        receiver->limit = receiver->granted;
-        receiver->giving_back = false;
-    }
-    task_queue(&receiver->work);
-}
-
-static void send_limits(struct receiver *receiver, enum partition_operation operation, uint64_t limit,
-                        uint64_t limit_bytes)
-{
-    struct request *request = receiver_request(receiver, operation);
-    request->answered = on_drain_answered;
-    buffer_put_varint(&request->operation, limit);
-    buffer_put_varint(&request->operation, limit_bytes);
-    receiver->limit = limit;
-    receiver->limit_bytes = limit_bytes;
-    receiver->update_is_drain = operation == OPERATION_DRAIN;
-    channel_submit(receiver->channel, request, &receiver->update);
-}
-
-static void update_limits(struct receiver *receiver)
-{
-    uint64_t limit = receiver->granted + (receiver->credit - receiver->parked_count);
-    uint64_t limit_bytes =
-        receiver->granted_bytes + receiver->window_bytes - MIN(receiver->parked_bytes, receiver->window_bytes);
-    if (receiver->giving_back || limit < receiver->limit) {
-        send_limits(receiver, OPERATION_DRAIN, 0, 0); /* Its answer comes after the last grant under the old limit. */
-        receiver->drain_asked = false;
-    } else if (receiver->draining) {
-        if (receiver->parked_count == 0) {
-            send_limits(receiver, OPERATION_DRAIN, limit, limit_bytes);
-            receiver->drain_asked = true;
-        }
-    } else if (limit > receiver->limit ||
-               (limit > receiver->granted && limit_bytes >= receiver->limit_bytes + receiver->window_bytes / 4)) {
-        send_limits(receiver, OPERATION_CREDIT, limit, limit_bytes);
-    }
+    if (receiver->session_tap != NULL)
+        error_set(&lost, RB_SESSION_LOCK_LOST,
+                  "The session lock was lost while this node was cut off. Accept it again.");
+    else
+        error_set(&lost, RB_TIMEOUT, "The session could not be accepted while this node was cut off.");
+    tap->channel = NULL;
+    receiver_fail(receiver, failure != NULL ? failure : &lost);
 }
 
 static void finish_drain(struct receiver *receiver)
@@ -238,7 +167,7 @@ static void finish_drain(struct receiver *receiver)
     give_back_parked(receiver);
     timer_stop(&receiver->drain_timer);
     receiver->credit = 0;
-    receiver->draining = receiver->drain_asked = false;
+    receiver->draining = false;
     task_queue(&receiver->work);
     receiver->handler->drained(receiver->handler);
 }
@@ -248,10 +177,9 @@ static void on_drain_timeout(struct timer *timer)
     finish_drain(CONTAINER_OF(timer, struct receiver, drain_timer));
 }
 
-static bool drain_is_over(const struct receiver *receiver)
+static void on_impatience(struct timer *timer)
 {
-    bool partition_is_empty = receiver->drain_asked && !call_is_running(&receiver->update) && !receiver->more_available;
-    return receiver->credit == 0 || (partition_is_empty && receiver->parked_count == 0);
+    task_queue(&CONTAINER_OF(timer, struct receiver, impatience)->work);
 }
 
 static void report_failure(struct receiver *receiver)
@@ -271,61 +199,85 @@ static void work(struct task *task)
             report_failure(receiver);
         return;
     }
-    while (receiver->parked_count > 0 && !receiver->blocked) {
+    while (!STAILQ_EMPTY(&receiver->parked) && !receiver->blocked) {
         struct parked *parked = unpark(receiver);
-        enum offer outcome = offer(receiver, &parked->message);
-        if (outcome != OFFER_DECLINED) {
-            free(parked);
-            if (outcome == OFFER_CLOSED)
-                return;
-            continue;
+        enum offer outcome = offer(parked->tap, &parked->message);
+        if (outcome == OFFER_DECLINED) {
+            STAILQ_INSERT_HEAD(&receiver->parked, parked, link);
+            count_parked(receiver, parked, 1);
+            break;
         }
-        STAILQ_INSERT_HEAD(&receiver->parked, parked, link);
-        receiver->parked_count++;
-        receiver->parked_bytes += size_of(&parked->message);
+        free(parked);
+        if (outcome == OFFER_CLOSED)
+            return;
     }
-    if (receiver->draining && drain_is_over(receiver))
+    if (receiver->draining && (receiver->credit == 0 || (receiver->parked_count == 0 && taps_are_dry(receiver))))
         finish_drain(receiver);
-    else if (!call_is_running(&receiver->update))
-        update_limits(receiver);
+    else
+        taps_update(receiver);
+}
+
+static struct receiver *open_taps(struct gateway *gateway, struct address address, enum receive_mode mode,
+                                  enum session_choice choice, struct bytes session, struct receiver_handler *handler)
+{
+    struct error error;
+    const struct entity *entity = route_entity(gateway, address, &error);
+    if (session.size > SESSION_ID_BYTES_MAX) {
+        error_set(&error, RB_INVALID, "a session id has at most %d bytes, not %zu", SESSION_ID_BYTES_MAX, session.size);
+        entity = NULL;
+    }
+    size_t count = entity == NULL ? 0 : choice == SESSION_NAMED ? 1 : entity->partition_count;
+    struct receiver *receiver = memory_zeroed(1, sizeof *receiver + count * sizeof(struct tap));
+    *receiver = (struct receiver){.gateway = gateway,
+                                  .handler = handler,
+                                  .address = address,
+                                  .deletes = mode == RECEIVE_AND_DELETE,
+                                  .choice = choice,
+                                  .window_bytes = WINDOW_BYTES_FIRST,
+                                  .tap_count = count};
+    STAILQ_INIT(&receiver->parked);
+    timer_init(&receiver->drain_timer, gateway->scheduler, on_drain_timeout);
+    timer_init(&receiver->impatience, gateway->scheduler, on_impatience);
+    task_init(&receiver->work, gateway->scheduler, STAGE_WORK, work);
+    if (entity == NULL) {
+        receiver_fail(receiver, &error);
+        return receiver;
+    }
+    /* Receivers start at different partitions, so that short-lived ones do not all favour the first. */
+    uint64_t first =
+        choice == SESSION_NAMED ? key_partition(session, entity->partition_count) : gateway->receivers_opened++;
+    for (size_t i = 0; i < count; i++) {
+        receiver->taps[i] = (struct tap){
+            .receiver = receiver,
+            .channel = channel_to(gateway, entity->partitions[(first + i) % entity->partition_count].group),
+            .listener = {.notice = on_notice, .reset = on_reset}};
+        tap_open(&receiver->taps[i], session);
+    }
+    return receiver;
 }
 
 struct receiver *receiver_open(struct gateway *gateway, struct address address, enum receive_mode mode,
                                struct receiver_handler *handler)
 {
-    struct receiver *receiver = NEW(struct receiver);
-    *receiver = (struct receiver){.gateway = gateway,
-                                  .handler = handler,
-                                  .queue = queue_number(address),
-                                  .deletes = mode == RECEIVE_AND_DELETE,
-                                  .listener = {.notice = on_notice, .reset = on_reset},
-                                  .window_bytes = WINDOW_BYTES_FIRST,
-                                  .open.done = on_opened,
-                                  .update.done = on_updated};
-    STAILQ_INIT(&receiver->parked);
-    timer_init(&receiver->drain_timer, gateway->scheduler, on_drain_timeout);
-    task_init(&receiver->work, gateway->scheduler, STAGE_WORK, work);
-    struct error error;
-    receiver->channel = gateway_channel(gateway, address.entity, &error);
-    if (receiver->channel != NULL)
-        open_in_partition(receiver);
-    else
-        fail(receiver, &error);
-    return receiver;
+    return open_taps(gateway, address, mode, SESSION_NONE, (struct bytes){0}, handler);
+}
+
+struct receiver *receiver_open_session(struct gateway *gateway, struct address address, enum receive_mode mode,
+                                       const struct bytes *session, struct receiver_handler *handler)
+{
+    return open_taps(gateway, address, mode, session != NULL ? SESSION_NAMED : SESSION_NEXT,
+                     session != NULL ? *session : (struct bytes){0}, handler);
 }
 
 void receiver_close(struct receiver *receiver)
 {
     if (receiver->closed != NULL)
         *receiver->closed = true;
-    call_cancel(&receiver->open);
-    call_cancel(&receiver->update);
-    if (receiver->channel != NULL) {
-        channel_submit(receiver->channel, receiver_request(receiver, OPERATION_CLOSE), NULL);
-        channel_unlisten(receiver->channel, &receiver->listener);
-    }
     give_back_parked(receiver);
+    for (size_t i = 0; i < receiver->tap_count; i++)
+        tap_close(&receiver->taps[i]);
     timer_stop(&receiver->drain_timer);
+    timer_stop(&receiver->impatience);
     task_cancel(&receiver->work);
     free(receiver->failure);
     free(receiver);
@@ -344,7 +296,8 @@ void receiver_drain(struct receiver *receiver)
     if (receiver->draining || receiver->handler == NULL)
         return;
     receiver->draining = true;
-    receiver->drain_asked = false;
+    for (size_t i = 0; i < receiver->tap_count; i++)
+        receiver->taps[i].ready = true;
     timer_start(&receiver->drain_timer, DRAIN_MS);
     task_queue(&receiver->work);
 }

@@ -1,147 +1,220 @@
-/* Turns the operations of gateway.h into requests to partitions. */
-#include "broker/gateway/core.h"
-#include "broker/model/operations.h"
+/* The operations of gateway.h that send messages, or that name tokens or sequence numbers. */
+#include "broker/gateway/tour.h"
 
-static bool strip_suffix(struct bytes *path, const char *text)
+static void on_numbered(struct call *call, struct reader *result)
 {
-    struct bytes suffix = bytes_of_text(text);
-    if (path->size < suffix.size || !bytes_equal_ignoring_case(bytes_after(*path, path->size - suffix.size), suffix))
-        return false;
-    path->size -= suffix.size;
-    return true;
+    struct schedule_call *schedule = CONTAINER_OF(call, struct schedule_call, call);
+    while (reader_has_more(result))
+        schedule->numbered(schedule, reader_varint(result));
 }
 
-enum status gateway_resolve(struct gateway *gateway, uint64_t namespace_id, struct bytes path, struct address *address,
-                            struct error *error)
+static struct request *send_request(const struct incoming_message *messages, size_t count, bool tells_numbers)
 {
-    struct bytes name = path;
-    bool dead_letters = strip_suffix(&name, "/$DeadLetterQueue");
-    const struct name_space *space = catalog_namespace(gateway_catalog(gateway), namespace_id);
-    const struct entity *entity = space != NULL ? catalog_find_entity(space, name) : NULL;
-    if (entity == NULL) {
-        path.size = MIN(path.size, ERROR_TEXT_BYTES_MAX - 100); /* The SDKs look for the end of the sentence. */
-        return error_set(error, RB_NOT_FOUND, "The messaging entity '%.*s' could not be found.", BYTES_FORMAT(path));
-    }
-    *address = (struct address){entity->id, dead_letters ? SUBQUEUE_DEAD_LETTER : SUBQUEUE_MAIN};
-    return RB_OK;
+    struct request *request = request_new(OPERATION_SEND);
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += messages[i].encoded.size + 3;
+    buffer_reserve(&request->operation, bytes + 20);
+    buffer_put_u8(&request->operation, tells_numbers);
+    buffer_put_varint(&request->operation, count);
+    for (size_t i = 0; i < count; i++)
+        buffer_put_sized(&request->operation, messages[i].encoded);
+    request->answered = on_numbered;
+    return request;
 }
 
-static void submit(struct gateway *gateway, struct address address, struct request *request, struct call *call)
+/* A batch whose keys belong to several partitions is a transaction, so that it still arrives whole. */
+static void send_to_partitions(struct gateway *gateway, struct address address, const struct incoming_message *messages,
+                               size_t count, struct schedule_call *schedule, struct call *call)
 {
+    uint8_t partitions[BATCH_MESSAGES_MAX];
     struct error error;
-    struct channel *channel = gateway_channel(gateway, address.entity, &error);
-    if (channel != NULL) {
-        channel_submit(channel, request, call);
-        return;
-    }
-    buffer_free(&request->operation);
-    free(request);
-    gateway_refuse(gateway, call, &error);
-}
-
-static enum status check_send(struct address address, size_t count, size_t bytes, struct error *error)
-{
-    if (address.subqueue != SUBQUEUE_MAIN)
-        return error_set(error, RB_NOT_ALLOWED, "messages cannot be sent to a dead-letter queue");
-    if (count > BATCH_MESSAGES_MAX)
-        return error_set(error, RB_TOO_LARGE, "a batch holds at most %d messages, not %zu", BATCH_MESSAGES_MAX, count);
-    if (bytes > BATCH_BYTES_MAX)
-        return error_set(error, RB_TOO_LARGE, "a send holds at most %d bytes, not %zu", BATCH_BYTES_MAX, bytes);
-    return RB_OK;
+    bool mixed;
+    if (route_messages(gateway, address, messages, count, partitions, &mixed, &error) != RB_OK)
+        gateway_refuse(gateway, call, &error);
+    else if (mixed)
+        transaction_send_batch(gateway, address, messages, count, schedule, call);
+    else
+        channel_submit(channel_to(gateway, (uint32_t)address.entity + partitions[0]),
+                       send_request(messages, count, schedule != NULL), call);
 }
 
 void gateway_send(struct gateway *gateway, struct address address, const struct incoming_message *messages,
                   size_t count, struct call *call)
 {
-    struct error error;
-    size_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += messages[i].encoded.size;
-    if (check_send(address, count, bytes, &error) != RB_OK) {
-        gateway_refuse(gateway, call, &error);
-        return;
+    send_to_partitions(gateway, address, messages, count, NULL, call);
+}
+
+void gateway_schedule(struct gateway *gateway, struct address address, const struct incoming_message *messages,
+                      size_t count, struct schedule_call *call)
+{
+    send_to_partitions(gateway, address, messages, count, call, &call->call);
+}
+
+/* What an operation names, and how it is written for one partition. */
+struct naming {
+    enum partition_operation operation;
+    enum settlement settlement;
+    bool deletes;
+    struct bytes items, amendments; /* tokens or sequence numbers */
+    size_t count;
+};
+
+/* NULL if it names nothing there. */
+static struct request *naming_request(const struct naming *naming, const struct entity *entity, uint32_t partition,
+                                      struct address address)
+{
+    struct request *request = request_new((uint8_t)naming->operation);
+    struct buffer *operation = &request->operation;
+    const void *items = naming->items.data;
+    size_t written;
+    if (naming->operation == OPERATION_SETTLE) {
+        written = write_settlement(operation, entity, partition, address, naming->settlement, items, naming->count,
+                                   naming->amendments);
+    } else if (naming->operation == OPERATION_RENEW) {
+        buffer_put_varint(operation, queue_number(address));
+        written = write_tokens(operation, entity, partition, items, naming->count);
+        request->answered = answer_with_deadline;
+    } else {
+        if (naming->operation == OPERATION_FETCH) {
+            buffer_put_varint(operation, queue_number(address));
+            buffer_put_varint(operation, 0);
+            buffer_put_u8(operation, naming->deletes);
+            request->item = answer_with_message;
+        }
+        written = write_sequences(operation, entity, partition, items, naming->count);
     }
-    struct request *request = request_new(OPERATION_SEND);
-    buffer_reserve(&request->operation, bytes + 3 * count + 20);
-    buffer_put_varint(&request->operation, count);
-    for (size_t i = 0; i < count; i++)
-        buffer_put_sized(&request->operation, messages[i].encoded);
-    submit(gateway, address, request, call);
+    if (written > 0)
+        return request;
+    request_free(request);
+    return NULL;
 }
 
-static bool refuse_token_count(struct gateway *gateway, size_t count, struct call *call)
+struct naming_tour {
+    struct tour tour;
+    struct naming naming;
+    uint64_t storage[]; /* for the items, then the amendments */
+};
+
+static void pass_deadline(struct call *step, struct reader *result)
 {
-    if (count >= 1 && count <= TOKENS_PER_REQUEST_MAX)
-        return false;
-    struct error error;
-    error_set(&error, RB_INVALID, "a request takes 1 to %d lock tokens, not %zu", TOKENS_PER_REQUEST_MAX, count);
-    gateway_refuse(gateway, call, &error);
-    return true;
+    if (tour_of(step)->job.caller != NULL)
+        answer_with_deadline(tour_of(step)->job.caller, result);
 }
 
-static struct request *settlement_request(uint32_t queue, enum settlement settlement, const struct lock_token *tokens,
-                                          size_t count, struct bytes amendments)
+static void pass_message(struct call *step, struct reader *content, struct bytes body)
 {
-    struct request *request = request_new(OPERATION_SETTLE);
-    buffer_put_varint(&request->operation, queue);
-    buffer_put_u8(&request->operation, (uint8_t)settlement);
-    buffer_put_sized(&request->operation, amendments);
-    buffer_put(&request->operation, bytes_of(tokens, count * sizeof *tokens));
+    struct tour *tour = tour_of(step);
+    tour->committed = true;
+    if (tour->job.caller != NULL)
+        answer_with_message(tour->job.caller, content, body);
+}
+
+static struct request *next_named(struct tour *tour, const struct entity *entity)
+{
+    struct request *request = NULL;
+    while (request == NULL && tour_advance(tour, entity))
+        request = naming_request(&((struct naming_tour *)tour)->naming, entity, tour->partition, tour->address);
+    if (request != NULL && request->answered != NULL)
+        request->answered = pass_deadline;
+    if (request != NULL)
+        request->item = pass_message;
     return request;
+}
+
+static void start_naming_tour(struct gateway *gateway, struct address address, const struct naming *naming,
+                              struct call *call)
+{
+    struct naming_tour *tour = memory_zeroed(1, sizeof *tour + naming->items.size + naming->amendments.size);
+    uint8_t *storage = (uint8_t *)tour->storage;
+    bytes_copy(storage, naming->items);
+    bytes_copy(storage + naming->items.size, naming->amendments);
+    tour->naming = *naming;
+    tour->naming.items.data = storage;
+    tour->naming.amendments.data = storage + naming->items.size;
+    tour->tour = (struct tour){.address = address, .next = next_named};
+    tour_start(&tour->tour, gateway, call);
+}
+
+static void submit_naming(struct gateway *gateway, struct address address, const struct naming *naming,
+                          struct call *call)
+{
+    bool names_tokens = naming->operation == OPERATION_SETTLE || naming->operation == OPERATION_RENEW;
+    struct error error;
+    const struct entity *entity = route_entity(gateway, address, &error);
+    if (entity == NULL ||
+        check_item_count(naming->count, names_tokens ? "lock tokens" : "sequence numbers", &error) != RB_OK ||
+        check_amendments(naming->amendments, &error) != RB_OK) {
+        gateway_refuse(gateway, call, &error);
+    } else if (entity->partition_count == 1 || (names_tokens && naming->count == 1)) {
+        uint32_t partition = names_tokens ? route_token(entity, (const struct lock_token *)naming->items.data) : 0;
+        channel_submit(channel_to(gateway, entity->partitions[partition].group),
+                       naming_request(naming, entity, partition, address), call);
+    } else if (call != NULL) {
+        start_naming_tour(gateway, address, naming, call);
+    } else {
+        for (uint32_t partition = 0; partition < entity->partition_count; partition++) {
+            struct request *request = naming_request(naming, entity, partition, address);
+            if (request != NULL)
+                channel_submit(channel_to(gateway, entity->partitions[partition].group), request, NULL);
+        }
+    }
 }
 
 void gateway_settle(struct gateway *gateway, struct address address, enum settlement settlement,
                     const struct lock_token *tokens, size_t count, struct bytes amendments, struct call *call)
 {
-    if (refuse_token_count(gateway, count, call))
-        return;
-    if (amendments.size > PROPERTIES_BYTES_MAX) {
-        struct error error;
-        error_set(&error, RB_TOO_LARGE, "the modified properties exceed %d bytes", PROPERTIES_BYTES_MAX);
-        gateway_refuse(gateway, call, &error);
-        return;
-    }
-    submit(gateway, address, settlement_request(queue_number(address), settlement, tokens, count, amendments), call);
-}
-
-void gateway_dispose(struct channel *channel, uint32_t queue, enum settlement settlement, struct lock_token token)
-{
-    struct request *request = settlement_request(queue, settlement, &token, 1, (struct bytes){0});
-    request->essential = true;
-    channel_submit(channel, request, NULL);
-}
-
-static void on_renewed(struct call *call, struct reader *result)
-{
-    CONTAINER_OF(call, struct renew_call, call)->locked_until_ms = reader_varint(result);
+    submit_naming(gateway, address,
+                  &(struct naming){.operation = OPERATION_SETTLE,
+                                   .settlement = settlement,
+                                   .items = bytes_of(tokens, count * sizeof *tokens),
+                                   .amendments = amendments,
+                                   .count = count},
+                  call);
 }
 
 void gateway_renew(struct gateway *gateway, struct address address, const struct lock_token *tokens, size_t count,
                    struct renew_call *call)
 {
-    if (refuse_token_count(gateway, count, &call->call))
+    submit_naming(gateway, address,
+                  &(struct naming){
+                      .operation = OPERATION_RENEW, .items = bytes_of(tokens, count * sizeof *tokens), .count = count},
+                  &call->call);
+}
+
+void gateway_cancel_scheduled(struct gateway *gateway, struct address address, const uint64_t *sequences, size_t count,
+                              struct call *call)
+{
+    struct error error;
+    if (check_schedulable(address, &error) != RB_OK) {
+        gateway_refuse(gateway, call, &error);
         return;
-    struct request *request = request_new(OPERATION_RENEW);
-    request->answered = on_renewed;
-    buffer_put_varint(&request->operation, queue_number(address));
-    buffer_put(&request->operation, bytes_of(tokens, count * sizeof *tokens));
-    submit(gateway, address, request, &call->call);
+    }
+    submit_naming(gateway, address,
+                  &(struct naming){.operation = OPERATION_CANCEL,
+                                   .items = bytes_of(sequences, count * sizeof *sequences),
+                                   .count = count},
+                  call);
 }
 
-static void on_peeked(struct call *call, struct reader *content, struct bytes body)
+void gateway_receive_deferred(struct gateway *gateway, struct address address, enum receive_mode mode,
+                              const uint64_t *sequences, size_t count, struct peek_call *call)
 {
-    struct peek_call *peek = CONTAINER_OF(call, struct peek_call, call);
-    struct outgoing_message message = message_facts_read(content, body);
-    peek->found(peek, &message);
+    submit_naming(gateway, address,
+                  &(struct naming){.operation = OPERATION_FETCH,
+                                   .deletes = mode == RECEIVE_AND_DELETE,
+                                   .items = bytes_of(sequences, count * sizeof *sequences),
+                                   .count = count},
+                  &call->call);
 }
 
-void gateway_peek(struct gateway *gateway, struct address address, uint64_t sequence, uint32_t count,
-                  struct peek_call *call)
+void gateway_dispose(struct channel *channel, uint32_t queue, enum settlement settlement, struct lock_token token)
 {
-    struct request *request = request_new(OPERATION_PEEK);
-    request->item = on_peeked;
-    buffer_put_varint(&request->operation, queue_number(address));
-    buffer_put_varint(&request->operation, sequence);
-    buffer_put_varint(&request->operation, MIN(count, (uint32_t)PEEK_MESSAGES_MAX));
-    submit(gateway, address, request, &call->call);
+    struct request *request = request_new(OPERATION_SETTLE);
+    buffer_put_varint(&request->operation, queue);
+    buffer_put_u8(&request->operation, (uint8_t)settlement);
+    buffer_put_sized(&request->operation, (struct bytes){0});
+    buffer_put(&request->operation, bytes_of(token.bytes, sizeof token.bytes));
+    request->essential = true;
+    channel_submit(channel, request, NULL);
 }

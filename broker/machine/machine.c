@@ -61,6 +61,11 @@ void alarm_set(struct step *step, uint64_t due_ms, struct key subject)
     state_put(step->state, alarm_key(due_ms, subject), (struct bytes){0});
 }
 
+void alarm_set_far(struct step *step, uint64_t due_ms, struct key subject)
+{
+    state_put_unread(step->state, alarm_key(due_ms, subject), (struct bytes){0});
+}
+
 void alarm_clear(struct step *step, uint64_t due_ms, struct key subject)
 {
     state_delete(step->state, alarm_key(due_ms, subject));
@@ -85,7 +90,7 @@ static void ring_alarms(struct step *step)
         due[count++] = key;
         key = key_successor(key);
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && !step_is_tired(step); i++) {
         if (!state_delete(step->state, due[i]))
             continue;
         struct reader subject = key_fields(&due[i], alarm_key(0, (struct key){0}));

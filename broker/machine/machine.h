@@ -13,6 +13,8 @@
  */
 enum { MACHINE_VERSION = 1 };
 
+enum { STEP_CHANGES_FULL = 16384 };
+
 /* A command starts with its kind. The numbers are replicated. */
 enum command_kind {
     COMMAND_UPGRADE = 1,   /* version */
@@ -72,6 +74,12 @@ static inline uint64_t step_now_ms(const struct step *step)
     return step->root.time_ms;
 }
 
+/* The command has done its share. Work without a bound of its own stops here, and sets an alarm to go on. */
+static inline bool step_is_tired(const struct step *step)
+{
+    return step->state->changes >= STEP_CHANGES_FULL;
+}
+
 /* The same on every replica, and unguessable without the log. */
 uint64_t step_random(struct step *step);
 /* Keeps bytes of this command as a body with one holder, and returns its id. */
@@ -80,6 +88,8 @@ uint64_t step_keep_body(struct step *step, struct bytes body);
 /* An alarm is its time and its subject, a key whose kind says what to do. Time 0 puts work off to the next tick.
  * Kind 0 belongs to this part. */
 void alarm_set(struct step *step, uint64_t due_ms, struct key subject);
+/* For one that is probably far from the others that were set lately. */
+void alarm_set_far(struct step *step, uint64_t due_ms, struct key subject);
 void alarm_clear(struct step *step, uint64_t due_ms, struct key subject);
 /* NEVER if there is none. */
 uint64_t alarm_first_ms(struct state *state);

@@ -116,6 +116,13 @@ void step_answer(struct step *step, struct bytes result)
     answer(step, RB_OK, result);
 }
 
+void step_answer_number(struct step *step, uint64_t number)
+{
+    struct buffer *result = state_scratch(step->state);
+    buffer_put_varint(result, number);
+    step_answer(step, buffer_bytes(result));
+}
+
 /* False if the limit was reached first. */
 static bool drop_outputs(struct step *step, uint32_t id, uint64_t through)
 {

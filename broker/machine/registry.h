@@ -34,6 +34,7 @@ void step_output(struct step *step, struct registration *to, enum output_kind ki
                  uint64_t body);
 /* Ends the request being applied with a result. */
 void step_answer(struct step *step, struct bytes result);
+void step_answer_number(struct step *step, uint64_t number);
 
 /* For queries. The first registration with an id above `after`; false if there is none. */
 bool registry_next(struct state *state, uint32_t after, struct registration *registration);

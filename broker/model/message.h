@@ -9,14 +9,22 @@ enum {
     PEEK_MESSAGES_MAX = 250,
     TOKENS_PER_REQUEST_MAX = 1000,
     PROPERTIES_BYTES_MAX = 64 * 1024,
+    DELETE_BATCH_MAX = 4000,
+    SESSION_ID_BYTES_MAX = 4 * 128,
+    FORWARD_HOPS_MAX = 4,
+    SEQUENCE_PARTITION_SHIFT = 48, /* a sequence number's top bits are the index of its partition */
 };
 
+/* Of a duration. */
+#define FOREVER UINT64_MAX
+
 /* Where messages are sent or wait. Ids are never reused, so an address outlives its entity harmlessly. */
-enum subqueue { SUBQUEUE_MAIN, SUBQUEUE_DEAD_LETTER };
+enum subqueue { SUBQUEUE_MAIN, SUBQUEUE_DEAD_LETTER, SUBQUEUE_TRANSFER_DEAD_LETTER };
 
 struct address {
     uint64_t entity;
     enum subqueue subqueue;
+    uint32_t subscription; /* its number in the topic; 0 for a queue, or the topic itself */
 };
 
 /* In the byte order of an AMQP uuid:   partition: 4 | lock number: 4 | secret: 8 */
@@ -43,12 +51,18 @@ static inline bool amendment_next(struct reader *amendments, struct bytes *name,
     return !amendments->failed;
 }
 
+/* The numbers are those of x-opt-message-state. */
+enum visible_state { VISIBLE_ACTIVE = 0, VISIBLE_DEFERRED = 1, VISIBLE_SCHEDULED = 2 };
+
 /* A message as delivered or peeked. Its bytes are borrowed for the call that passes it. */
 struct outgoing_message {
     struct bytes encoded;
     struct bytes amendments;
     uint64_t sequence;
+    uint64_t enqueued_sequence; /* the first number that it had, in a topic or before it was forwarded */
     uint64_t enqueued_ms;
+    uint64_t time_to_live_ms; /* the effective one, or FOREVER */
+    enum visible_state state;
     uint32_t failed_deliveries; /* 0 the first time, as AMQP counts */
     uint64_t locked_until_ms;   /* 0 unless this delivery holds a peek-lock */
     struct lock_token token;    /* zeros when peeked; in a receive-and-delete, unique but of no use to a client */
@@ -60,10 +74,14 @@ enum settlement {
     SETTLE_ABANDON = 2,     /* counts as a failed delivery */
     SETTLE_RELEASE = 3,     /* given back unseen: not counted */
     SETTLE_DEAD_LETTER = 4, /* reason and description travel as amendments */
+    SETTLE_DEFER = 5,
 };
 
 struct entity_counts {
-    uint64_t active; /* locked ones included */
-    uint64_t dead_lettered;
-    uint64_t size_bytes;
+    uint64_t active; /* locked and deferred ones included */
+    uint64_t deferred, scheduled, dead_lettered;
+    uint64_t transferring; /* on their way to another entity */
+    uint64_t transfer_dead_lettered;
+    uint64_t size_bytes;  /* of the whole queue or topic */
+    uint64_t accessed_ms; /* 0 if it never was */
 };

@@ -35,7 +35,23 @@ enum status entity_name_check(struct bytes name, struct error *error)
     for (size_t i = 0; i < ARRAY_LENGTH(rewritten); i++)
         if (memmem(name.data, name.size, rewritten[i], strlen(rewritten[i])) != NULL)
             return error_set(error, RB_INVALID, "an entity's name cannot contain '%s'", rewritten[i]);
+    struct bytes reserved = bytes_of_text("/subscriptions");
+    for (size_t at = 0; at + reserved.size <= name.size; at++)
+        if (bytes_equal_ignoring_case(bytes_of(name.data + at, reserved.size), reserved) &&
+            (at + reserved.size == name.size || name.data[at + reserved.size] == '/'))
+            return error_set(error, RB_INVALID,
+                             "an entity's name cannot have the segment 'Subscriptions' after another");
     return RB_OK;
+}
+
+enum status subscription_name_check(struct bytes name, struct error *error)
+{
+    return check_name("a subscription's", name, SUBSCRIPTION_NAME_LENGTH_MAX, ".-_", error);
+}
+
+enum status key_name_check(struct bytes name, struct error *error)
+{
+    return check_name("a key's", name, KEY_NAME_LENGTH_MAX, ".-_", error);
 }
 
 enum status namespace_name_check(struct bytes name, struct error *error)

@@ -4,8 +4,15 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-enum { ENTITY_NAME_LENGTH_MAX = 260, NAMESPACE_NAME_LENGTH_MAX = 50, KEY_NAME_LENGTH_MAX = 256 };
+enum {
+    ENTITY_NAME_LENGTH_MAX = 260,
+    NAMESPACE_NAME_LENGTH_MAX = 50,
+    SUBSCRIPTION_NAME_LENGTH_MAX = 50,
+    KEY_NAME_LENGTH_MAX = 256
+};
 
 /* RB_INVALID says which rule the name breaks. */
 enum status entity_name_check(struct bytes name, struct error *error);
+enum status subscription_name_check(struct bytes name, struct error *error);
+enum status key_name_check(struct bytes name, struct error *error);
 enum status namespace_name_check(struct bytes name, struct error *error);

@@ -3,7 +3,10 @@
 void message_facts_write(struct buffer *buffer, const struct outgoing_message *message)
 {
     buffer_put_varint(buffer, message->sequence);
+    buffer_put_varint(buffer, message->enqueued_sequence);
     buffer_put_varint(buffer, message->enqueued_ms);
+    buffer_put_varint(buffer, message->time_to_live_ms + 1);
+    buffer_put_u8(buffer, (uint8_t)message->state);
     buffer_put_varint(buffer, message->failed_deliveries);
     buffer_put_varint(buffer, message->locked_until_ms);
     buffer_put(buffer, bytes_of(message->token.bytes, sizeof message->token.bytes));
@@ -13,7 +16,10 @@ void message_facts_write(struct buffer *buffer, const struct outgoing_message *m
 struct outgoing_message message_facts_read(struct reader *reader, struct bytes encoded)
 {
     struct outgoing_message message = {.encoded = encoded, .sequence = reader_varint(reader)};
+    message.enqueued_sequence = reader_varint(reader);
     message.enqueued_ms = reader_varint(reader);
+    message.time_to_live_ms = reader_varint(reader) - 1;
+    message.state = reader_u8(reader);
     message.failed_deliveries = reader_varint32(reader);
     message.locked_until_ms = reader_varint(reader);
     bytes_copy(message.token.bytes, reader_take(reader, sizeof message.token.bytes));
@@ -23,14 +29,20 @@ struct outgoing_message message_facts_read(struct reader *reader, struct bytes e
 
 void entity_counts_write(struct buffer *buffer, const struct entity_counts *counts)
 {
-    buffer_put_varint(buffer, counts->active);
-    buffer_put_varint(buffer, counts->dead_lettered);
-    buffer_put_varint(buffer, counts->size_bytes);
+    const uint64_t numbers[] = {counts->active,        counts->deferred,     counts->scheduled,
+                                counts->dead_lettered, counts->transferring, counts->transfer_dead_lettered,
+                                counts->size_bytes,    counts->accessed_ms};
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+        buffer_put_varint(buffer, numbers[i]);
 }
 
 void entity_counts_add(struct reader *reader, struct entity_counts *counts)
 {
-    counts->active += reader_varint(reader);
-    counts->dead_lettered += reader_varint(reader);
-    counts->size_bytes += reader_varint(reader);
+    uint64_t *const sums[] = {&counts->active,        &counts->deferred,     &counts->scheduled,
+                              &counts->dead_lettered, &counts->transferring, &counts->transfer_dead_lettered,
+                              &counts->size_bytes};
+    for (size_t i = 0; i < ARRAY_LENGTH(sums); i++)
+        *sums[i] += reader_varint(reader);
+    uint64_t accessed_ms = reader_varint(reader);
+    counts->accessed_ms = MAX(counts->accessed_ms, accessed_ms);
 }

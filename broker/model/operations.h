@@ -5,33 +5,82 @@
 #include "broker/model/message.h"
 
 enum partition_operation {
-    OPERATION_SEND = 1,    /* count | (sized message)... */
+    OPERATION_SEND = 1,    /* tells numbers: 1 | count | (sized message)...     ->  sequence... if asked */
     OPERATION_SETTLE = 2,  /* queue | settlement: 1 | sized amendments | (token: 16)... */
-    OPERATION_RENEW = 3,   /* queue | (token: 16)...                 ->  locked until */
-    OPERATION_PEEK = 4,    /* queue | from sequence | count          ->  an item for each message */
-    OPERATION_INSPECT = 5, /*                                        ->  entity version | counts */
+    OPERATION_RENEW = 3,   /* queue | (token: 16)...                            ->  locked until */
+    OPERATION_PEEK = 4,    /* queue | sized session | from sequence | count     ->  an item for each message */
+    OPERATION_INSPECT = 5, /* subscription                                      ->  entity version | counts */
+    OPERATION_CANCEL = 10, /* sequence... */
+    OPERATION_FETCH = 11,  /* queue | session's receiver | deletes: 1 | sequence...  ->  an item for each */
+    OPERATION_DELETE = 12, /* queue | sized session | count | enqueued before   ->  how many */
+    OPERATION_FREEZE = 13, /* subscription | idle since; refuses all use for a while  ->  until when */
+
     /* Limits count from the receiver's opening: it is granted a message while it has had fewer, and fewer bytes. */
-    OPERATION_OPEN = 6,   /* receiver | queue | deletes: 1 */
+    OPERATION_OPEN = 6,   /* receiver | queue | deletes: 1 | session_choice: 1 | sized session */
     OPERATION_CREDIT = 7, /* receiver | message limit | byte limit */
-    OPERATION_DRAIN = 8,  /* the same, and what is left lapses      ->  more were available: 1 */
+    OPERATION_DRAIN = 8,  /* the same, and what is left lapses | watch: 1        ->  more were available: 1 */
     OPERATION_CLOSE = 9,  /* receiver */
+
+    OPERATION_RENEW_SESSION = 14, /* receiver                                    ->  locked until */
+    OPERATION_GET_STATE = 15,     /* receiver                                    ->  an item, if there is a state */
+    OPERATION_SET_STATE = 16,     /* receiver | present: 1 | state */
+    OPERATION_LIST_SESSIONS =
+        17, /* queue | updated since | sized cursor        ->  sized cursor | (sized session)... */
+
+    /* A gateway sends a transaction's stages and its commit without anything between them. */
+    OPERATION_RESERVE = 18,     /* count                                         ->  the first of so many sequences */
+    OPERATION_STAGE = 19,       /* transaction | index of the first | (sized message)... */
+    OPERATION_COMMIT = 20,      /* transaction | (sized operation)...: SETTLE, CANCEL, SET_STATE, SEND_STAGED */
+    OPERATION_SEND_STAGED = 21, /* index | reserved sequence | target group | via subscription */
+
+    /* From another partition's outbox */
+    OPERATION_TRANSFER = 22, /* source group | number | done through | hops | enqueued sequence | reserved sequence |
+                                sized amendments | message */
+    OPERATION_END,
 };
+
+enum session_choice { SESSION_NONE = 0, SESSION_NAMED = 1, SESSION_NEXT = 2 };
 
 /* A notice goes on, after its receiver, with one of these. */
 enum notice_kind {
-    NOTICE_DELIVERY = 1, /* queue | the message's facts; the output's body is the message */
+    NOTICE_DELIVERY = 1,  /* queue | the message's facts; the output's body is the message */
+    NOTICE_AVAILABLE = 2, /* once, to a receiver whose drain asked to watch */
+    NOTICE_SESSION = 3,   /* locked until | session */
+    NOTICE_CLOSED = 4,    /* status: 1 | text */
 };
 
+/* Each is answered with   catalog version | the id of the namespace or entity */
 enum catalog_operation {
-    OPERATION_CREATE_NAMESPACE = 1, /* sized name | access rules */
-    OPERATION_CREATE_ENTITY = 2,    /* namespace | kind: 1 | sized name | settings | live nodes: 8, as bits */
-    OPERATION_DELETE_ENTITY = 3,    /* entity */
-    /* Each is answered with   catalog version | id */
+    OPERATION_CREATE_NAMESPACE = 1,    /* sized name | access rules */
+    OPERATION_CREATE_ENTITY = 2,       /* namespace | kind: 1 | sized name | settings | access rules | live nodes: 8 */
+    OPERATION_DELETE_ENTITY = 3,       /* entity | subscription | if version | not after */
+    OPERATION_UPDATE_NAMESPACE = 4,    /* namespace | if version | access rules | quotas */
+    OPERATION_UPDATE_ENTITY = 5,       /* entity | if version | settings | access rules */
+    OPERATION_CREATE_SUBSCRIPTION = 6, /* topic | sized name | settings | rule */
+    OPERATION_UPDATE_SUBSCRIPTION = 7, /* topic | subscription | if version | settings */
+    OPERATION_ADD_RULE = 8,            /* topic | subscription | replace: 1 | rule */
+    OPERATION_REMOVE_RULE = 9,         /* topic | subscription | sized name */
 };
+
+/* Within a partition, a queue is a subscription's number (0 for the entity itself) and a subqueue. */
+static inline uint32_t queue_of(uint32_t subscription, enum subqueue subqueue)
+{
+    return subscription << 2 | subqueue;
+}
 
 static inline uint32_t queue_number(struct address address)
 {
-    return address.subqueue;
+    return queue_of(address.subscription, address.subqueue);
+}
+
+static inline uint32_t queue_subscription(uint32_t queue)
+{
+    return queue >> 2;
+}
+
+static inline enum subqueue queue_subqueue(uint32_t queue)
+{
+    return MIN(queue & 3, (uint32_t)SUBQUEUE_TRANSFER_DEAD_LETTER);
 }
 
 /* All of an outgoing message but `encoded`. */

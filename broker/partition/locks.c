@@ -1,8 +1,7 @@
 #include "broker/partition/locks.h"
 
+#include "broker/partition/fates.h"
 #include "broker/partition/messages.h"
-
-enum { TAKEN_PER_SWEEP = 1024 };
 
 static struct lock_token token_of(const struct partition *partition, const struct lock *lock)
 {
@@ -18,14 +17,23 @@ static struct key alarm_subject(const struct lock *lock)
     return key_add_u32(key_of(ALARM_LOCK), lock->number);
 }
 
-static struct key taken_key(const struct lock *lock)
+/* A lock without a deadline is listed under what ends it instead. */
+static struct key listing_key(const struct lock *lock, const struct session *session)
 {
-    return key_add_u32(registration_records(KIND_TAKEN, lock->taker), lock->number);
+    return key_add_u32(lock->taker != 0 ? key_under(KIND_TAKEN, lock->taker)
+                                        : session_index(KIND_SESSION_LOCK, session),
+                       lock->number);
+}
+
+static uint32_t listed_lock(const struct key *key)
+{
+    return load_u32(key->bytes + key->size - 4);
 }
 
 static void extend(struct partition *partition, struct lock *lock)
 {
-    lock->until_ms = partition_now_ms(partition) + setting(partition, SETTING_LOCK_DURATION);
+    lock->until_ms =
+        partition_now_ms(partition) + lane_setting(queue_lane(partition, lock->queue), SETTING_LOCK_DURATION);
     alarm_set(partition->step, lock->until_ms, alarm_subject(lock));
     lock_save(partition, lock);
 }
@@ -41,53 +49,85 @@ struct outgoing_message lock_grant(struct partition *partition, struct message *
                          .queue = message->queue,
                          .sequence = message->sequence,
                          .taker = taker};
-    if (taker != 0) {
-        state_put(partition->state, taken_key(&lock), (struct bytes){0});
-        lock_save(partition, &lock);
-    } else {
+    struct session *session = taker == 0 ? message_session(partition, message) : NULL;
+    if (taker == 0 && session == NULL) {
         extend(partition, &lock);
+    } else {
+        state_put(partition->state, listing_key(&lock, session), (struct bytes){0});
+        lock_save(partition, &lock);
     }
-    message_set_state(partition, message, taker != 0 ? MESSAGE_TAKEN : MESSAGE_LOCKED);
+    if (session != NULL)
+        session->locks++;
+    message->lock = lock.number;
+    message_set_state(partition, message,
+                      taker != 0                           ? MESSAGE_TAKEN
+                      : message->state == MESSAGE_DEFERRED ? MESSAGE_FETCHED
+                                                           : MESSAGE_LOCKED);
     struct outgoing_message facts = message_facts(message);
-    facts.locked_until_ms = lock.until_ms;
+    facts.locked_until_ms = session != NULL ? session->locked_until_ms : lock.until_ms;
     facts.token = token_of(partition, &lock);
     return facts;
 }
 
-/* Returns the message, for the caller to decide its fate. */
 static struct message unlock(struct partition *partition, const struct lock *lock)
 {
-    if (lock->taker != 0)
-        state_delete(partition->state, taken_key(lock));
-    else
+    struct message message = message_load(partition, lock->queue, lock->sequence);
+    struct session *session = lock->taker == 0 ? message_session(partition, &message) : NULL;
+    if (lock->until_ms != 0)
         alarm_clear(partition->step, lock->until_ms, alarm_subject(lock));
+    else
+        state_delete(partition->state, listing_key(lock, session));
+    if (session != NULL) {
+        session->locks--;
+        session_review(partition, session);
+    }
     lock_erase(partition, lock);
-    return message_load(partition, lock->queue, lock->sequence);
+    message.lock = 0;
+    return message;
 }
 
-void lock_expire(struct partition *partition, uint32_t number)
+struct message lock_remove(struct partition *partition, uint32_t number)
 {
     struct lock lock;
     CHECK(lock_find(partition, number, &lock));
-    struct message message = unlock(partition, &lock);
-    message_fail(partition, &message);
+    return unlock(partition, &lock);
+}
+
+void locks_return_session(struct partition *partition, struct session *session, bool failed)
+{
+    for (struct key key; session->locks > 0;) {
+        CHECK(first_under(partition, session_index(KIND_SESSION_LOCK, session), &key, NULL));
+        struct message message = lock_remove(partition, listed_lock(&key));
+        fate_return(partition, &message, failed);
+    }
+}
+
+static uint64_t deadline_ms(struct partition *partition, const struct lock *lock)
+{
+    if (lock->until_ms != 0 || lock->taker != 0)
+        return lock->taker != 0 ? NEVER : lock->until_ms;
+    struct message message = message_load(partition, lock->queue, lock->sequence);
+    return message_session(partition, &message)->locked_until_ms;
 }
 
 /* A lock ends at its deadline, whether or not the tick has come. */
-static bool find_live_lock(struct partition *partition, uint32_t queue, struct bytes token, struct lock *lock)
+static bool next_live_lock(struct partition *partition, uint32_t queue, struct reader *tokens, struct lock *lock)
 {
-    return token.size == sizeof(struct lock_token) && lock_find(partition, load_u32(token.data + 4), lock) &&
+    struct bytes token = reader_take(tokens, sizeof(struct lock_token));
+    return !tokens->failed && lock_find(partition, load_u32(token.data + 4), lock) &&
            load_u32(token.data) == partition->configuration.group && load_u64(token.data + 8) == lock->secret &&
-           lock->queue == queue && (lock->taker != 0 || lock->until_ms > partition_now_ms(partition));
+           lock->queue == queue && deadline_ms(partition, lock) > partition_now_ms(partition);
 }
 
-static bool next_lock(struct partition *partition, uint32_t queue, struct reader *tokens, struct lock *lock)
+enum status session_lock_lost(struct error *error)
 {
-    return find_live_lock(partition, queue, reader_take(tokens, sizeof(struct lock_token)), lock);
+    return error_set(error, RB_SESSION_LOCK_LOST, "The session lock was lost. Accept the session again.");
 }
 
-static enum status lock_lost(struct error *error)
+static enum status lock_lost(struct partition *partition, uint32_t queue, struct error *error)
 {
+    if (queue_has_sessions(partition, queue))
+        return session_lock_lost(error);
     return error_set(error, RB_LOCK_LOST, "The lock is not valid: it has expired, or the message was settled already.");
 }
 
@@ -95,8 +135,8 @@ static enum status check_settlement(struct partition *partition, uint32_t queue,
                                     struct bytes amendments, struct error *error)
 {
     for (struct lock lock; reader_has_more(&tokens);) {
-        if (!next_lock(partition, queue, &tokens, &lock))
-            return lock_lost(error);
+        if (!next_live_lock(partition, queue, &tokens, &lock))
+            return lock_lost(partition, queue, error);
         if (amendments.size == 0)
             continue;
         struct message message = message_load(partition, queue, lock.sequence);
@@ -114,33 +154,37 @@ static void settle(struct partition *partition, const struct lock *lock, enum se
     message_amend(partition, &message, amendments);
     switch (settlement) {
     case SETTLE_COMPLETE:
-        message_remove(partition, &message);
+        message_discard(partition, &message);
         break;
     case SETTLE_ABANDON:
-        message_fail(partition, &message);
-        break;
     case SETTLE_RELEASE:
-        message_set_state(partition, &message, MESSAGE_AVAILABLE);
+        fate_return(partition, &message, settlement == SETTLE_ABANDON);
         break;
     case SETTLE_DEAD_LETTER:
-        message_dead_letter(partition, &message);
+        fate_dead_letter(partition, &message, NULL, (struct bytes){0});
+        break;
+    case SETTLE_DEFER:
+        message_set_state(partition, &message, MESSAGE_DEFERRED);
         break;
     }
 }
 
+/* Settling is no use of the entity that its status could forbid: what was handed out can be finished. */
 enum status locks_settle(struct partition *partition, struct reader *reader, struct error *error)
 {
     uint32_t queue = reader_varint32(reader);
     uint8_t settlement = reader_u8(reader);
     struct bytes amendments = reader_sized(reader);
-    if (reader->failed || settlement < SETTLE_COMPLETE || settlement > SETTLE_DEAD_LETTER)
-        return error_set(error, RB_PROTOCOL, "the settlement is malformed");
-    if (settlement == SETTLE_DEAD_LETTER && queue == SUBQUEUE_DEAD_LETTER)
+    struct lane *lane;
+    if (reader->failed || settlement < SETTLE_COMPLETE || settlement > SETTLE_DEFER)
+        return malformed(error);
+    if (settlement == SETTLE_DEAD_LETTER && queue_subqueue(queue) != SUBQUEUE_MAIN)
         return error_set(error, RB_NOT_ALLOWED, "a message in a dead-letter queue cannot be dead-lettered again");
-    if (check_settlement(partition, queue, *reader, amendments, error) != RB_OK)
+    if (lane_use(partition, queue_subscription(queue), &lane, error) != RB_OK ||
+        check_settlement(partition, queue, *reader, amendments, error) != RB_OK)
         return error->code;
     for (struct lock lock; reader_has_more(reader);)
-        if (next_lock(partition, queue, reader, &lock)) /* A token may be listed twice. */
+        if (next_live_lock(partition, queue, reader, &lock)) /* A token may be listed twice. */
             settle(partition, &lock, settlement, amendments);
     return RB_OK;
 }
@@ -148,30 +192,30 @@ enum status locks_settle(struct partition *partition, struct reader *reader, str
 enum status locks_renew(struct partition *partition, struct reader *reader, struct error *error)
 {
     uint32_t queue = reader_varint32(reader);
+    struct lane *lane;
     struct lock lock = {0};
+    if (lane_use(partition, queue_subscription(queue), &lane, error) != RB_OK)
+        return error->code;
+    if (queue_has_sessions(partition, queue))
+        return error_set(error, RB_NOT_ALLOWED, "a message in a session has no lock of its own: renew the session's");
     for (struct reader tokens = *reader; reader_has_more(&tokens);)
-        if (!next_lock(partition, queue, &tokens, &lock) || lock.taker != 0)
-            return lock_lost(error);
-    while (next_lock(partition, queue, reader, &lock)) {
+        if (!next_live_lock(partition, queue, &tokens, &lock) || lock.taker != 0)
+            return lock_lost(partition, queue, error);
+    while (next_live_lock(partition, queue, reader, &lock)) {
         alarm_clear(partition->step, lock.until_ms, alarm_subject(&lock));
         extend(partition, &lock);
     }
-    struct buffer *result = state_scratch(partition->state);
-    buffer_put_varint(result, lock.until_ms);
-    step_answer(partition->step, buffer_bytes(result));
+    step_answer_number(partition->step, lock.until_ms);
     return RB_OK;
 }
 
 bool locks_forget_taker(struct partition *partition, uint32_t registration)
 {
-    for (size_t count = 0; count < TAKEN_PER_SWEEP; count++) {
-        struct key key = registration_records(KIND_TAKEN, registration);
-        struct bytes value;
-        struct lock lock;
-        if (!state_seek(partition->state, &key, key, &value))
-            return true;
-        CHECK(lock_find(partition, load_u32(key.bytes + 5), &lock));
-        settle(partition, &lock, SETTLE_COMPLETE, (struct bytes){0});
+    for (struct key key; first_under(partition, key_under(KIND_TAKEN, registration), &key, NULL);) {
+        if (step_is_tired(partition->step))
+            return false;
+        struct message message = lock_remove(partition, listed_lock(&key));
+        message_discard(partition, &message);
     }
-    return false;
+    return true;
 }

@@ -1,149 +1,180 @@
 #include "broker/partition/messages.h"
 
-#include <stdio.h>
-
+#include "broker/model/amendments.h"
 #include "proto/amqp/writer.h"
 #include "storage/state/bodies.h"
-
-enum { PEEK_BYTES_FULL = 1024 * 1024 };
-
-static struct key available_key(uint32_t queue, uint64_t sequence)
-{
-    return key_add_u64(queue_key(KIND_AVAILABLE, queue), sequence);
-}
 
 static uint64_t stored_bytes(const struct message *message)
 {
     return message->body_size + message->amendments.size;
 }
 
-void message_set_state(struct partition *partition, struct message *message, enum message_state state)
+void message_adopt(struct partition *partition, const struct message *message)
 {
-    struct queue *queue = partition_queue(partition, message->queue);
-    queue->count = queue->count + (message->state == MESSAGE_TAKEN) - (state == MESSAGE_TAKEN);
-    message->state = state;
-    message_save(partition, message);
-    if (state == MESSAGE_AVAILABLE) {
-        state_put(partition->state, available_key(message->queue, message->sequence), (struct bytes){0});
-        queue->stirred = true;
-    }
+    partition->counters.size_bytes += stored_bytes(message);
 }
 
-static void enter_queue(struct partition *partition, struct message *message, uint32_t queue)
+void message_discard(struct partition *partition, struct message *message)
 {
-    message->queue = queue;
-    message->state = MESSAGE_AVAILABLE;
-    partition_queue(partition, queue)->count++;
-    message_set_state(partition, message, MESSAGE_AVAILABLE);
-}
-
-static void leave_queue(struct partition *partition, const struct message *message)
-{
-    partition_queue(partition, message->queue)->count -= message->state != MESSAGE_TAKEN;
-    message_erase(partition, message);
-}
-
-static enum status check_batch(struct partition *partition, struct reader reader, uint64_t count, struct error *error)
-{
-    uint64_t bytes = 0;
-    for (uint64_t i = 0; i < count && !reader.failed; i++)
-        bytes += reader_sized(&reader).size;
-    if (!reader_finished(&reader) || count > BATCH_MESSAGES_MAX)
-        return error_set(error, RB_PROTOCOL, "the send is malformed");
-    if (bytes > setting(partition, SETTING_MAX_MESSAGE_SIZE_KB) * KIB)
-        return error_set(error, RB_TOO_LARGE,
-                         "%" PRIu64 " bytes were sent, and the entity takes at most %" PRIu64 " KB", bytes,
-                         setting(partition, SETTING_MAX_MESSAGE_SIZE_KB));
-    if (partition->counters.size_bytes + bytes > setting(partition, SETTING_MAX_SIZE_MB) * MIB)
-        return error_set(error, RB_QUOTA,
-                         "the entity is full: it holds %" PRIu64 " bytes, and its limit is %" PRIu64 " MB",
-                         partition->counters.size_bytes, setting(partition, SETTING_MAX_SIZE_MB));
-    return RB_OK;
-}
-
-enum status messages_send(struct partition *partition, struct reader *reader, struct error *error)
-{
-    uint64_t count = reader_varint(reader);
-    if (check_batch(partition, *reader, count, error) != RB_OK)
-        return error->code;
-    for (; count > 0; count--) {
-        struct bytes encoded = reader_sized(reader);
-        struct message message = {.sequence = ++partition->counters.last_sequence,
-                                  .body = step_keep_body(partition->step, encoded),
-                                  .body_size = encoded.size,
-                                  .enqueued_ms = partition_now_ms(partition)};
-        partition->counters.size_bytes += stored_bytes(&message);
-        enter_queue(partition, &message, SUBQUEUE_MAIN);
-    }
-    return RB_OK;
-}
-
-struct outgoing_message message_facts(const struct message *message)
-{
-    return (struct outgoing_message){.amendments = message->amendments,
-                                     .sequence = message->sequence,
-                                     .enqueued_ms = message->enqueued_ms,
-                                     .failed_deliveries = message->failed_deliveries};
-}
-
-enum status messages_peek(struct partition *partition, struct reader *reader, struct error *error)
-{
-    uint32_t queue = reader_varint32(reader);
-    uint64_t sequence = reader_varint(reader), count = reader_varint(reader), bytes = 0;
-    if (!reader_finished(reader) || count > PEEK_MESSAGES_MAX)
-        return error_set(error, RB_PROTOCOL, "the peek is malformed");
-    for (struct message message;
-         count > 0 && bytes < PEEK_BYTES_FULL && message_seek(partition, queue, sequence, &message);
-         sequence = message.sequence + 1) {
-        if (message.state == MESSAGE_TAKEN)
-            continue;
-        struct outgoing_message facts = message_facts(&message);
-        struct buffer *content = state_scratch(partition->state);
-        message_facts_write(content, &facts);
-        step_output(partition->step, partition->step->origin, OUTPUT_ITEM, buffer_bytes(content), message.body);
-        bytes += stored_bytes(&message);
-        count--;
-    }
-    return RB_OK;
-}
-
-static bool find_available(struct partition *partition, uint32_t queue, struct key *key)
-{
-    struct bytes value;
-    *key = queue_key(KIND_AVAILABLE, queue);
-    return state_seek(partition->state, key, *key, &value);
-}
-
-bool message_is_waiting(struct partition *partition, uint32_t queue)
-{
-    struct key key;
-    return find_available(partition, queue, &key);
-}
-
-bool message_take_next(struct partition *partition, uint32_t queue, struct message *message)
-{
-    struct key key;
-    if (!find_available(partition, queue, &key))
-        return false;
-    state_delete(partition->state, key);
-    *message = message_load(partition, queue, key_number(&key));
-    return true;
-}
-
-void message_remove(struct partition *partition, struct message *message)
-{
-    leave_queue(partition, message);
+    message_leave(partition, message);
     partition->counters.size_bytes -= stored_bytes(message);
     body_release(partition->state, message->body);
 }
 
-static bool has_amendment(struct bytes amendments, struct bytes wanted)
+static struct session *session_in_state(struct partition *partition, const struct message *message,
+                                        enum message_state state)
 {
-    struct reader reader = reader_of(amendments);
-    for (struct bytes name, value; amendment_next(&reader, &name, &value);)
-        if (bytes_equal(name, wanted))
-            return true;
-    return false;
+    if (state == MESSAGE_SCHEDULED || state == MESSAGE_NOWHERE || !queue_has_sessions(partition, message->queue))
+        return NULL;
+    return partition_session(partition, queue_subscription(message->queue), message->session);
+}
+
+struct session *message_session(struct partition *partition, const struct message *message)
+{
+    return session_in_state(partition, message, message->state);
+}
+
+void session_review(struct partition *partition, struct session *session)
+{
+    bool ready = session->available > 0 && session->registration == 0;
+    if (ready && session->ticket == 0) {
+        session->ticket = ++partition->counters.last_ticket;
+        state_put(partition->state, key_numbered(KIND_SESSION_READY, session->lane, session->ticket),
+                  bytes_of(session->digest.bytes, sizeof session->digest.bytes));
+        stir_queue(partition, queue_of(session->lane, SUBQUEUE_MAIN));
+    } else if (!ready && session->ticket != 0) {
+        state_delete(partition->state, key_numbered(KIND_SESSION_READY, session->lane, session->ticket));
+        session->ticket = 0;
+    }
+    if (session->available > 0 && session->registration != 0)
+        stir_session(partition, session);
+}
+
+/* Dead letters do not expire, and a topic's own messages do so only as copies. */
+static uint64_t expiry_ms(const struct partition *partition, const struct message *message)
+{
+    bool in_topic = partition->configuration.kind == ENTITY_TOPIC && queue_subscription(message->queue) == 0;
+    if (queue_subqueue(message->queue) != SUBQUEUE_MAIN || in_topic)
+        return NEVER;
+    return saturating_add(message->enqueued_ms, message->time_to_live_ms);
+}
+
+bool message_has_expired(const struct partition *partition, const struct message *message)
+{
+    return expiry_ms(partition, message) <= partition_now_ms(partition);
+}
+
+static void set_index(struct partition *partition, struct key prefix, uint64_t sequence, bool present)
+{
+    if (present)
+        state_put(partition->state, key_add_u64(prefix, sequence), (struct bytes){0});
+    else
+        state_delete(partition->state, key_add_u64(prefix, sequence));
+}
+
+static void set_available(struct partition *partition, const struct message *message, struct session *session,
+                          bool available)
+{
+    if (session == NULL) {
+        set_index(partition, key_under(KIND_AVAILABLE, message->queue), message->sequence, available);
+        if (available)
+            stir_queue(partition, message->queue);
+        return;
+    }
+    set_index(partition, session_index(KIND_SESSION_AVAILABLE, session), message->sequence, available);
+    session->available += available ? 1 : (uint64_t)-1;
+    session_review(partition, session);
+}
+
+/* Adds to the counts, or takes away from them, as `change` is 1 or -1. */
+static void count(struct lane *lane, uint32_t queue, enum message_state state, int change)
+{
+    if (state == MESSAGE_SCHEDULED)
+        lane->scheduled += (uint64_t)change;
+    else if (state != MESSAGE_TAKEN && state != MESSAGE_NOWHERE)
+        lane->counts[queue_subqueue(queue)] += (uint64_t)change;
+    if ((state == MESSAGE_DEFERRED || state == MESSAGE_FETCHED) && queue_subqueue(queue) == SUBQUEUE_MAIN)
+        lane->deferred += (uint64_t)change;
+}
+
+/* What a message has for as long as it is in the queue, whatever its state there. */
+static void set_membership(struct partition *partition, const struct message *message, struct session *session,
+                           enum message_state state, bool present)
+{
+    struct step *step = partition->step;
+    if (state == MESSAGE_SCHEDULED) {
+        struct key subject = key_add_u64(key_of(ALARM_SCHEDULE), message->sequence);
+        (present ? alarm_set_far : alarm_clear)(step, message->due_ms, subject);
+    } else if (expiry_ms(partition, message) != NEVER) {
+        struct key subject = key_add_u64(key_add_u32(key_of(ALARM_EXPIRY), message->queue), message->sequence);
+        (present ? alarm_set : alarm_clear)(step, expiry_ms(partition, message), subject);
+    }
+    if (session == NULL)
+        return;
+    if (present && session->messages == 0)
+        session->number = ++partition->counters.last_session;
+    session->messages += present ? 1 : (uint64_t)-1;
+    set_index(partition, session_index(KIND_SESSION_MESSAGE, session), message->sequence, present);
+}
+
+static void move(struct partition *partition, struct message *message, enum message_state state)
+{
+    enum message_state before = message->state;
+    struct lane *lane = queue_lane(partition, message->queue);
+    struct session *session = session_in_state(partition, message, before != MESSAGE_NOWHERE ? before : state);
+    count(lane, message->queue, before, -1);
+    count(lane, message->queue, state, 1);
+    message->state = state;
+    if (before == MESSAGE_NOWHERE)
+        set_membership(partition, message, session, state, true);
+    if ((before == MESSAGE_AVAILABLE) != (state == MESSAGE_AVAILABLE))
+        set_available(partition, message, session, state == MESSAGE_AVAILABLE);
+    if (state != MESSAGE_NOWHERE) {
+        message_save(partition, message);
+        return;
+    }
+    set_membership(partition, message, session, before, false);
+    state_delete(partition->state, key_numbered(KIND_MESSAGE, message->queue, message->sequence));
+}
+
+void message_enter(struct partition *partition, struct message *message, uint32_t queue, enum message_state state)
+{
+    CHECK(message->state == MESSAGE_NOWHERE);
+    message->queue = queue;
+    move(partition, message, state);
+}
+
+void message_set_state(struct partition *partition, struct message *message, enum message_state state)
+{
+    CHECK(message->state != MESSAGE_NOWHERE && message->state != MESSAGE_SCHEDULED);
+    move(partition, message, state);
+}
+
+void message_leave(struct partition *partition, struct message *message)
+{
+    if (message->state != MESSAGE_NOWHERE)
+        move(partition, message, MESSAGE_NOWHERE);
+}
+
+bool message_next_available(struct partition *partition, uint32_t queue, const struct session *session,
+                            uint64_t sequence, struct message *message)
+{
+    if (session != NULL && session->available == 0)
+        return false;
+    struct key prefix =
+        session != NULL ? session_index(KIND_SESSION_AVAILABLE, session) : key_under(KIND_AVAILABLE, queue);
+    struct key key = key_add_u64(prefix, sequence);
+    struct bytes value;
+    if (!state_seek(partition->state, &key, prefix, &value))
+        return false;
+    *message = message_load(partition, queue, key_number(&key));
+    return true;
+}
+
+bool queue_has_available(struct partition *partition, uint32_t queue)
+{
+    struct key key;
+    return first_under(partition, key_under(KIND_AVAILABLE, queue), &key, NULL);
 }
 
 struct bytes message_merged_amendments(struct partition *partition, const struct message *message, struct bytes added)
@@ -151,11 +182,7 @@ struct bytes message_merged_amendments(struct partition *partition, const struct
     if (added.size == 0)
         return message->amendments;
     struct buffer *merged = state_scratch(partition->state);
-    struct reader reader = reader_of(message->amendments);
-    for (struct bytes name, value; amendment_next(&reader, &name, &value);)
-        if (!has_amendment(added, name))
-            amendment_put(merged, name, value);
-    buffer_put(merged, added);
+    amendments_merge(merged, message->amendments, added);
     return state_copy(partition->state, buffer_bytes(merged));
 }
 
@@ -166,34 +193,35 @@ void message_amend(struct partition *partition, struct message *message, struct 
     partition->counters.size_bytes += stored_bytes(message);
 }
 
-static void amend_text(struct partition *partition, struct message *message, const char *name, const char *text)
+void message_amend_text(struct partition *partition, struct message *message, struct bytes name, struct bytes text)
 {
     struct buffer *buffer = state_scratch(partition->state);
-    amqp_put_string(buffer, bytes_of_text(text));
+    amqp_put_string(buffer, text);
     struct bytes value = state_copy(partition->state, buffer_bytes(buffer));
     buffer = state_scratch(partition->state);
-    amendment_put(buffer, bytes_of_text(name), value);
+    amendment_put(buffer, name, value);
     message_amend(partition, message, state_copy(partition->state, buffer_bytes(buffer)));
 }
 
-void message_dead_letter(struct partition *partition, struct message *message)
+struct outgoing_message message_facts(const struct message *message)
 {
-    leave_queue(partition, message);
-    enter_queue(partition, message, SUBQUEUE_DEAD_LETTER);
+    bool deferred = message->state == MESSAGE_DEFERRED || message->state == MESSAGE_FETCHED;
+    return (struct outgoing_message){
+        .amendments = message->amendments,
+        .sequence = message->sequence,
+        .enqueued_sequence = message->enqueued_sequence,
+        .enqueued_ms = message->enqueued_ms,
+        .time_to_live_ms = message->time_to_live_ms,
+        .state = deferred                              ? VISIBLE_DEFERRED
+                 : message->state == MESSAGE_SCHEDULED ? VISIBLE_SCHEDULED
+                                                       : VISIBLE_ACTIVE,
+        .failed_deliveries = message->failed_deliveries,
+    };
 }
 
-void message_fail(struct partition *partition, struct message *message)
+void message_answer(struct partition *partition, const struct message *message, const struct outgoing_message *facts)
 {
-    bool is_dead = message->queue == SUBQUEUE_DEAD_LETTER;
-    message->failed_deliveries += !is_dead;
-    if (is_dead || message->failed_deliveries < setting(partition, SETTING_MAX_DELIVERY_COUNT)) {
-        message_set_state(partition, message, MESSAGE_AVAILABLE);
-        return;
-    }
-    char description[96];
-    snprintf(description, sizeof description, "Message could not be consumed after %" PRIu32 " delivery attempts.",
-             message->failed_deliveries);
-    amend_text(partition, message, "DeadLetterReason", "MaxDeliveryCountExceeded");
-    amend_text(partition, message, "DeadLetterErrorDescription", description);
-    message_dead_letter(partition, message);
+    struct buffer *content = state_scratch(partition->state);
+    message_facts_write(content, facts);
+    step_output(partition->step, partition->step->origin, OUTPUT_ITEM, buffer_bytes(content), message->body);
 }

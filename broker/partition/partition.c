@@ -1,53 +1,106 @@
+/* Which part of the machine each request and alarm goes to, and what happens when a command ends. */
 #include "broker/partition/partition.h"
 
+#include "broker/partition/browse.h"
+#include "broker/partition/description.h"
+#include "broker/partition/intake.h"
 #include "broker/partition/locks.h"
 #include "broker/partition/messages.h"
+#include "broker/partition/outbox.h"
 #include "broker/partition/receivers.h"
+#include "broker/partition/routing.h"
+#include "broker/partition/sessions.h"
+#include "broker/partition/staging.h"
 
-uint64_t partition_configured_version(struct state *state)
+enum { FREEZE_MS = 10000 };
+
+/* A topic's messages, and those of a queue that forwards, need no receiver to move on. */
+static bool dispatch_queue(struct partition *partition, struct lane *lane, enum subqueue subqueue)
 {
-    return configuration_load(state).version;
+    uint32_t queue = queue_of(lane->number, subqueue);
+    bool routes = partition->configuration.kind == ENTITY_TOPIC && queue == queue_of(0, SUBQUEUE_MAIN);
+    bool forwards = subqueue == SUBQUEUE_MAIN && settings_text(&lane->policy.settings, SETTING_FORWARD_TO).size > 0;
+    if (!routes && !forwards)
+        return receivers_serve_queue(partition, queue);
+    if (forwards && (lane->policy.deleted || lane_setting(lane, SETTING_STATUS) & STATUS_RECEIVE_DISABLED))
+        return true;
+    for (struct message message; message_next_available(partition, queue, NULL, 0, &message);) {
+        if (step_is_tired(partition->step))
+            return false;
+        if (routes)
+            routing_route(partition, &message);
+        else if (message_has_expired(partition, &message))
+            fate_expire(partition, &message);
+        else
+            fate_forward(partition, &message);
+    }
+    return true;
 }
 
-void partition_write_configuration(struct buffer *command, const struct entity *entity, uint32_t group)
+/* A lane or session stays marked while it is served, so that what it does to itself does not bring it round again. */
+static void dispatch_lane(struct partition *partition, struct lane *lane)
 {
-    configuration_write(command, &(struct configuration){entity->version, group, entity->settings});
+    for (enum subqueue subqueue = SUBQUEUE_MAIN; subqueue <= SUBQUEUE_TRANSFER_DEAD_LETTER; subqueue++)
+        if ((lane->stirred & 1U << subqueue) && !dispatch_queue(partition, lane, subqueue))
+            alarm_set(partition->step, 0, key_add_u32(key_of(ALARM_DISPATCH), queue_of(lane->number, subqueue)));
+    lane->stirred = 0;
+}
+
+/* Comes at the end of a command, so that a grant rides in the same entry as the send that made it possible. */
+static void dispatch(struct partition *partition)
+{
+    for (;;) {
+        struct lane *lane = STAILQ_FIRST(&partition->stirred_lanes);
+        struct session *session = STAILQ_FIRST(&partition->stirred_sessions);
+        if (lane != NULL) {
+            STAILQ_REMOVE_HEAD(&partition->stirred_lanes, stirred_link);
+            dispatch_lane(partition, lane);
+        } else if (session != NULL) {
+            STAILQ_REMOVE_HEAD(&partition->stirred_sessions, stirred_link);
+            if (!receivers_serve_session(partition, session))
+                alarm_set(partition->step, 0, session_alarm(ALARM_SESSION_DISPATCH, session));
+            session->stirred = false;
+        } else {
+            return;
+        }
+    }
 }
 
 static void begin(struct step *step)
 {
-    struct partition *partition = step->scratch = state_allocate(step->state, sizeof *partition);
-    partition_load(partition, step);
-    partition->grants_left = GRANTS_PER_COMMAND;
+    step->scratch = state_allocate(step->state, sizeof(struct partition));
+    partition_load(step->scratch, step);
 }
 
 static void end(struct step *step)
 {
-    receivers_dispatch(step->scratch);
+    dispatch(step->scratch);
     partition_save(step->scratch);
 }
 
-/* A leader whose copy of the catalog is behind may propose settings that are older than those in force. */
-static void configure(struct step *step, struct reader *reader)
+static struct entity_counts count_lane(struct partition *partition, const struct lane *lane)
 {
-    struct partition *partition = step->scratch;
-    struct bytes encoded = reader->rest;
-    struct configuration configuration;
-    configuration_read(reader, &configuration);
-    CHECK(reader_finished(reader));
-    if (configuration.version <= partition->configuration.version)
-        return;
-    partition->configuration = configuration;
-    state_put(step->state, key_of(KIND_CONFIGURATION), encoded);
+    bool is_topic = partition->configuration.kind == ENTITY_TOPIC && lane->number == 0;
+    uint64_t receivers = lane->number == 0 ? partition->counters.receivers : lane->receivers;
+    return (struct entity_counts){
+        .active = is_topic ? 0 : lane->counts[SUBQUEUE_MAIN],
+        .deferred = lane->deferred,
+        .scheduled = lane->scheduled,
+        .dead_lettered = lane->counts[SUBQUEUE_DEAD_LETTER],
+        .transferring = lane->transferring + (is_topic ? lane->counts[SUBQUEUE_MAIN] : 0),
+        .transfer_dead_lettered = lane->counts[SUBQUEUE_TRANSFER_DEAD_LETTER],
+        .size_bytes = partition->counters.size_bytes,
+        .accessed_ms = receivers > 0 ? partition_now_ms(partition) : lane->accessed_ms,
+    };
 }
 
 static enum status inspect(struct partition *partition, struct reader *reader, struct error *error)
 {
+    uint32_t number = reader_varint32(reader);
     if (!reader_finished(reader))
-        return error_set(error, RB_PROTOCOL, "the inspection is malformed");
-    struct entity_counts counts = {.active = partition_queue(partition, SUBQUEUE_MAIN)->count,
-                                   .size_bytes = partition->counters.size_bytes};
-    counts.dead_lettered = partition_queue(partition, SUBQUEUE_DEAD_LETTER)->count;
+        return malformed(error);
+    dispatch(partition);
+    struct entity_counts counts = count_lane(partition, partition_lane(partition, number));
     struct buffer *result = state_scratch(partition->state);
     buffer_put_varint(result, partition->configuration.version);
     entity_counts_write(result, &counts);
@@ -55,30 +108,147 @@ static enum status inspect(struct partition *partition, struct reader *reader, s
     return RB_OK;
 }
 
+/* Deleting what is idle takes the catalog a moment, in which nothing may be acknowledged that would go with it. */
+static enum status freeze(struct partition *partition, struct reader *reader, struct error *error)
+{
+    struct lane *lane = partition_lane(partition, reader_varint32(reader));
+    struct entity_counts counts = count_lane(partition, lane);
+    struct key key;
+    if (counts.accessed_ms > reader_varint(reader) || counts.scheduled > 0 || counts.transferring > 0 ||
+        (lane->number == 0 && first_under(partition, key_of(KIND_OUTBOX), &key, NULL)))
+        return error_set(error, RB_CONFLICT, "the entity is in use");
+    lane->frozen_until_ms = partition_now_ms(partition) + FREEZE_MS;
+    step_answer_number(partition->step, lane->frozen_until_ms);
+    return RB_OK;
+}
+
+static enum status commit(struct partition *partition, struct reader *reader, struct error *error);
+
+static enum status run_operation(struct partition *partition, uint8_t number, struct reader *reader,
+                                 struct error *error)
+{
+    static const struct {
+        enum status (*run)(struct partition *partition, struct reader *reader, struct error *error);
+        bool transactional; /* It makes no output, which could not be undone. */
+    } operations[OPERATION_END] = {
+        [OPERATION_SEND] = {intake_send, false},
+        [OPERATION_TRANSFER] = {intake_transfer, false},
+        [OPERATION_RESERVE] = {intake_reserve, false},
+        [OPERATION_CANCEL] = {intake_cancel, true},
+        [OPERATION_SETTLE] = {locks_settle, true},
+        [OPERATION_RENEW] = {locks_renew, false},
+        [OPERATION_PEEK] = {browse_peek, false},
+        [OPERATION_FETCH] = {browse_fetch_deferred, false},
+        [OPERATION_DELETE] = {browse_delete, false},
+        [OPERATION_OPEN] = {receivers_open, false},
+        [OPERATION_CREDIT] = {receivers_credit, false},
+        [OPERATION_DRAIN] = {receivers_drain, false},
+        [OPERATION_CLOSE] = {receivers_close, false},
+        [OPERATION_RENEW_SESSION] = {sessions_renew, false},
+        [OPERATION_GET_STATE] = {sessions_get_state, false},
+        [OPERATION_SET_STATE] = {sessions_set_state, true},
+        [OPERATION_LIST_SESSIONS] = {sessions_list, false},
+        [OPERATION_STAGE] = {staging_stage, false},
+        [OPERATION_SEND_STAGED] = {staging_send, true},
+        [OPERATION_COMMIT] = {commit, false},
+        [OPERATION_INSPECT] = {inspect, false},
+        [OPERATION_FREEZE] = {freeze, false},
+    };
+    if (number >= OPERATION_END || operations[number].run == NULL ||
+        (partition->transaction != 0 && !operations[number].transactional))
+        return error_set(error, RB_UNSUPPORTED, "operation %d is not known", number);
+    return operations[number].run(partition, reader, error);
+}
+
+/* Runs the steps like any others, and takes them all back if one fails. */
+static enum status commit(struct partition *partition, struct reader *reader, struct error *error)
+{
+    struct step *step = partition->step;
+    end(step);
+    struct state_mark mark = state_mark(step->state);
+    enum status status = (partition->transaction = reader_varint(reader)) != 0 ? RB_OK : malformed(error);
+    while (status == RB_OK && reader_has_more(reader)) {
+        struct reader operation = reader_of(reader_sized(reader));
+        status = run_operation(partition, reader_u8(&operation), &operation, error);
+    }
+    partition->transaction = 0;
+    if (status != RB_OK) {
+        state_undo(step->state, mark);
+        partition_load(partition, step);
+    }
+    staging_clear(partition, step->origin->id);
+    return status;
+}
+
 static enum status request(struct step *step, uint8_t operation, struct reader *reader, struct error *error)
 {
-    static enum status (*const operations[])(struct partition *, struct reader *, struct error *) = {
-        [OPERATION_SEND] = messages_send,      [OPERATION_SETTLE] = locks_settle,   [OPERATION_RENEW] = locks_renew,
-        [OPERATION_PEEK] = messages_peek,      [OPERATION_INSPECT] = inspect,       [OPERATION_OPEN] = receivers_open,
-        [OPERATION_CREDIT] = receivers_credit, [OPERATION_DRAIN] = receivers_drain, [OPERATION_CLOSE] = receivers_close,
-    };
     struct partition *partition = step->scratch;
-    if (operation >= ARRAY_LENGTH(operations))
-        return error_set(error, RB_UNSUPPORTED, "operation %d is not known", operation);
     if (partition->configuration.version == 0)
         return error_set(error, RB_BUSY, "the entity is still being created");
-    return operations[operation](partition, reader, error);
+    /* What a gateway sent to a topic must be in the subscriptions when it looks there next. */
+    if (partition->configuration.kind == ENTITY_TOPIC && operation != OPERATION_SEND &&
+        operation != OPERATION_TRANSFER && partition_lane(partition, 0)->stirred != 0)
+        dispatch(partition);
+    return run_operation(partition, operation, reader, error);
+}
+
+static void configure(struct step *step, struct reader *reader)
+{
+    struct partition *partition = step->scratch;
+    if (reader_u8(reader) == OWN_DESCRIPTION) {
+        description_apply(partition, reader);
+        return;
+    }
+    struct outbox_item item;
+    for (enum status refusal; outbox_take_done(partition, *reader, &item, &refusal);) {
+        if (refusal == RB_OK)
+            message_discard(partition, &item.message);
+        else
+            fate_refused(partition, &item.message, item.kind, refusal);
+    }
+}
+
+/* A message that is locked or deferred is looked at when that ends. */
+static void ring_expiry(struct partition *partition, struct reader *subject)
+{
+    uint32_t queue = reader_u32(subject);
+    struct message message = message_load(partition, queue, reader_u64(subject));
+    if (message.state == MESSAGE_AVAILABLE)
+        fate_expire(partition, &message);
 }
 
 static void ring(struct step *step, uint8_t kind, struct reader *subject)
 {
     struct partition *partition = step->scratch;
+    struct message message;
+    struct session *session;
     switch ((enum alarm_kind)kind) {
     case ALARM_LOCK:
-        lock_expire(partition, reader_u32(subject));
+        message = lock_remove(partition, reader_u32(subject));
+        fate_return(partition, &message, true);
         break;
     case ALARM_DISPATCH:
-        partition_queue(partition, reader_u32(subject))->stirred = true;
+        stir_queue(partition, reader_u32(subject));
+        break;
+    case ALARM_EXPIRY:
+        ring_expiry(partition, subject);
+        break;
+    case ALARM_SCHEDULE:
+        intake_activate(partition, reader_u64(subject));
+        break;
+    case ALARM_SEEN:
+        intake_forget_id(partition, subject->rest);
+        break;
+    case ALARM_SESSION_LOCK:
+        CHECK((session = session_of_alarm(partition, subject)) != NULL);
+        receivers_expire_session(partition, session);
+        break;
+    case ALARM_SESSION_DISPATCH:
+        if ((session = session_of_alarm(partition, subject)) != NULL)
+            stir_session(partition, session);
+        break;
+    case ALARM_PURGE:
+        description_purge_lane(partition, reader_u32(subject));
         break;
     }
 }
@@ -88,9 +258,10 @@ static void gateway_returned(struct step *step, uint32_t registration)
     receivers_resume(step->scratch, registration);
 }
 
-/* Its peek-locks stay: their holders can settle them through another node. */
+/* Its peek-locks stay, except in sessions: their holders can settle them through another node. */
 static bool gateway_ended(struct step *step, uint32_t registration)
 {
+    staging_clear(step->scratch, registration);
     return receivers_forget(step->scratch, registration) && locks_forget_taker(step->scratch, registration);
 }
 

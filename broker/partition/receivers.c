@@ -1,62 +1,108 @@
 #include "broker/partition/receivers.h"
 
+#include "broker/partition/fates.h"
 #include "broker/partition/locks.h"
 #include "broker/partition/messages.h"
-
-enum { RECEIVERS_MAX = 5000, RECEIVERS_PER_SWEEP = 256 };
+#include "broker/partition/sessions.h"
 
 static bool has_credit(const struct receiver_record *receiver)
 {
     return receiver->granted < receiver->limit && receiver->granted_bytes < receiver->limit_bytes;
 }
 
-static struct key waiting_key(const struct receiver_record *receiver)
+static uint64_t *ticket_for(struct receiver_record *receiver, enum record_kind line)
 {
-    return key_add_u64(queue_key(KIND_WAITING, receiver->queue), receiver->ticket);
+    return line == KIND_WAITING ? &receiver->ticket : &receiver->watch_ticket;
 }
 
-static void leave_line(struct partition *partition, struct receiver_record *receiver)
+static void leave_line(struct partition *partition, struct receiver_record *receiver, enum record_kind line)
 {
-    if (receiver->ticket != 0)
-        state_delete(partition->state, waiting_key(receiver));
-    receiver->ticket = 0;
+    uint64_t *ticket = ticket_for(receiver, line);
+    if (*ticket != 0)
+        state_delete(partition->state, key_numbered(line, receiver->queue, *ticket));
+    *ticket = 0;
 }
 
-/* Saves it, in line if it has credit. One that is in line already keeps its place. */
-static void save_in_line(struct partition *partition, struct receiver_record *receiver)
+/* One that is in line already keeps its place. */
+static void join_line(struct partition *partition, struct receiver_record *receiver, enum record_kind line)
 {
-    if (!has_credit(receiver)) {
-        leave_line(partition, receiver);
-    } else if (receiver->ticket == 0) {
-        receiver->ticket = ++partition->counters.last_ticket;
-        struct buffer *value = state_scratch(partition->state);
-        buffer_put_varint(value, receiver->registration);
-        buffer_put_varint(value, receiver->id);
-        state_put(partition->state, waiting_key(receiver), buffer_bytes(value));
-        partition_queue(partition, receiver->queue)->stirred = true;
-    }
+    uint64_t *ticket = ticket_for(receiver, line);
+    if (*ticket != 0)
+        return;
+    *ticket = ++partition->counters.last_ticket;
+    struct buffer *value = state_scratch(partition->state);
+    buffer_put_varint(value, receiver->registration);
+    buffer_put_varint(value, receiver->id);
+    state_put(partition->state, key_numbered(line, receiver->queue, *ticket), buffer_bytes(value));
+    stir_queue(partition, receiver->queue);
+}
+
+static bool first_in_line(struct partition *partition, uint32_t queue, enum record_kind line,
+                          struct receiver_record *receiver)
+{
+    struct key key;
+    struct reader value;
+    if (!first_under(partition, key_under(line, queue), &key, &value))
+        return false;
+    uint32_t registration = reader_varint32(&value);
+    CHECK(receiver_find(partition, registration, reader_varint(&value), receiver));
+    return true;
+}
+
+/* Saves it, and sees to it that it gets what it wants. */
+static void save_wanting(struct partition *partition, struct receiver_record *receiver)
+{
+    if (receiver->choice == SESSION_NEXT || (receiver->choice == SESSION_NONE && has_credit(receiver)))
+        join_line(partition, receiver, KIND_WAITING);
+    else
+        leave_line(partition, receiver, KIND_WAITING);
+    if (receiver->choice == SESSION_NAMED && has_credit(receiver))
+        stir_session(partition, receiver_session(partition, receiver));
     receiver_save(partition, receiver);
 }
 
-static bool first_in_line(struct partition *partition, uint32_t queue, struct receiver_record *receiver)
+/* NULL if it is away or has ended, and so must be granted nothing. */
+static struct registration *present_gateway(struct partition *partition, const struct receiver_record *receiver)
 {
-    struct key key = queue_key(KIND_WAITING, queue);
-    struct reader reader = {0};
-    if (!state_seek(partition->state, &key, key, &reader.rest))
-        return false;
-    uint32_t registration = reader_varint32(&reader);
-    CHECK(receiver_find(partition, registration, reader_varint(&reader), receiver));
-    return true;
+    struct registration *gateway = step_registration(partition->step, receiver->registration);
+    return gateway != NULL && !gateway->away ? gateway : NULL;
+}
+
+static void notify(struct partition *partition, const struct receiver_record *receiver, enum notice_kind kind,
+                   const struct error *reason)
+{
+    struct registration *gateway = step_registration(partition->step, receiver->registration);
+    if (gateway == NULL)
+        return;
+    struct buffer *content = state_scratch(partition->state);
+    buffer_put_varint(content, receiver->id);
+    buffer_put_u8(content, (uint8_t)kind);
+    if (reason != NULL) {
+        buffer_put_u8(content, (uint8_t)reason->code);
+        buffer_put(content, bytes_of_text(reason->text));
+    }
+    step_output(partition->step, gateway, OUTPUT_NOTICE, buffer_bytes(content), 0);
+}
+
+static bool can_be_granted(const struct partition *partition, const struct receiver_record *receiver,
+                           const struct session *session)
+{
+    return has_credit(receiver) && (session == NULL || (session->locks < SESSION_LOCKS_MAX &&
+                                                        session->locked_until_ms > partition_now_ms(partition)));
 }
 
 /* Does not save the receiver. */
 static void grant(struct partition *partition, struct receiver_record *receiver, struct registration *gateway,
                   size_t count)
 {
+    struct session *session = receiver_session(partition, receiver);
     struct message message;
-    for (; count > 0 && partition->grants_left > 0 && has_credit(receiver) &&
-           message_take_next(partition, receiver->queue, &message);
-         count--) {
+    while (count > 0 && !step_is_tired(partition->step) && can_be_granted(partition, receiver, session) &&
+           message_next_available(partition, receiver->queue, session, 0, &message)) {
+        if (message_has_expired(partition, &message)) {
+            fate_expire(partition, &message);
+            continue;
+        }
         struct outgoing_message facts = lock_grant(partition, &message, receiver->deletes ? gateway->id : 0);
         struct buffer *content = state_scratch(partition->state);
         buffer_put_varint(content, receiver->id);
@@ -66,34 +112,123 @@ static void grant(struct partition *partition, struct receiver_record *receiver,
         step_output(partition->step, gateway, OUTPUT_NOTICE, buffer_bytes(content), message.body);
         receiver->granted++;
         receiver->granted_bytes += message.body_size + message.amendments.size;
-        partition->grants_left--;
+        count--;
     }
 }
 
-static void dispatch_queue(struct partition *partition, uint32_t queue)
+static struct session *first_ready_session(struct partition *partition, uint32_t queue)
 {
-    struct receiver_record receiver, other;
-    while (message_is_waiting(partition, queue) && first_in_line(partition, queue, &receiver)) {
-        if (partition->grants_left == 0) {
-            alarm_set(partition->step, 0, key_add_u32(key_of(ALARM_DISPATCH), queue));
-            return;
-        }
-        leave_line(partition, &receiver);
-        struct registration *gateway = step_registration(partition->step, receiver.registration);
-        if (gateway == NULL || gateway->away) {
+    struct key key;
+    struct reader digest;
+    uint32_t lane = queue_subscription(queue);
+    return first_under(partition, key_under(KIND_SESSION_READY, lane), &key, &digest)
+               ? session_of_digest(partition, lane, &digest)
+               : NULL;
+}
+
+static bool has_something(struct partition *partition, uint32_t queue)
+{
+    return queue_has_sessions(partition, queue) ? first_ready_session(partition, queue) != NULL
+                                                : queue_has_available(partition, queue);
+}
+
+static void take_turn(struct partition *partition, struct receiver_record *receiver)
+{
+    struct registration *gateway = present_gateway(partition, receiver);
+    struct receiver_record other;
+    leave_line(partition, receiver, KIND_WAITING);
+    if (gateway == NULL) {
+        receiver_save(partition, receiver);
+        return;
+    }
+    if (receiver->choice == SESSION_NEXT)
+        session_accept(partition, first_ready_session(partition, receiver->queue), receiver);
+    else
+        grant(partition, receiver, gateway,
+              first_in_line(partition, receiver->queue, KIND_WAITING, &other) ? 1 : SIZE_MAX);
+    save_wanting(partition, receiver);
+}
+
+bool receivers_serve_queue(struct partition *partition, uint32_t queue)
+{
+    if (queue_lane(partition, queue)->receivers == 0)
+        return true;
+    for (struct receiver_record receiver; has_something(partition, queue);) {
+        if (step_is_tired(partition->step))
+            return false;
+        if (first_in_line(partition, queue, KIND_WAITING, &receiver)) {
+            take_turn(partition, &receiver);
+        } else if (first_in_line(partition, queue, KIND_WATCHING, &receiver)) {
+            leave_line(partition, &receiver, KIND_WATCHING);
             receiver_save(partition, &receiver);
-            continue;
+            notify(partition, &receiver, NOTICE_AVAILABLE, NULL);
+        } else {
+            break;
         }
-        grant(partition, &receiver, gateway, first_in_line(partition, queue, &other) ? 1 : SIZE_MAX);
-        save_in_line(partition, &receiver);
     }
+    return true;
 }
 
-void receivers_dispatch(struct partition *partition)
+bool receivers_serve_session(struct partition *partition, struct session *session)
 {
-    for (struct queue *queue = partition->queues; queue != NULL; queue = queue->next)
-        if (queue->stirred)
-            dispatch_queue(partition, queue->number);
+    struct receiver_record receiver;
+    if (session->registration == 0 || session->available == 0)
+        return true;
+    CHECK(receiver_find(partition, session->registration, session->receiver, &receiver));
+    struct registration *gateway = present_gateway(partition, &receiver);
+    if (gateway == NULL || !can_be_granted(partition, &receiver, session))
+        return true;
+    grant(partition, &receiver, gateway, SIZE_MAX);
+    receiver_save(partition, &receiver);
+    return !step_is_tired(partition->step);
+}
+
+static void close_receiver(struct partition *partition, struct receiver_record *receiver, bool session_failed)
+{
+    struct session *session = receiver_session(partition, receiver);
+    struct lane *lane = queue_lane(partition, receiver->queue);
+    if (session != NULL)
+        session_release(partition, session, session_failed);
+    leave_line(partition, receiver, KIND_WAITING);
+    leave_line(partition, receiver, KIND_WATCHING);
+    state_delete(partition->state, key_numbered(KIND_RECEIVER, receiver->registration, receiver->id));
+    partition->counters.receivers--;
+    lane->receivers--;
+    lane->accessed_ms = partition_lane(partition, 0)->accessed_ms = partition_now_ms(partition);
+}
+
+void receivers_expire_session(struct partition *partition, struct session *session)
+{
+    struct receiver_record receiver;
+    struct error reason;
+    CHECK(receiver_find(partition, session->registration, session->receiver, &receiver));
+    session_lock_lost(&reason);
+    notify(partition, &receiver, NOTICE_CLOSED, &reason);
+    close_receiver(partition, &receiver, true);
+}
+
+static enum status check_receiver(struct partition *partition, const struct receiver_record *receiver,
+                                  struct error *error)
+{
+    struct lane *lane;
+    if (lane_use(partition, queue_subscription(receiver->queue), &lane, error) != RB_OK)
+        return error->code;
+    return lane_check_use(partition, lane, queue_subqueue(receiver->queue),
+                          receiver->choice != SESSION_NONE ? USE_RECEIVE_SESSION : USE_RECEIVE, error);
+}
+
+static enum status accept_named(struct partition *partition, struct receiver_record *receiver, struct error *error)
+{
+    struct session *session = receiver_session(partition, receiver);
+    if (session->registration != 0 && session->locked_until_ms <= partition_now_ms(partition))
+        receivers_expire_session(partition, session);
+    if (session->registration != 0)
+        return error_set(error, RB_SESSION_LOCKED,
+                         "The requested session '%.*s' cannot be accepted. It is locked by another receiver.",
+                         (int)MIN(session->name.size, (size_t)256),
+                         session->name.size > 0 ? (const char *)session->name.data : "");
+    session_accept(partition, session, receiver);
+    return RB_OK;
 }
 
 enum status receivers_open(struct partition *partition, struct reader *reader, struct error *error)
@@ -101,83 +236,96 @@ enum status receivers_open(struct partition *partition, struct reader *reader, s
     struct receiver_record receiver = {.registration = partition->step->origin->id, .id = reader_varint(reader)}, known;
     receiver.queue = reader_varint32(reader);
     receiver.deletes = reader_u8(reader) != 0;
-    if (!reader_finished(reader) || receiver.queue > SUBQUEUE_DEAD_LETTER ||
+    receiver.choice = reader_u8(reader);
+    receiver.session = reader_sized(reader);
+    if (!reader_finished(reader) || receiver.choice > SESSION_NEXT ||
         receiver_find(partition, receiver.registration, receiver.id, &known))
-        return error_set(error, RB_PROTOCOL, "the receiver is malformed");
-    if (partition->counters.receivers >= RECEIVERS_MAX)
-        return error_set(error, RB_BUSY, "the entity has %d receivers, and takes no more", RECEIVERS_MAX);
+        return malformed(error);
+    if (check_receiver(partition, &receiver, error) != RB_OK)
+        return error->code;
+    if (partition->counters.receivers >= partition->configuration.quotas.values[QUOTA_RECEIVERS])
+        return error_set(error, RB_BUSY, "the entity has %" PRIu64 " receivers, and takes no more",
+                         partition->counters.receivers);
+    if (receiver.choice == SESSION_NAMED && accept_named(partition, &receiver, error) != RB_OK)
+        return error->code;
     partition->counters.receivers++;
-    receiver_save(partition, &receiver);
+    queue_lane(partition, receiver.queue)->receivers++;
+    save_wanting(partition, &receiver);
     return RB_OK;
 }
 
-static enum status find_own(struct partition *partition, struct reader *reader, struct receiver_record *receiver,
-                            struct error *error)
+/* One that is not there was refused or closed, and its gateway has been told. */
+static bool find_with_limits(struct partition *partition, struct reader *reader, struct receiver_record *receiver)
 {
     if (!receiver_find(partition, partition->step->origin->id, reader_varint(reader), receiver))
-        return error_set(error, RB_NOT_ALLOWED, "the receiver is not open");
-    return RB_OK;
-}
-
-static void read_limits(struct reader *reader, struct receiver_record *receiver)
-{
+        return false;
     receiver->limit = reader_varint(reader);
     receiver->limit_bytes = reader_varint(reader);
+    return true;
 }
 
 enum status receivers_credit(struct partition *partition, struct reader *reader, struct error *error)
 {
     struct receiver_record receiver;
-    if (find_own(partition, reader, &receiver, error) != RB_OK)
-        return error->code;
-    read_limits(reader, &receiver);
-    save_in_line(partition, &receiver);
-    return RB_OK;
+    if (find_with_limits(partition, reader, &receiver))
+        save_wanting(partition, &receiver);
+    return reader->failed ? malformed(error) : RB_OK;
 }
 
 enum status receivers_drain(struct partition *partition, struct reader *reader, struct error *error)
 {
     struct receiver_record receiver;
-    if (find_own(partition, reader, &receiver, error) != RB_OK)
-        return error->code;
-    read_limits(reader, &receiver);
-    grant(partition, &receiver, partition->step->origin, SIZE_MAX);
-    receiver.limit = receiver.granted;
-    save_in_line(partition, &receiver);
-    uint8_t more = message_is_waiting(partition, receiver.queue);
-    step_answer(partition->step, bytes_of(&more, sizeof more));
+    bool more = false;
+    if (find_with_limits(partition, reader, &receiver) && receiver.choice != SESSION_NEXT) {
+        const struct session *session = receiver_session(partition, &receiver);
+        grant(partition, &receiver, partition->step->origin, SIZE_MAX);
+        more = session != NULL ? session->available > 0 && session->locks < SESSION_LOCKS_MAX
+                               : queue_has_available(partition, receiver.queue);
+        if (reader_u8(reader) != 0 && !more && session == NULL)
+            join_line(partition, &receiver, KIND_WATCHING);
+        receiver.limit = receiver.granted;
+        save_wanting(partition, &receiver);
+    }
+    if (reader->failed)
+        return malformed(error);
+    step_answer_number(partition->step, more);
     return RB_OK;
-}
-
-static void close_receiver(struct partition *partition, struct receiver_record *receiver)
-{
-    leave_line(partition, receiver);
-    receiver_erase(partition, receiver);
-    partition->counters.receivers--;
 }
 
 enum status receivers_close(struct partition *partition, struct reader *reader, struct error *error)
 {
     struct receiver_record receiver;
-    if (find_own(partition, reader, &receiver, error) != RB_OK)
-        return error->code;
-    close_receiver(partition, &receiver);
-    return RB_OK;
+    if (receiver_find(partition, partition->step->origin->id, reader_varint(reader), &receiver))
+        close_receiver(partition, &receiver, false);
+    return reader->failed ? malformed(error) : RB_OK;
+}
+
+void receivers_review(struct partition *partition)
+{
+    for (struct receiver_record receiver = {0};
+         receiver_seek(partition, receiver.registration, receiver.id + 1, &receiver);) {
+        struct error reason;
+        if (check_receiver(partition, &receiver, &reason) == RB_OK)
+            continue;
+        notify(partition, &receiver, NOTICE_CLOSED, &reason);
+        close_receiver(partition, &receiver, false);
+    }
 }
 
 void receivers_resume(struct partition *partition, uint32_t registration)
 {
-    for (struct receiver_record receiver = {0}; receiver_seek(partition, registration, receiver.id + 1, &receiver);)
-        save_in_line(partition, &receiver);
+    for (struct receiver_record receiver = {0};
+         receiver_seek(partition, registration, receiver.id + 1, &receiver) && receiver.registration == registration;)
+        save_wanting(partition, &receiver);
 }
 
 bool receivers_forget(struct partition *partition, uint32_t registration)
 {
-    struct receiver_record receiver;
-    for (size_t count = 0; count < RECEIVERS_PER_SWEEP; count++) {
-        if (!receiver_seek(partition, registration, 0, &receiver))
-            return true;
-        close_receiver(partition, &receiver);
+    for (struct receiver_record receiver;
+         receiver_seek(partition, registration, 0, &receiver) && receiver.registration == registration;) {
+        if (step_is_tired(partition->step))
+            return false;
+        close_receiver(partition, &receiver, false);
     }
-    return false;
+    return true;
 }

@@ -1,18 +1,20 @@
-/* Receivers, and granting them messages. Those with credit wait in line, and take turns. */
+/* Receivers, and granting them messages and sessions. Those that want one wait in line, and take turns. */
 #pragma once
 
 #include "broker/partition/records.h"
-
-enum { GRANTS_PER_COMMAND = 1024 };
 
 enum status receivers_open(struct partition *partition, struct reader *reader, struct error *error);
 enum status receivers_credit(struct partition *partition, struct reader *reader, struct error *error);
 enum status receivers_drain(struct partition *partition, struct reader *reader, struct error *error);
 enum status receivers_close(struct partition *partition, struct reader *reader, struct error *error);
 
-/* At the end of a command, so that a grant rides in the same entry as the send that made it possible. */
-void receivers_dispatch(struct partition *partition);
+/* Both return false if the step grew tired before they were done. */
+bool receivers_serve_queue(struct partition *partition, uint32_t queue);
+bool receivers_serve_session(struct partition *partition, struct session *session);
 
+void receivers_expire_session(struct partition *partition, struct session *session);
+/* After a change of settings: closes those that could not be opened now, and tells them why. */
+void receivers_review(struct partition *partition);
 void receivers_resume(struct partition *partition, uint32_t registration);
 /* Closes some of an ended registration's receivers. True when none is left. */
 bool receivers_forget(struct partition *partition, uint32_t registration);

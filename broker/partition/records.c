@@ -1,132 +1,173 @@
+/* The records that are read and written as they are needed. Those with working copies are in working.c. */
 #include "broker/partition/records.h"
 
-void configuration_write(struct buffer *buffer, const struct configuration *configuration)
+#include <sodium.h>
+
+bool first_under(struct partition *partition, struct key prefix, struct key *key, struct reader *value)
 {
-    buffer_put_varint(buffer, configuration->version);
-    buffer_put_varint(buffer, configuration->group);
-    settings_write(buffer, &configuration->settings);
+    struct bytes found = {0};
+    *key = prefix;
+    bool exists = state_seek(partition->state, key, prefix, &found);
+    if (value != NULL)
+        *value = reader_of(found);
+    return exists;
 }
 
-void configuration_read(struct reader *reader, struct configuration *configuration)
-{
-    configuration->version = reader_varint(reader);
-    configuration->group = reader_varint32(reader);
-    settings_read(reader, &configuration->settings);
-}
-
-/* Reading a record that is not there gives zeros, which is how each of these starts. */
-static struct reader read_record(struct state *state, struct key key)
+uint64_t number_load(struct state *state, struct key key)
 {
     struct reader reader = {0};
-    state_get(state, key, &reader.rest);
-    return reader;
+    return state_get(state, key, &reader.rest) ? reader_varint(&reader) : 0;
+}
+
+void number_save(struct state *state, struct key key, uint64_t number)
+{
+    struct buffer *value = state_scratch(state);
+    buffer_put_varint(value, number);
+    state_put(state, key, buffer_bytes(value));
+}
+
+struct digest partition_digest(const struct partition *partition, struct bytes name)
+{
+    struct digest digest;
+    crypto_shorthash_siphashx24(digest.bytes, name.size > 0 ? name.data : (const uint8_t *)"", name.size,
+                                partition->configuration.secret);
+    return digest;
+}
+
+enum status malformed(struct error *error)
+{
+    return error_set(error, RB_PROTOCOL, "the request to the partition is malformed");
 }
 
 struct configuration configuration_load(struct state *state)
 {
-    struct configuration configuration;
-    struct reader reader = read_record(state, key_of(KIND_CONFIGURATION));
-    configuration_read(&reader, &configuration);
+    struct configuration configuration = {0};
+    struct reader reader = {0};
+    if (!state_get(state, key_of(KIND_CONFIGURATION), &reader.rest))
+        return configuration;
+    configuration.version = reader_varint(&reader);
+    configuration.group = reader_varint32(&reader);
+    configuration.index = reader_varint32(&reader);
+    configuration.kind = reader_u8(&reader);
+    configuration.last_subscription = reader_varint32(&reader);
+    quotas_read(&reader, &configuration.quotas);
+    bytes_copy(configuration.secret, reader_take(&reader, sizeof configuration.secret));
     return configuration;
 }
 
-void partition_load(struct partition *partition, struct step *step)
+void configuration_save(struct partition *partition)
 {
-    *partition = (struct partition){.step = step, .state = step->state};
-    partition->configuration = configuration_load(step->state);
-    struct reader reader = read_record(step->state, key_of(KIND_COUNTERS));
-    struct counters *counters = &partition->counters;
-    counters->last_sequence = reader_varint(&reader);
-    counters->last_ticket = reader_varint(&reader);
-    counters->last_lock = reader_varint32(&reader);
-    counters->size_bytes = reader_varint(&reader);
-    counters->receivers = reader_varint(&reader);
-}
-
-void partition_save(struct partition *partition)
-{
+    const struct configuration *configuration = &partition->configuration;
     struct buffer *value = state_scratch(partition->state);
-    const struct counters *counters = &partition->counters;
-    buffer_put_varint(value, counters->last_sequence);
-    buffer_put_varint(value, counters->last_ticket);
-    buffer_put_varint(value, counters->last_lock);
-    buffer_put_varint(value, counters->size_bytes);
-    buffer_put_varint(value, counters->receivers);
-    state_put(partition->state, key_of(KIND_COUNTERS), buffer_bytes(value));
-    for (const struct queue *queue = partition->queues; queue != NULL; queue = queue->next) {
-        value = state_scratch(partition->state);
-        buffer_put_varint(value, queue->count);
-        state_put(partition->state, queue_key(KIND_QUEUE, queue->number), buffer_bytes(value));
-    }
+    buffer_put_varint(value, configuration->version);
+    buffer_put_varint(value, configuration->group);
+    buffer_put_varint(value, configuration->index);
+    buffer_put_u8(value, (uint8_t)configuration->kind);
+    buffer_put_varint(value, configuration->last_subscription);
+    quotas_write(value, &configuration->quotas);
+    buffer_put(value, bytes_of(configuration->secret, sizeof configuration->secret));
+    state_put(partition->state, key_of(KIND_CONFIGURATION), buffer_bytes(value));
 }
 
-struct queue *partition_queue(struct partition *partition, uint32_t number)
+static void target_write(struct buffer *buffer, const struct target *target)
 {
-    struct queue *queue = partition->queues;
-    while (queue != NULL && queue->number != number)
-        queue = queue->next;
-    if (queue != NULL)
-        return queue;
-    struct reader reader = read_record(partition->state, queue_key(KIND_QUEUE, number));
-    queue = state_allocate(partition->state, sizeof *queue);
-    *queue = (struct queue){.number = number, .count = reader_varint(&reader), .next = partition->queues};
-    partition->queues = queue;
-    return queue;
+    buffer_put_varint(buffer, target->entity);
+    buffer_put_varint(buffer, target->partitions);
+    buffer_put_u8(buffer, target->duplicate_detection);
 }
 
-static struct key message_key(uint32_t queue, uint64_t sequence)
+static void target_read(struct reader *reader, struct target *target)
 {
-    return key_add_u64(queue_key(KIND_MESSAGE, queue), sequence);
+    target->entity = reader_varint32(reader);
+    target->partitions = reader_varint32(reader);
+    target->duplicate_detection = reader_u8(reader) != 0;
+}
+
+void policy_write(struct buffer *buffer, const struct policy *policy)
+{
+    buffer_put_u8(buffer, policy->deleted);
+    buffer_put_sized(buffer, policy->path);
+    settings_write(buffer, &policy->settings);
+    target_write(buffer, &policy->forward);
+    target_write(buffer, &policy->forward_dead_letters);
+}
+
+void policy_read(struct reader *reader, struct policy *policy)
+{
+    policy->deleted = reader_u8(reader) != 0;
+    policy->path = reader_sized(reader);
+    settings_read(reader, &policy->settings);
+    target_read(reader, &policy->forward);
+    target_read(reader, &policy->forward_dead_letters);
+}
+
+void message_write(struct buffer *buffer, const struct message *message)
+{
+    buffer_put_u8(buffer, (uint8_t)message->state);
+    buffer_put_varint(buffer, message->body);
+    buffer_put_varint(buffer, message->body_size);
+    buffer_put_varint(buffer, message->enqueued_sequence);
+    buffer_put_varint(buffer, message->enqueued_ms);
+    buffer_put_varint(buffer, message->time_to_live_ms + 1);
+    buffer_put_varint(buffer, message->due_ms);
+    buffer_put_varint(buffer, message->failed_deliveries);
+    buffer_put_varint(buffer, message->hops);
+    buffer_put_varint(buffer, message->lock);
+    buffer_put_sized(buffer, message->session);
+    buffer_put_sized(buffer, message->amendments);
+}
+
+void message_read(struct reader *reader, struct message *message)
+{
+    message->state = reader_u8(reader);
+    message->body = reader_varint(reader);
+    message->body_size = reader_varint(reader);
+    message->enqueued_sequence = reader_varint(reader);
+    message->enqueued_ms = reader_varint(reader);
+    message->time_to_live_ms = reader_varint(reader) - 1;
+    message->due_ms = reader_varint(reader);
+    message->failed_deliveries = reader_varint32(reader);
+    message->hops = reader_varint32(reader);
+    message->lock = reader_varint32(reader);
+    message->session = reader_sized(reader);
+    message->amendments = reader_sized(reader);
 }
 
 bool message_seek(struct partition *partition, uint32_t queue, uint64_t sequence, struct message *message)
 {
-    struct key key = message_key(queue, sequence);
+    struct key key = key_numbered(KIND_MESSAGE, queue, sequence);
     struct reader reader = {0};
-    if (!state_seek(partition->state, &key, queue_key(KIND_MESSAGE, queue), &reader.rest))
+    if (!state_seek(partition->state, &key, key_under(KIND_MESSAGE, queue), &reader.rest))
         return false;
-    *message = (struct message){.queue = queue, .sequence = key_number(&key), .state = reader_u8(&reader)};
-    message->body = reader_varint(&reader);
-    message->body_size = reader_varint(&reader);
-    message->enqueued_ms = reader_varint(&reader);
-    message->failed_deliveries = reader_varint32(&reader);
-    message->amendments = reader_sized(&reader);
+    message->queue = queue;
+    message->sequence = key_number(&key);
+    message_read(&reader, message);
     return true;
+}
+
+bool message_find(struct partition *partition, uint32_t queue, uint64_t sequence, struct message *message)
+{
+    return message_seek(partition, queue, sequence, message) && message->sequence == sequence;
 }
 
 struct message message_load(struct partition *partition, uint32_t queue, uint64_t sequence)
 {
     struct message message;
-    CHECK(message_seek(partition, queue, sequence, &message) && message.sequence == sequence);
+    CHECK(message_find(partition, queue, sequence, &message));
     return message;
 }
 
 void message_save(struct partition *partition, const struct message *message)
 {
     struct buffer *value = state_scratch(partition->state);
-    buffer_put_u8(value, (uint8_t)message->state);
-    buffer_put_varint(value, message->body);
-    buffer_put_varint(value, message->body_size);
-    buffer_put_varint(value, message->enqueued_ms);
-    buffer_put_varint(value, message->failed_deliveries);
-    buffer_put_sized(value, message->amendments);
-    state_put(partition->state, message_key(message->queue, message->sequence), buffer_bytes(value));
-}
-
-void message_erase(struct partition *partition, const struct message *message)
-{
-    state_delete(partition->state, message_key(message->queue, message->sequence));
-}
-
-static struct key lock_key(uint32_t number)
-{
-    return key_add_u32(key_of(KIND_LOCK), number);
+    message_write(value, message);
+    state_put(partition->state, key_numbered(KIND_MESSAGE, message->queue, message->sequence), buffer_bytes(value));
 }
 
 bool lock_find(struct partition *partition, uint32_t number, struct lock *lock)
 {
     struct reader reader = {0};
-    if (!state_get(partition->state, lock_key(number), &reader.rest))
+    if (!state_get(partition->state, key_under(KIND_LOCK, number), &reader.rest))
         return false;
     *lock = (struct lock){.number = number, .secret = reader_u64(&reader)};
     lock->queue = reader_varint32(&reader);
@@ -144,39 +185,38 @@ void lock_save(struct partition *partition, const struct lock *lock)
     buffer_put_varint(value, lock->sequence);
     buffer_put_varint(value, lock->until_ms);
     buffer_put_varint(value, lock->taker);
-    state_put(partition->state, lock_key(lock->number), buffer_bytes(value));
+    state_put(partition->state, key_under(KIND_LOCK, lock->number), buffer_bytes(value));
 }
 
 void lock_erase(struct partition *partition, const struct lock *lock)
 {
-    state_delete(partition->state, lock_key(lock->number));
-}
-
-static struct key receiver_key(uint32_t registration, uint64_t id)
-{
-    return key_add_u64(registration_records(KIND_RECEIVER, registration), id);
+    state_delete(partition->state, key_under(KIND_LOCK, lock->number));
 }
 
 bool receiver_seek(struct partition *partition, uint32_t registration, uint64_t id, struct receiver_record *receiver)
 {
-    struct key key = receiver_key(registration, id);
+    struct key key = key_numbered(KIND_RECEIVER, registration, id);
     struct reader reader = {0};
-    if (!state_seek(partition->state, &key, registration_records(KIND_RECEIVER, registration), &reader.rest))
+    if (!state_seek(partition->state, &key, key_of(KIND_RECEIVER), &reader.rest))
         return false;
-    *receiver = (struct receiver_record){.registration = registration, .id = key_number(&key)};
+    *receiver = (struct receiver_record){.registration = key_owner(&key), .id = key_number(&key)};
     receiver->queue = reader_varint32(&reader);
     receiver->deletes = reader_u8(&reader) != 0;
+    receiver->choice = reader_u8(&reader);
+    receiver->session = reader_sized(&reader);
     receiver->granted = reader_varint(&reader);
     receiver->granted_bytes = reader_varint(&reader);
     receiver->limit = reader_varint(&reader);
     receiver->limit_bytes = reader_varint(&reader);
     receiver->ticket = reader_varint(&reader);
+    receiver->watch_ticket = reader_varint(&reader);
     return true;
 }
 
 bool receiver_find(struct partition *partition, uint32_t registration, uint64_t id, struct receiver_record *receiver)
 {
-    return receiver_seek(partition, registration, id, receiver) && receiver->id == id;
+    return receiver_seek(partition, registration, id, receiver) && receiver->registration == registration &&
+           receiver->id == id;
 }
 
 void receiver_save(struct partition *partition, const struct receiver_record *receiver)
@@ -184,15 +224,13 @@ void receiver_save(struct partition *partition, const struct receiver_record *re
     struct buffer *value = state_scratch(partition->state);
     buffer_put_varint(value, receiver->queue);
     buffer_put_u8(value, receiver->deletes);
+    buffer_put_u8(value, (uint8_t)receiver->choice);
+    buffer_put_sized(value, receiver->session);
     buffer_put_varint(value, receiver->granted);
     buffer_put_varint(value, receiver->granted_bytes);
     buffer_put_varint(value, receiver->limit);
     buffer_put_varint(value, receiver->limit_bytes);
     buffer_put_varint(value, receiver->ticket);
-    state_put(partition->state, receiver_key(receiver->registration, receiver->id), buffer_bytes(value));
-}
-
-void receiver_erase(struct partition *partition, const struct receiver_record *receiver)
-{
-    state_delete(partition->state, receiver_key(receiver->registration, receiver->id));
+    buffer_put_varint(value, receiver->watch_ticket);
+    state_put(partition->state, key_numbered(KIND_RECEIVER, receiver->registration, receiver->id), buffer_bytes(value));
 }

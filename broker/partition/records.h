@@ -1,57 +1,148 @@
-/* A partition's records, and a step's working copy of those that it changes again and again.
+/* A partition's records, and a step's working copies of those that it changes again and again.
  *
- *     'C'                                   the settings
- *     'P'                                   counters
- *     'Q' | queue                           a queue's counts
+ * A lane is a subscription, or for number 0 the queue or topic itself. It has three queues: its main one and two for
+ * dead letters. A topic's own main queue holds its scheduled messages, and those that wait to be routed.
+ *
+ *     'C'                                   what the partition is
+ *     'P'                                   its counters
+ *     'S' | lane                            a lane's settings
+ *     'Q' | lane                            its counts
+ *     'U' | lane | rule                     one of its rules
+ *
  *     'M' | queue | sequence                a message
- *     'A' | queue | sequence                it is available
+ *     'A' | queue | sequence                it is available, unless the queue has sessions
  *     'L' | lock                            a lock
  *     'T' | registration | lock             a lock under which a gateway takes a message for deletion
+ *     'D' | digest                          a message id that was seen
+ *
  *     'R' | registration | receiver         a receiver
- *     'W' | queue | ticket                  it has credit, and this is its place in line */
+ *     'W' | queue | ticket                  its place in line, for a message or for a session
+ *     'V' | queue | ticket                  it watches for a message, without asking for one
+ *
+ *     'E' | lane | digest                   a session
+ *     'N' | lane | ticket                   it has messages and no receiver
+ *     'I' | session: 8 | sequence           a message of the session
+ *     'B' | session: 8 | sequence           it is available
+ *     'H' | session: 8 | lock               a lock that ends with the session's
+ *
+ *     'G' | registration | index            a message staged for a transaction
+ *     'O' | target group | number           a message in the outbox
+ *     'X' | target group                    the last number given out
+ *     'Y' | source group                    the last number taken from that outbox
+ *     'Z' | source group | number           why it was refused, until the source knows */
 #pragma once
 
 #include "broker/machine/registry.h"
 #include "broker/model/operations.h"
-#include "broker/model/settings.h"
+#include "broker/model/quotas.h"
 
 enum record_kind {
     KIND_AVAILABLE = 'A',
+    KIND_SESSION_AVAILABLE = 'B',
     KIND_CONFIGURATION = 'C',
+    KIND_SEEN = 'D',
+    KIND_SESSION = 'E',
+    KIND_STAGED = 'G',
+    KIND_SESSION_LOCK = 'H',
+    KIND_SESSION_MESSAGE = 'I',
     KIND_LOCK = 'L',
     KIND_MESSAGE = 'M',
+    KIND_SESSION_READY = 'N',
+    KIND_OUTBOX = 'O',
     KIND_COUNTERS = 'P',
-    KIND_QUEUE = 'Q',
+    KIND_LANE = 'Q',
     KIND_RECEIVER = 'R',
+    KIND_POLICY = 'S',
     KIND_TAKEN = 'T',
+    KIND_RULE = 'U',
+    KIND_WATCHING = 'V',
     KIND_WAITING = 'W',
+    KIND_OUTBOX_STREAM = 'X',
+    KIND_INBOX_STREAM = 'Y',
+    KIND_INBOX_REFUSAL = 'Z',
 };
 
 enum alarm_kind {
-    ALARM_LOCK = 1,     /* lock: 4 */
-    ALARM_DISPATCH = 2, /* queue: 4 */
+    ALARM_LOCK = 1,             /* lock: 4 */
+    ALARM_DISPATCH = 2,         /* queue: 4 */
+    ALARM_EXPIRY = 3,           /* queue: 4 | sequence: 8 */
+    ALARM_SCHEDULE = 4,         /* sequence: 8 */
+    ALARM_SEEN = 5,             /* digest: 16 */
+    ALARM_SESSION_LOCK = 6,     /* lane: 4 | digest: 16 */
+    ALARM_SESSION_DISPATCH = 7, /* the same */
+    ALARM_PURGE = 8,            /* lane: 4 */
+};
+
+/* A COMMAND_CONFIGURE starts with one of these. */
+enum own_command { OWN_DESCRIPTION = 1, OWN_OUTBOX_DONE = 2 };
+
+/* Of a name that a client chose, under the partition's secret, so that nobody can make two collide. */
+struct digest {
+    uint8_t bytes[16];
 };
 
 struct configuration {
-    uint64_t version;
-    uint32_t group;
-    struct settings settings;
+    uint64_t version; /* of the catalog; 0 until the partition has been told what it is */
+    uint32_t group, index;
+    enum entity_kind kind;
+    uint32_t last_subscription;
+    struct quotas quotas;
+    uint8_t secret[16];
 };
 
 struct counters {
-    uint64_t last_sequence, last_ticket;
+    uint64_t last_ticket, last_session;
     uint32_t last_lock;
     uint64_t size_bytes;
-    uint64_t receivers;
+    uint64_t receivers, session_states;
 };
 
-struct queue {
+/* Where messages are forwarded. `entity` is 0 if there is none of that name. */
+struct target {
+    uint32_t entity, partitions;
+    bool duplicate_detection;
+};
+
+struct policy {
+    bool deleted; /* and being purged */
+    struct bytes path;
+    struct settings settings;
+    struct target forward, forward_dead_letters;
+};
+
+struct lane {
     uint32_t number;
-    uint64_t count; /* locked messages included, taken ones not */
+    bool exists;
+    struct policy policy;
 
-    bool stirred; /* it may have a message for a waiting receiver */
-    struct queue *next;
+    uint64_t last_sequence;
+    uint64_t counts[3]; /* by subqueue: locked and deferred messages included, taken and scheduled ones not */
+    uint64_t deferred, scheduled, transferring;
+    uint64_t receivers;
+    uint64_t accessed_ms, frozen_until_ms;
+
+    unsigned stirred; /* as bits, the subqueues that may have something to dispatch */
+    struct lane *next_in_bucket;
+    STAILQ_ENTRY(lane) stirred_link;
 };
+
+struct session {
+    uint32_t lane;
+    struct digest digest;
+    struct bytes name;
+    uint64_t number; /* for its indexes; a new one whenever it has been empty, so that those are written in order */
+    uint64_t messages, available, locks;
+    uint64_t ticket;       /* among the ready, or 0 */
+    uint32_t registration; /* of the receiver that holds it, or 0 */
+    uint64_t receiver, locked_until_ms;
+    uint64_t state_body, state_size, updated_ms;
+
+    bool stirred;
+    struct session *next_in_bucket;
+    STAILQ_ENTRY(session) stirred_link;
+};
+
+enum { WORKING_BUCKETS = 32 };
 
 /* One step's view of the partition. */
 struct partition {
@@ -59,24 +150,36 @@ struct partition {
     struct state *state;
     struct configuration configuration;
     struct counters counters;
-    struct queue *queues;
-    size_t grants_left;
+    struct lane *lanes[WORKING_BUCKETS];
+    struct session *sessions[WORKING_BUCKETS];
+    STAILQ_HEAD(, lane) stirred_lanes;
+    STAILQ_HEAD(, session) stirred_sessions;
+    uint64_t transaction; /* the one that is committing, or 0 */
 };
 
+/* The numbers are stored. */
 enum message_state {
     MESSAGE_AVAILABLE = 0,
     MESSAGE_LOCKED = 1,
     MESSAGE_TAKEN = 2, /* by a receive-and-delete: gone for all to see, but the gateway may yet give it back */
+    MESSAGE_DEFERRED = 3,
+    MESSAGE_FETCHED = 4, /* deferred, and locked */
+    MESSAGE_SCHEDULED = 5,
+    MESSAGE_NOWHERE = 6, /* in no queue */
 };
 
 struct message {
     uint32_t queue;
     uint64_t sequence;
     enum message_state state;
-    uint64_t body;
-    uint64_t body_size;
-    uint64_t enqueued_ms;
+    uint64_t body, body_size;
+    uint64_t enqueued_sequence, enqueued_ms;
+    uint64_t time_to_live_ms;
+    uint64_t due_ms; /* while it is scheduled */
     uint32_t failed_deliveries;
+    uint32_t hops;
+    uint32_t lock;        /* while it has one */
+    struct bytes session; /* empty if it has none, whether or not its queue cares */
     struct bytes amendments;
 };
 
@@ -85,8 +188,8 @@ struct lock {
     uint64_t secret;
     uint32_t queue;
     uint64_t sequence;
-    uint64_t until_ms; /* 0 for a taken message */
-    uint32_t taker;    /* the registration that has taken it, or 0 */
+    uint64_t until_ms; /* 0 if it has no deadline of its own: a taken message's, or one in a session */
+    uint32_t taker;    /* the registration that has taken the message, or 0 */
 };
 
 struct receiver_record {
@@ -94,14 +197,16 @@ struct receiver_record {
     uint64_t id;
     uint32_t queue;
     bool deletes;
+    enum session_choice choice; /* SESSION_NAMED once it holds one */
+    struct bytes session;
     uint64_t granted, granted_bytes;
     uint64_t limit, limit_bytes;
-    uint64_t ticket; /* 0 unless it is in line */
+    uint64_t ticket, watch_ticket; /* 0 unless it is in that line */
 };
 
-static inline uint64_t setting(const struct partition *partition, enum setting_id id)
+static inline uint64_t lane_setting(const struct lane *lane, enum setting_id id)
 {
-    return partition->configuration.settings.values[id];
+    return lane->policy.settings.values[id];
 }
 
 static inline uint64_t partition_now_ms(const struct partition *partition)
@@ -109,44 +214,93 @@ static inline uint64_t partition_now_ms(const struct partition *partition)
     return step_now_ms(partition->step);
 }
 
-static inline struct key queue_key(enum record_kind kind, uint32_t queue)
+/* Most keys start with a kind and four bytes, and many go on with a number. */
+static inline struct key key_under(enum record_kind kind, uint32_t owner)
 {
-    return key_add_u32(key_of((uint8_t)kind), queue);
+    return key_add_u32(key_of((uint8_t)kind), owner);
 }
 
-static inline struct key registration_records(enum record_kind kind, uint32_t registration)
+static inline struct key key_numbered(enum record_kind kind, uint32_t owner, uint64_t number)
 {
-    return key_add_u32(key_of((uint8_t)kind), registration);
+    return key_add_u64(key_under(kind, owner), number);
 }
 
-/* Of a key made of a kind, four bytes and a number. */
+static inline uint32_t key_owner(const struct key *key)
+{
+    return load_u32(key->bytes + 1);
+}
+
 static inline uint64_t key_number(const struct key *key)
 {
-    return load_u64(key->bytes + 5);
+    return load_u64(key->bytes + key->size - 8);
 }
 
-void configuration_write(struct buffer *buffer, const struct configuration *configuration);
-void configuration_read(struct reader *reader, struct configuration *configuration);
-struct configuration configuration_load(struct state *state);
+static inline struct key key_with_digest(struct key key, const struct digest *digest)
+{
+    return key_add(key, bytes_of(digest->bytes, sizeof digest->bytes));
+}
 
+/* The first record under the prefix. `value` may be NULL. */
+bool first_under(struct partition *partition, struct key prefix, struct key *key, struct reader *value);
+/* A record that is one number; 0 if it is absent. */
+uint64_t number_load(struct state *state, struct key key);
+void number_save(struct state *state, struct key key, uint64_t number);
+
+struct digest partition_digest(const struct partition *partition, struct bytes name);
+enum status malformed(struct error *error);
+
+struct configuration configuration_load(struct state *state);
+void configuration_save(struct partition *partition);
+void policy_write(struct buffer *buffer, const struct policy *policy);
+void policy_read(struct reader *reader, struct policy *policy);
+
+/* Forgets the working copies. */
 void partition_load(struct partition *partition, struct step *step);
 void partition_save(struct partition *partition);
-/* Changes to it are saved with the step. */
-struct queue *partition_queue(struct partition *partition, uint32_t number);
 
-/* A `load` of what must be there stops the process if it is not; a `find` returns false. */
-struct message message_load(struct partition *partition, uint32_t queue, uint64_t sequence);
+/* Changes to these are saved with the step. A lane that does not exist has standard settings, and is not saved. A
+ * session comes into being when asked for, and goes when it has nothing left to remember. */
+struct lane *partition_lane(struct partition *partition, uint32_t number);
+struct session *partition_session(struct partition *partition, uint32_t lane, struct bytes name);
+/* NULL if there is none. */
+struct session *partition_find_session(struct partition *partition, uint32_t lane, struct digest digest);
+void session_read(struct reader *reader, struct session *session);
+
+static inline struct lane *queue_lane(struct partition *partition, uint32_t queue)
+{
+    return partition_lane(partition, queue_subscription(queue));
+}
+
+static inline bool queue_has_sessions(struct partition *partition, uint32_t queue)
+{
+    return queue_subqueue(queue) == SUBQUEUE_MAIN &&
+           lane_setting(queue_lane(partition, queue), SETTING_REQUIRES_SESSION);
+}
+
+/* Has it looked at when the command ends. */
+void stir_queue(struct partition *partition, uint32_t queue);
+void stir_session(struct partition *partition, struct session *session);
+
+/* The lane for a client's operation, which counts as a use of it. RB_NOT_FOUND, or RB_BUSY while it is frozen. */
+enum status lane_use(struct partition *partition, uint32_t number, struct lane **lane, struct error *error);
+enum status lane_check_use(const struct partition *partition, const struct lane *lane, enum subqueue subqueue,
+                           enum use use, struct error *error);
+uint64_t lane_next_sequence(const struct partition *partition, struct lane *lane);
+
+void message_write(struct buffer *buffer, const struct message *message);
+void message_read(struct reader *reader, struct message *message);
 /* The first at or after `sequence`. */
 bool message_seek(struct partition *partition, uint32_t queue, uint64_t sequence, struct message *message);
+bool message_find(struct partition *partition, uint32_t queue, uint64_t sequence, struct message *message);
+/* Of one that must be there. */
+struct message message_load(struct partition *partition, uint32_t queue, uint64_t sequence);
 void message_save(struct partition *partition, const struct message *message);
-void message_erase(struct partition *partition, const struct message *message);
 
 bool lock_find(struct partition *partition, uint32_t number, struct lock *lock);
 void lock_save(struct partition *partition, const struct lock *lock);
 void lock_erase(struct partition *partition, const struct lock *lock);
 
-/* The registration's first receiver with this id or a higher one. */
+/* The first receiver at or after that one, of any registration. */
 bool receiver_seek(struct partition *partition, uint32_t registration, uint64_t id, struct receiver_record *receiver);
 bool receiver_find(struct partition *partition, uint32_t registration, uint64_t id, struct receiver_record *receiver);
 void receiver_save(struct partition *partition, const struct receiver_record *receiver);
-void receiver_erase(struct partition *partition, const struct receiver_record *receiver);

@@ -2,9 +2,11 @@
 
 #include "broker/machine/service.h"
 #include "broker/partition/partition.h"
+#include "broker/shard/courier.h"
 
 struct partition_service {
-    struct service service;
+    struct partition_replica replica;
+    struct courier courier;
     const struct catalog *catalog;
 };
 
@@ -14,37 +16,50 @@ struct missing {
     const struct partition_placement *partition;
 };
 
+static struct partition_service *partition_of(struct service *service)
+{
+    return CONTAINER_OF(service, struct partition_service, replica.service);
+}
+
 static void review(struct service *service, struct state *state)
 {
-    const struct catalog *catalog = CONTAINER_OF(service, struct partition_service, service)->catalog;
-    const struct entity *entity = catalog_group_entity(catalog, group_id(service->group));
-    if (entity == NULL || entity->version <= partition_configured_version(state))
-        return;
-    partition_write_configuration(service_command_begin(service, COMMAND_CONFIGURE), entity, group_id(service->group));
-    group_command_end(service->group);
+    partition_propose_description(service, state, partition_of(service)->catalog);
+}
+
+static void progressed(struct service *service)
+{
+    courier_review(&partition_of(service)->courier);
+}
+
+static void restored(struct service *service)
+{
+    partition_replica_forget(&partition_of(service)->replica);
 }
 
 static void start_partition(struct placement *placement, struct group *group)
 {
     struct partition_service *partition = NEW(struct partition_service);
-    *partition = (struct partition_service){{.class = &PARTITION_MACHINE, .review = review}, placement->catalog};
+    struct service *service = &partition->replica.service;
+    *service =
+        (struct service){.class = &PARTITION_MACHINE, .review = review, .progressed = progressed, .restored = restored};
+    partition->catalog = gateway_catalog(placement->gateway);
+    courier_init(&partition->courier, placement->gateway, service);
     struct error error;
-    CHECK(service_start(&partition->service, placement->host, group, false, &error) == RB_OK);
+    CHECK(service_start(service, placement->host, group, false, &error) == RB_OK);
 }
 
 static void stop_partition(struct group *group)
 {
-    struct service *service = service_of(group);
-    service_stop(service);
-    free(CONTAINER_OF(service, struct partition_service, service));
+    struct partition_service *partition = partition_of(service_of(group));
+    courier_free(&partition->courier);
+    service_stop(&partition->replica.service);
+    partition_replica_forget(&partition->replica);
+    free(partition);
 }
 
-/* Ids only rise, so one that was given out and belongs to no entity has been deleted, by a committed change. */
 static void delete_if_gone(struct placement *placement, struct group *group)
 {
-    uint32_t id = group != NULL ? group_id(group) : CATALOG_GROUP;
-    if (id == CATALOG_GROUP || id > placement->catalog->last_group ||
-        catalog_group_entity(placement->catalog, id) != NULL)
+    if (group == NULL || !catalog_group_is_deleted(placement->catalog, group_id(group)))
         return;
     stop_partition(group);
     host_delete_group(placement->host, group);
@@ -110,9 +125,11 @@ static void on_catalog_changed(struct catalog_watcher *watcher, uint64_t changed
     buffer_free(&missing);
 }
 
-void placement_init(struct placement *placement, struct host *host, struct catalog *catalog)
+void placement_init(struct placement *placement, struct host *host, struct gateway *gateway)
 {
-    *placement = (struct placement){.host = host, .catalog = catalog, .watcher.changed = on_catalog_changed};
+    struct catalog *catalog = gateway_catalog(gateway);
+    *placement =
+        (struct placement){.host = host, .gateway = gateway, .catalog = catalog, .watcher.changed = on_catalog_changed};
     for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;)
         if (group_id(group) != CATALOG_GROUP)
             start_partition(placement, group);

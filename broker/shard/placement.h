@@ -1,16 +1,17 @@
 /* Makes this node's partitions what the catalog says they are. */
 #pragma once
 
-#include "broker/catalog/catalog.h"
+#include "broker/gateway/gateway.h"
 #include "replication/host.h"
 
 struct placement {
     struct host *host;
+    struct gateway *gateway;
     struct catalog *catalog;
     struct catalog_watcher watcher;
 };
 
 /* Starts the partitions that the host has loaded, and from then on follows the catalog. */
-void placement_init(struct placement *placement, struct host *host, struct catalog *catalog);
+void placement_init(struct placement *placement, struct host *host, struct gateway *gateway);
 /* Before the host stops. */
 void placement_free(struct placement *placement);

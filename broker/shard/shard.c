@@ -1,6 +1,7 @@
 #include "broker/shard/shard.h"
 
 #include "broker/gateway/core.h"
+#include "broker/shard/janitor.h"
 #include "broker/shard/placement.h"
 #include "broker/shard/survey.h"
 
@@ -14,6 +15,7 @@ struct shard {
     struct placement placement;
     struct gateway gateway;
     struct surveyor surveyor;
+    struct janitor janitor;
     bool stopped;
 };
 
@@ -28,7 +30,7 @@ static enum status load(struct shard *shard, const char *cluster, struct error *
         host_load(&shard->host, error) != RB_OK)
         return error->code;
     surveyor_init(&shard->surveyor, &shard->membership);
-    placement_init(&shard->placement, &shard->host, &shard->keeper.catalog);
+    placement_init(&shard->placement, &shard->host, &shard->gateway);
     return membership_resume(&shard->membership, error);
 }
 
@@ -43,6 +45,7 @@ enum status shard_open(const struct shard_options *options, struct shard **shard
     gateway_init(&opened->gateway, &opened->host.peers, &opened->keeper,
                  or_standard(options->request_timeout_ms, REQUEST_TIMEOUT_MS),
                  or_standard(options->held_request_bytes, 32 * MIB));
+    janitor_init(&opened->janitor, &opened->gateway);
     if (load(opened, options->cluster, error) != RB_OK) {
         shard_free(opened);
         options->network->handler = NULL;
@@ -58,8 +61,9 @@ void shard_stop(struct shard *shard)
         return;
     shard->stopped = true;
     surveyor_free(&shard->surveyor);
-    gateway_free(&shard->gateway);
+    janitor_free(&shard->janitor);
     placement_free(&shard->placement);
+    gateway_free(&shard->gateway);
     membership_free(&shard->membership);
     keeper_free(&shard->keeper);
     host_stop(&shard->host);

@@ -1,5 +1,5 @@
 /* Dispositions in both directions, and the table of deliveries that await the client's. */
-#include <uthash.h>
+#include "base/containers.h"
 
 #include "proto/amqp/session.h"
 

@@ -152,7 +152,7 @@ static size_t next_load_bytes(struct state *state)
 }
 
 /* With one load at a time, and no shrinking meanwhile, the stretch being read cannot change. */
-static _Noreturn void load_records_and_abandon(struct state *state)
+static _Noreturn void load_records_and_abandon(struct state *state, bool alone)
 {
     if (state->record_load == NULL) {
         struct record_load *load = NEW(struct record_load);
@@ -161,7 +161,7 @@ static _Noreturn void load_records_and_abandon(struct state *state)
                                      .state = state,
                                      .store = state->store,
                                      .from = state->table.missed,
-                                     .end = table_miss_end(&state->table),
+                                     .end = alone ? state->table.missed : table_miss_end(&state->table),
                                      .records_max = LOAD_RECORDS,
                                      .bytes_max = next_load_bytes(state)};
         state->record_load = load;
@@ -187,6 +187,7 @@ static bool attempt(struct state *state, state_function *function, void *context
     const size_t dead_packs_size = state->dead_packs.size;
     CHECK(state->abandon == NULL);
     state->abandon = &abandon;
+    state->changes = 0;
     if (setjmp(abandon) != 0) {
         table_rollback(&state->table);
         state->dead_packs.size = dead_packs_size;
@@ -224,7 +225,7 @@ bool state_query(struct state *state, state_function *function, void *context)
 static bool was_found(struct state *state, enum lookup lookup)
 {
     if (lookup == LOOKUP_MISS)
-        load_records_and_abandon(state);
+        load_records_and_abandon(state, false);
     return lookup == LOOKUP_FOUND;
 }
 
@@ -240,12 +241,69 @@ bool state_seek(struct state *state, struct key *key, struct key prefix, struct 
 
 void state_put(struct state *state, struct key key, struct bytes value)
 {
+    state->changes++;
     was_found(state, table_set(&state->table, &key, &value));
 }
 
 bool state_delete(struct state *state, struct key key)
 {
+    state->changes++;
     return was_found(state, table_set(&state->table, &key, NULL));
+}
+
+/* A new digest is absent, which the storage's filters can tell without the disk. */
+static bool learn_from_cache(struct state *state, const struct key *key)
+{
+    struct storage *storage = state->pool->storage;
+    struct storage_key stored = record_key(state->store, key_bytes(key));
+    struct buffer value = {0}, records = {0};
+    struct error error;
+    enum status status = storage->get_cached(storage, STORAGE_STATE, storage_key_bytes(&stored), &value, &error);
+    if (status == RB_OK) {
+        buffer_put_sized(&records, key_bytes(key));
+        buffer_put_sized(&records, buffer_bytes(&value));
+    }
+    if (status != RB_BUSY)
+        table_fill(&state->table, key, key, buffer_bytes(&records));
+    buffer_free(&value);
+    buffer_free(&records);
+    return status != RB_BUSY;
+}
+
+bool state_get_alone(struct state *state, struct key key, struct bytes *value)
+{
+    enum lookup lookup = table_get(&state->table, &key, value);
+    if (lookup != LOOKUP_MISS)
+        return lookup == LOOKUP_FOUND;
+    if (state->record_load != NULL || !learn_from_cache(state, &key))
+        load_records_and_abandon(state, true);
+    return state_get(state, key, value);
+}
+
+/* While a load is under way its stretch must stay as it is, so a miss then waits like any other. */
+void state_put_unread(struct state *state, struct key key, struct bytes value)
+{
+    if (state->record_load == NULL)
+        table_assume(&state->table, &key);
+    state_put(state, key, value);
+}
+
+void state_delete_unread(struct state *state, struct key key)
+{
+    if (state->record_load == NULL)
+        table_assume(&state->table, &key);
+    state_delete(state, key);
+}
+
+struct state_mark state_mark(const struct state *state)
+{
+    return (struct state_mark){table_mark(&state->table), state->dead_packs.size};
+}
+
+void state_undo(struct state *state, struct state_mark mark)
+{
+    table_undo(&state->table, mark.table);
+    state->dead_packs.size = mark.dead_packs;
 }
 
 void *state_allocate(struct state *state, size_t size)

@@ -34,6 +34,7 @@ struct state {
     struct buffer dead_packs; /* an array of those whose last body went since the last flush */
 
     jmp_buf *abandon;
+    size_t changes; /* asked for in this run: a measure of its work that is the same on every replica */
     struct record_load *record_load;
     size_t load_bytes; /* of the last load, until a run has got through */
     struct pack_request pack_request;
@@ -69,6 +70,20 @@ bool state_seek(struct state *state, struct key *key, struct key prefix, struct 
 void state_put(struct state *state, struct key key, struct bytes value);
 /* Returns whether it was there. */
 bool state_delete(struct state *state, struct key key);
+
+/* A miss normally reads the records that follow too. These are for keys whose neighbours are of no interest, such as
+ * digests: the first reads one record alone, and the other two read nothing. */
+bool state_get_alone(struct state *state, struct key key, struct bytes *value);
+void state_put_unread(struct state *state, struct key key, struct bytes value);
+void state_delete_unread(struct state *state, struct key key);
+
+/* Takes back a part of the run. Values that were written after the mark are no longer valid. */
+struct state_mark {
+    size_t table, dead_packs;
+};
+
+struct state_mark state_mark(const struct state *state);
+void state_undo(struct state *state, struct state_mark mark);
 
 /* Zeroed. */
 void *state_allocate(struct state *state, size_t size);

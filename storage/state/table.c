@@ -11,6 +11,7 @@ struct record {
     uint32_t generation; /* in which it, or the gap after it, last changed */
     bool gap_known;      /* there is no record between this one and the next in the tree */
     bool stored, dirty, used, in_transaction;
+    bool assumed; /* made in this transaction, with nothing known of what the storage has */
     TAILQ_ENTRY(record) dirty_link;
 };
 
@@ -169,7 +170,7 @@ enum lookup table_set(struct table *table, const struct key *key, const struct b
     if (!exact && !record->gap_known)
         return miss(table, key);
     bool existed = exact && record->value != NULL;
-    if (!existed && value == NULL)
+    if (!existed && value == NULL && !(exact && record->assumed))
         return LOOKUP_ABSENT;
     if (!exact)
         record = insert_after(table, record, key);
@@ -179,6 +180,16 @@ enum lookup table_set(struct table *table, const struct key *key, const struct b
     record->in_transaction = true;
     replace_value(table, record, value != NULL ? copy_value(*value) : NULL, value != NULL ? value->size : 0);
     return existed ? LOOKUP_FOUND : LOOKUP_ABSENT;
+}
+
+void table_assume(struct table *table, const struct key *key)
+{
+    bool exact;
+    struct record *record = find_floor(table, key, &exact);
+    if (exact || record->gap_known)
+        return;
+    record = insert_after(table, record, key);
+    record->assumed = record->stored = true;
 }
 
 /* Newest first, so that a record's first change comes last and may remove it. */
@@ -202,6 +213,7 @@ void table_commit(struct table *table)
         if (!undo.first)
             continue;
         record->generation = table->generation;
+        record->assumed = false;
         set_dirty(table, record, record->value != NULL);
         if (record->value == NULL && record->stored) {
             buffer_put_sized(&table->deleted, key_bytes(&record->key));
@@ -211,14 +223,27 @@ void table_commit(struct table *table)
     }
 }
 
-void table_rollback(struct table *table)
+size_t table_mark(const struct table *table)
 {
-    for (struct undo undo; pop_undo(table, &undo);) {
+    return table->undo.size;
+}
+
+void table_undo(struct table *table, size_t mark)
+{
+    for (struct undo undo; table->undo.size > mark && pop_undo(table, &undo);) {
         free(undo.record->value);
         replace_value(table, undo.record, undo.value, undo.value_size);
-        if (undo.first)
+        if (undo.first && undo.record->assumed)
+            remove_record(table, undo.record);
+        else if (undo.first)
             remove_if_idle(table, undo.record);
     }
+}
+
+void table_rollback(struct table *table)
+{
+    table_undo(table, 0);
+    buffer_free(&table->undo);
 }
 
 struct key table_miss_end(struct table *table)

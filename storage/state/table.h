@@ -32,7 +32,12 @@ enum lookup table_get(struct table *table, const struct key *key, struct bytes *
 enum lookup table_seek(struct table *table, struct key *key, const struct key *prefix, struct bytes *value);
 /* Copies the value, or deletes the record if it is NULL. Returns what there was. */
 enum lookup table_set(struct table *table, const struct key *key, const struct bytes *value);
+/* Makes the next `table_set` of this key, which must follow at once, go through without knowing what there was. */
+void table_assume(struct table *table, const struct key *key);
 
+/* Undoes the changes made since `table_mark` returned this. */
+size_t table_mark(const struct table *table);
+void table_undo(struct table *table, size_t mark);
 /* Of the changes since the last of these two. */
 void table_commit(struct table *table);
 void table_rollback(struct table *table);

@@ -61,7 +61,7 @@ void start_create_queue(struct world *world, uint32_t node, const char *name, co
     struct settings standard;
     settings_init(&standard);
     manage_create_entity(world_gateway(world, node), world->namespace_id, ENTITY_QUEUE, bytes_of_text(name),
-                         settings != NULL ? settings : &standard, operation_call(operation));
+                         settings != NULL ? settings : &standard, NULL, operation_call(operation));
 }
 
 void start_delete(struct world *world, uint32_t node, uint64_t entity, struct operation *operation)
@@ -72,7 +72,7 @@ void start_delete(struct world *world, uint32_t node, uint64_t entity, struct op
 void start_inspect(struct world *world, uint32_t node, uint64_t entity, struct operation *operation)
 {
     operation_call(operation);
-    manage_inspect_entity(world_gateway(world, node), entity, &operation->inspect);
+    manage_inspect(world_gateway(world, node), entity, 0, &operation->inspect);
 }
 
 void start_send(struct world *world, uint32_t node, uint64_t entity, const struct bytes *bodies, size_t count,
@@ -109,7 +109,7 @@ void start_peek(struct world *world, uint32_t node, struct address address, uint
 {
     operation_call(operation);
     operation->peek.found = on_found;
-    gateway_peek(world_gateway(world, node), address, sequence, count, &operation->peek);
+    gateway_peek(world_gateway(world, node), address, (struct bytes){0}, sequence, count, &operation->peek);
 }
 
 uint64_t client_find(struct world *world, uint32_t node, const char *name)

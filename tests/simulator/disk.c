@@ -166,6 +166,14 @@ static enum status get(struct storage *storage, struct storage_view *view, enum 
     return RB_OK;
 }
 
+/* About half of the keys need the disk. */
+static enum status get_cached(struct storage *storage, enum storage_space space, struct bytes key, struct buffer *value,
+                              struct error *error)
+{
+    bool cached = !disk_of(storage)->fails_reads && key.data[key.size - 1] % 2 == 0;
+    return cached ? get(storage, NULL, space, key, value, error) : RB_BUSY;
+}
+
 static enum status scan(struct storage *storage, struct storage_view *view, enum storage_space space, struct bytes from,
                         struct bytes to, storage_visitor *visit, void *context, struct error *error)
 {
@@ -252,8 +260,9 @@ static void start_write(struct storage *storage, const struct storage_batch *bat
 
 void disk_init(struct disk *disk, struct process *process)
 {
-    *disk = (struct disk){
-        .storage = {get, scan, open_view, close_view, run, start_write}, .process = process, .delay_ms_max = 1};
+    *disk = (struct disk){.storage = {get, scan, get_cached, open_view, close_view, run, start_write},
+                          .process = process,
+                          .delay_ms_max = 1};
 }
 
 void disk_erase(struct disk *disk)

@@ -21,6 +21,13 @@ static enum status scan(struct storage *storage, struct storage_view *view, enum
     return rocks->scan(rocks, view, space, from, to, visit, context, error);
 }
 
+static enum status get_cached(struct storage *storage, enum storage_space space, struct bytes key, struct buffer *value,
+                              struct error *error)
+{
+    struct storage *rocks = stepped_of(storage)->rocks;
+    return rocks->get_cached(rocks, space, key, value, error);
+}
+
 static struct storage_view *open_view(struct storage *storage)
 {
     struct storage *rocks = stepped_of(storage)->rocks;
@@ -55,7 +62,7 @@ int stepped_storage_set_up(void **state)
 {
     sandbox_set_up(state);
     struct stepped_storage *stepped = NEW(struct stepped_storage);
-    stepped->storage = (struct storage){get, scan, open_view, close_view, hold_job, hold_write};
+    stepped->storage = (struct storage){get, scan, get_cached, open_view, close_view, hold_job, hold_write};
     stepped->sandbox = *state;
     *state = stepped;
     struct error error;

@@ -1,4 +1,4 @@
-/* The catalog's state machine: what each change checks and does. Its instance is a keeper's service. */
+/* The catalog's state machine. Its instance is a keeper's service. */
 #pragma once
 
 #include "broker/machine/machine.h"

@@ -1,0 +1,53 @@
+/* One change to the catalog being applied, and the files that apply each kind. Every one checks all that it needs
+ * before it changes anything. */
+#pragma once
+
+#include "broker/catalog/edit.h"
+#include "broker/catalog/records.h"
+#include "broker/machine/machine.h"
+
+struct change_context {
+    struct step *step;
+    struct state *state;
+    struct catalog *catalog;
+    struct buffer *changed; /* for the watchers */
+    struct reader *reader;
+    struct error *error;
+    uint64_t version;           /* that the change makes */
+    uint64_t subject;           /* the id to answer with */
+    struct access_rules access; /* freed afterwards, unless the change takes them over */
+};
+
+/* Tells the watchers. 0 stands for anything but one entity. */
+static inline void change_notify(struct change_context *change, uint64_t entity)
+{
+    buffer_put_u64(change->changed, entity);
+}
+
+/* Saves the entity with the change's version, so that its partitions take it up. */
+void change_touch_entity(struct change_context *change, struct entity *entity);
+enum status change_check_read(const struct change_context *change);
+enum status change_check_version(const struct change_context *change, uint64_t expected, uint64_t version);
+enum status change_check_quota(const struct change_context *change, const struct name_space *space, enum quota_id quota,
+                               size_t count);
+enum status change_check_access(const struct change_context *change);
+/* `before` is NULL for what is being made; `self` is the name to which it must not forward, or empty. */
+enum status change_check_settings(const struct change_context *change, const struct name_space *space,
+                                  enum entity_kind kind, struct bytes self, const struct settings *before,
+                                  const struct settings *settings);
+void change_take_access(struct change_context *change, struct access_rules *access);
+
+/* change_entities.c */
+enum status change_create_namespace(struct change_context *change);
+enum status change_update_namespace(struct change_context *change);
+enum status change_create_entity(struct change_context *change);
+enum status change_update_entity(struct change_context *change);
+enum status change_delete(struct change_context *change);
+
+/* change_topics.c */
+enum status change_create_subscription(struct change_context *change);
+enum status change_update_subscription(struct change_context *change);
+enum status change_add_rule(struct change_context *change);
+enum status change_remove_rule(struct change_context *change);
+void change_delete_subscription(struct change_context *change, struct entity *topic, struct subscription *subscription);
+void change_touch_subscription(struct change_context *change, struct entity *topic, struct subscription *subscription);

@@ -1,0 +1,225 @@
+/* Changes to namespaces, queues and topics. */
+#include "broker/catalog/change.h"
+#include "broker/model/names.h"
+
+enum { NAMESPACES_MAX = 1000 };
+
+enum status change_create_namespace(struct change_context *change)
+{
+    struct catalog *catalog = change->catalog;
+    struct bytes name = reader_sized(change->reader);
+    access_rules_read(change->reader, &change->access);
+    if (change_check_read(change) != RB_OK || namespace_name_check(name, change->error) != RB_OK ||
+        change_check_access(change) != RB_OK)
+        return change->error->code;
+    if (catalog_find_namespace(catalog, name) != NULL)
+        return error_set(change->error, RB_EXISTS, "the namespace '%.*s' exists already", BYTES_FORMAT(name));
+    if (HASH_CNT(by_id, catalog->namespaces) >= NAMESPACES_MAX)
+        return error_set(change->error, RB_QUOTA, "the cluster has %d namespaces, and takes no more", NAMESPACES_MAX);
+
+    struct name_space *space = NEW(struct name_space);
+    space->id = change->subject = ++catalog->last_namespace;
+    space->name = bytes_to_text(name);
+    space->version = change->version;
+    space->created_ms = space->updated_ms = step_now_ms(change->step);
+    quotas_init(&space->quotas);
+    change_take_access(change, &space->access);
+    catalog_add_namespace(catalog, space);
+    namespace_save(change->state, space);
+    change_notify(change, 0);
+    return RB_OK;
+}
+
+static enum status read_namespace(struct change_context *change, struct name_space **space)
+{
+    *space = catalog_edit_namespace(change->catalog, reader_varint(change->reader));
+    if (*space != NULL)
+        return RB_OK;
+    error_set(change->error, RB_NOT_FOUND, "the namespace does not exist");
+    return RB_NOT_FOUND;
+}
+
+enum status change_update_namespace(struct change_context *change)
+{
+    struct name_space *space;
+    struct quotas quotas;
+    if (read_namespace(change, &space) != RB_OK)
+        return RB_NOT_FOUND;
+    uint64_t if_version = reader_varint(change->reader);
+    access_rules_read(change->reader, &change->access);
+    quotas_read(change->reader, &quotas);
+    if (change_check_read(change) != RB_OK || change_check_version(change, if_version, space->version) != RB_OK ||
+        change_check_access(change) != RB_OK || quotas_check(&quotas, change->error) != RB_OK)
+        return change->error->code;
+
+    bool partitions_care = quotas.values[QUOTA_RECEIVERS] != space->quotas.values[QUOTA_RECEIVERS] ||
+                           quotas.values[QUOTA_SESSION_STATES] != space->quotas.values[QUOTA_SESSION_STATES];
+    for (struct entity *entity = space->entities; partitions_care && entity != NULL; entity = entity->by_name.next)
+        change_touch_entity(change, entity);
+    space->quotas = quotas;
+    space->version = change->version;
+    space->updated_ms = step_now_ms(change->step);
+    change_take_access(change, &space->access);
+    namespace_save(change->state, space);
+    change_notify(change, 0);
+    change->subject = space->id;
+    return RB_OK;
+}
+
+/* Groups start at each node in turn, which spreads replicas and, as the first is preferred, leaders. Nodes that the
+ * asking gateway could reach come before the others. */
+static void place(struct catalog *catalog, struct partition_placement *partition, uint64_t live_nodes)
+{
+    const struct members *nodes = &catalog->members;
+    for (int live = 1; live >= 0; live--) {
+        for (size_t i = 0; i < nodes->count && partition->members.count < REPLICAS_PER_PARTITION; i++) {
+            struct member member = nodes->list[(partition->group + i) % nodes->count];
+            if ((int)(live_nodes >> (member.node - 1) & 1) != live)
+                continue;
+            member.replica = ++catalog->last_replica;
+            member.voter = true;
+            members_add(&partition->members, member);
+        }
+    }
+    members_copy(&partition->founders, &partition->members);
+}
+
+static bool forwards_to(const struct settings *settings, struct bytes name)
+{
+    return bytes_equal_ignoring_case(settings_text(settings, SETTING_FORWARD_TO), name) ||
+           bytes_equal_ignoring_case(settings_text(settings, SETTING_FORWARD_DEAD_LETTERS_TO), name);
+}
+
+/* Forwarding is set by name and done by id, so those that forward to a name must hear when it comes or goes. */
+static void touch_forwarders(struct change_context *change, const struct name_space *space, struct bytes name)
+{
+    if (space->forwarding_count == 0)
+        return;
+    for (struct entity *entity = space->entities; entity != NULL; entity = entity->by_name.next) {
+        if (forwards_to(&entity->settings, name))
+            change_touch_entity(change, entity);
+        for (struct subscription *each = entity->subscriptions; each != NULL; each = each->by_number.next)
+            if (forwards_to(&each->settings, name))
+                change_touch_subscription(change, entity, each);
+    }
+}
+
+static enum status check_new_entity(struct change_context *change, const struct name_space *space,
+                                    enum entity_kind kind, struct bytes name, const struct settings *settings)
+{
+    struct error *error = change->error;
+    if (kind != ENTITY_QUEUE && kind != ENTITY_TOPIC)
+        reader_fail(change->reader);
+    if (change_check_read(change) != RB_OK || entity_name_check(name, error) != RB_OK)
+        return error->code;
+    if (catalog_find_entity(space, name) != NULL)
+        return error_set(error, RB_EXISTS, "The messaging entity '%.*s' already exists.", BYTES_FORMAT(name));
+    if (change->catalog->last_group > UINT32_MAX - PARTITIONS_MAX)
+        return error_set(error, RB_QUOTA, "the cluster has used all its partition ids");
+    if (change_check_settings(change, space, kind, name, NULL, settings) != RB_OK ||
+        change_check_access(change) != RB_OK ||
+        change_check_quota(change, space, QUOTA_ENTITIES, catalog_entity_count(space) + 1) != RB_OK)
+        return error->code;
+    return settings->values[SETTING_PARTITIONS] == 1
+               ? RB_OK
+               : change_check_quota(change, space, QUOTA_PARTITIONED_ENTITIES, space->partitioned_count + 1);
+}
+
+enum status change_create_entity(struct change_context *change)
+{
+    struct catalog *catalog = change->catalog;
+    struct name_space *space;
+    struct settings settings;
+    if (read_namespace(change, &space) != RB_OK)
+        return RB_NOT_FOUND;
+    enum entity_kind kind = reader_u8(change->reader);
+    struct bytes name = reader_sized(change->reader);
+    settings_read(change->reader, &settings);
+    access_rules_read(change->reader, &change->access);
+    uint64_t live_nodes = reader_u64(change->reader);
+    if (check_new_entity(change, space, kind, name, &settings) != RB_OK)
+        return change->error->code;
+
+    struct entity *entity = NEW(struct entity);
+    entity->id = change->subject = catalog->last_group + 1;
+    entity->namespace_id = space->id;
+    entity->kind = kind;
+    entity->name = bytes_to_text(name);
+    entity->created_ms = entity->updated_ms = step_now_ms(change->step);
+    entity->partition_count = settings.values[SETTING_PARTITIONS];
+    entity->partitions = memory_zeroed(entity->partition_count, sizeof *entity->partitions);
+    for (size_t i = 0; i < entity->partition_count; i++) {
+        entity->partitions[i].group = ++catalog->last_group;
+        place(catalog, &entity->partitions[i], live_nodes);
+    }
+    change_take_access(change, &entity->access);
+    catalog_add_entity(catalog, entity, &settings);
+    change_touch_entity(change, entity);
+    touch_forwarders(change, space, name);
+    return RB_OK;
+}
+
+static enum status read_entity(struct change_context *change, struct entity **entity)
+{
+    change->subject = reader_varint(change->reader);
+    *entity = catalog_edit_entity(change->catalog, change->subject);
+    if (*entity != NULL)
+        return RB_OK;
+    error_set(change->error, RB_NOT_FOUND, "The messaging entity could not be found.");
+    return RB_NOT_FOUND;
+}
+
+enum status change_update_entity(struct change_context *change)
+{
+    struct entity *entity;
+    struct settings settings;
+    if (read_entity(change, &entity) != RB_OK)
+        return RB_NOT_FOUND;
+    uint64_t if_version = reader_varint(change->reader);
+    settings_read(change->reader, &settings);
+    access_rules_read(change->reader, &change->access);
+    if (change_check_read(change) != RB_OK || change_check_version(change, if_version, entity->version) != RB_OK ||
+        change_check_access(change) != RB_OK ||
+        change_check_settings(change, catalog_namespace(change->catalog, entity->namespace_id), entity->kind,
+                              bytes_of_text(entity->name), &entity->settings, &settings) != RB_OK)
+        return change->error->code;
+
+    if (entity->access.count > 0)
+        change_notify(change, 0); /* Any link may rest on one of its keys. */
+    change_take_access(change, &entity->access);
+    catalog_set_settings(change->catalog, entity, NULL, &settings);
+    entity->updated_ms = step_now_ms(change->step);
+    change_touch_entity(change, entity);
+    return RB_OK;
+}
+
+static void delete_entity(struct change_context *change, struct entity *entity)
+{
+    touch_forwarders(change, catalog_namespace(change->catalog, entity->namespace_id), bytes_of_text(entity->name));
+    change_notify(change, entity->access.count > 0 ? 0 : entity->id);
+    entity_erase(change->state, entity);
+    catalog_remove_entity(change->catalog, entity);
+}
+
+enum status change_delete(struct change_context *change)
+{
+    struct entity *entity;
+    if (read_entity(change, &entity) != RB_OK)
+        return RB_NOT_FOUND;
+    uint32_t number = reader_varint32(change->reader);
+    uint64_t if_version = reader_varint(change->reader), not_after_ms = reader_varint(change->reader);
+    struct subscription *subscription = catalog_edit_subscription(entity, number);
+    if (number != 0 && subscription == NULL)
+        return error_set(change->error, RB_NOT_FOUND, "The messaging entity could not be found.");
+    if (change_check_read(change) != RB_OK ||
+        change_check_version(change, if_version, subscription != NULL ? subscription->version : entity->version) !=
+            RB_OK)
+        return change->error->code;
+    if (step_now_ms(change->step) > not_after_ms)
+        return error_set(change->error, RB_CONFLICT, "the deletion came too late");
+    if (subscription != NULL)
+        change_delete_subscription(change, entity, subscription);
+    else
+        delete_entity(change, entity);
+    return RB_OK;
+}

@@ -1,0 +1,230 @@
+#include "broker/partition/intake.h"
+
+#include "broker/model/envelope.h"
+#include "broker/partition/messages.h"
+#include "storage/state/bodies.h"
+
+/* Each will be copied for every subscription, so a topic's size means little while many wait. */
+enum { UNROUTED_MESSAGES_MAX = 2 * BATCH_MESSAGES_MAX };
+
+static enum status check_room(struct partition *partition, uint64_t bytes, struct error *error)
+{
+    struct lane *lane;
+    if (lane_use(partition, 0, &lane, error) != RB_OK ||
+        lane_check_use(partition, lane, SUBQUEUE_MAIN, USE_SEND, error) != RB_OK)
+        return error->code;
+    if (bytes > lane_setting(lane, SETTING_MAX_MESSAGE_SIZE_KB) * KIB)
+        return error_set(error, RB_TOO_LARGE,
+                         "%" PRIu64 " bytes were sent, and the entity takes at most %" PRIu64 " KB", bytes,
+                         lane_setting(lane, SETTING_MAX_MESSAGE_SIZE_KB));
+    if (partition->counters.size_bytes + bytes > lane_setting(lane, SETTING_MAX_SIZE_MB) * MIB)
+        return error_set(error, RB_QUOTA,
+                         "the entity is full: it holds %" PRIu64 " bytes, and its limit is %" PRIu64 " MB",
+                         partition->counters.size_bytes, lane_setting(lane, SETTING_MAX_SIZE_MB));
+    if (partition->configuration.kind == ENTITY_TOPIC && lane->counts[SUBQUEUE_MAIN] >= UNROUTED_MESSAGES_MAX)
+        return error_set(error, RB_BUSY, "the topic has yet to copy %" PRIu64 " messages to its subscriptions",
+                         lane->counts[SUBQUEUE_MAIN]);
+    return RB_OK;
+}
+
+static struct digest id_digest(struct partition *partition, const struct lane *lane, const struct envelope *envelope)
+{
+    struct buffer *identity = state_scratch(partition->state);
+    buffer_put_sized(identity, envelope->message_id);
+    if (lane_setting(lane, SETTING_PARTITIONS) > 1)
+        buffer_put(identity, envelope_key(envelope, false));
+    return partition_digest(partition, buffer_bytes(identity));
+}
+
+/* Returns the sequence number of the message that came first with this id, which is `sequence` unless this is a
+ * duplicate. A duplicate does not extend the window. */
+static uint64_t remember_id(struct partition *partition, const struct lane *lane, const struct envelope *envelope,
+                            uint64_t sequence)
+{
+    struct digest digest = id_digest(partition, lane, envelope);
+    struct key key = key_with_digest(key_of(KIND_SEEN), &digest),
+               subject = key_with_digest(key_of(ALARM_SEEN), &digest);
+    struct reader seen = {0};
+    if (state_get_alone(partition->state, key, &seen.rest)) {
+        uint64_t until_ms = reader_varint(&seen);
+        if (until_ms > partition_now_ms(partition))
+            return reader_varint(&seen);
+        alarm_clear(partition->step, until_ms, subject);
+    }
+    uint64_t until_ms = partition_now_ms(partition) + lane_setting(lane, SETTING_DUPLICATE_WINDOW);
+    alarm_set(partition->step, until_ms, subject);
+    struct buffer *value = state_scratch(partition->state);
+    buffer_put_varint(value, until_ms);
+    buffer_put_varint(value, sequence);
+    state_put(partition->state, key, buffer_bytes(value));
+    return sequence;
+}
+
+void intake_forget_id(struct partition *partition, struct bytes digest)
+{
+    state_delete_unread(partition->state, key_add(key_of(KIND_SEEN), digest));
+}
+
+/* Returns its sequence number, or the surviving message's. */
+static uint64_t admit(struct partition *partition, const struct arrival *arrival, const struct envelope *envelope)
+{
+    struct lane *lane = partition_lane(partition, 0);
+    uint64_t sequence =
+        arrival->reserved_sequence != 0 ? arrival->reserved_sequence : lane_next_sequence(partition, lane);
+    if (lane_setting(lane, SETTING_DUPLICATE_DETECTION) && envelope->message_id.size > 0) {
+        uint64_t first = remember_id(partition, lane, envelope, sequence);
+        if (first != sequence) {
+            lane->last_sequence -= arrival->reserved_sequence == 0;
+            if (arrival->body != 0)
+                body_release(partition->state, arrival->body);
+            return first;
+        }
+    }
+    /* A reserved number is out of order by now, so even a message that is due gets its place from the schedule. */
+    bool scheduled = envelope->scheduled_ms > partition_now_ms(partition) || arrival->reserved_sequence != 0;
+    struct message message = {
+        .sequence = sequence,
+        .state = MESSAGE_NOWHERE,
+        .body = arrival->body != 0 ? arrival->body : step_keep_body(partition->step, arrival->encoded),
+        .body_size = arrival->encoded.size,
+        .enqueued_sequence = arrival->enqueued_sequence != 0 ? arrival->enqueued_sequence : sequence,
+        .enqueued_ms = partition_now_ms(partition),
+        .time_to_live_ms = MIN(envelope->time_to_live_ms, lane_setting(lane, SETTING_TIME_TO_LIVE)),
+        .due_ms = scheduled ? envelope->scheduled_ms : 0,
+        .hops = arrival->hops,
+        .session = envelope->session,
+        .amendments = arrival->amendments,
+    };
+    message_adopt(partition, &message);
+    message_enter(partition, &message, queue_of(0, SUBQUEUE_MAIN), scheduled ? MESSAGE_SCHEDULED : MESSAGE_AVAILABLE);
+    return sequence;
+}
+
+enum status intake_one(struct partition *partition, const struct arrival *arrival, struct error *error)
+{
+    struct envelope envelope = envelope_of(arrival->encoded, arrival->amendments);
+    if (check_room(partition, arrival->encoded.size, error) != RB_OK ||
+        envelope_check(&envelope, &partition_lane(partition, 0)->policy.settings, error) != RB_OK)
+        return error->code;
+    admit(partition, arrival, &envelope);
+    return RB_OK;
+}
+
+enum status intake_send(struct partition *partition, struct reader *reader, struct error *error)
+{
+    bool tells_numbers = reader_u8(reader) != 0;
+    uint64_t count = reader_varint(reader), bytes = 0;
+    if (count > BATCH_MESSAGES_MAX)
+        return malformed(error);
+    struct sent {
+        struct arrival arrival;
+        struct envelope envelope;
+        uint64_t sequence;
+    } single, *batch = count > 1 ? state_allocate(partition->state, count * sizeof *batch) : &single;
+    for (size_t i = 0; i < count; i++) {
+        batch[i].arrival = (struct arrival){.encoded = reader_sized(reader)};
+        batch[i].envelope = envelope_of(batch[i].arrival.encoded, (struct bytes){0});
+        bytes += batch[i].arrival.encoded.size;
+        if (envelope_check(&batch[i].envelope, &partition_lane(partition, 0)->policy.settings, error) != RB_OK)
+            return error->code;
+    }
+    if (!reader_finished(reader))
+        return malformed(error);
+    if (check_room(partition, bytes, error) != RB_OK)
+        return error->code;
+    for (size_t i = 0; i < count; i++)
+        batch[i].sequence = admit(partition, &batch[i].arrival, &batch[i].envelope);
+    if (tells_numbers) {
+        struct buffer *result = state_scratch(partition->state);
+        for (size_t i = 0; i < count; i++)
+            buffer_put_varint(result, batch[i].sequence);
+        step_answer(partition->step, buffer_bytes(result));
+    }
+    return RB_OK;
+}
+
+static void forget_refusals(struct partition *partition, uint32_t source, uint64_t through)
+{
+    for (struct key key;
+         first_under(partition, key_under(KIND_INBOX_REFUSAL, source), &key, NULL) && key_number(&key) <= through;)
+        state_delete(partition->state, key);
+}
+
+/* A repeat gets the first answer again, so that a message is never both delivered and dead-lettered. */
+enum status intake_transfer(struct partition *partition, struct reader *reader, struct error *error)
+{
+    uint32_t source = reader_varint32(reader);
+    uint64_t number = reader_varint(reader), done_through = reader_varint(reader);
+    struct arrival arrival = {.hops = reader_varint32(reader)};
+    arrival.enqueued_sequence = reader_varint(reader);
+    arrival.reserved_sequence = reader_varint(reader);
+    arrival.amendments = reader_sized(reader);
+    arrival.encoded = reader_take_rest(reader);
+    if (reader->failed)
+        return malformed(error);
+
+    forget_refusals(partition, source, done_through);
+    struct key stream = key_under(KIND_INBOX_STREAM, source),
+               refusal = key_numbered(KIND_INBOX_REFUSAL, source, number);
+    uint64_t last = number_load(partition->state, stream);
+    if (number <= last)
+        return error_set(error, (enum status)number_load(partition->state, refusal), "it was refused before");
+    if (number > last + 1)
+        return error_set(error, RB_BUSY, "an earlier transfer has not arrived");
+    enum status status = intake_one(partition, &arrival, error);
+    if (status != RB_BUSY)
+        number_save(partition->state, stream, number);
+    if (status != RB_BUSY && status != RB_OK)
+        number_save(partition->state, refusal, status);
+    return status;
+}
+
+enum status intake_reserve(struct partition *partition, struct reader *reader, struct error *error)
+{
+    uint64_t count = reader_varint(reader);
+    if (count == 0 || count > BATCH_MESSAGES_MAX)
+        return malformed(error);
+    if (check_room(partition, 0, error) != RB_OK)
+        return error->code;
+    struct lane *lane = partition_lane(partition, 0);
+    uint64_t first = lane_next_sequence(partition, lane);
+    lane->last_sequence += count - 1;
+    step_answer_number(partition->step, first);
+    return RB_OK;
+}
+
+static bool find_scheduled(struct partition *partition, uint64_t sequence, struct message *message)
+{
+    return message_find(partition, queue_of(0, SUBQUEUE_MAIN), sequence, message) &&
+           message->state == MESSAGE_SCHEDULED;
+}
+
+enum status intake_cancel(struct partition *partition, struct reader *reader, struct error *error)
+{
+    struct lane *lane;
+    struct message message;
+    if (lane_use(partition, 0, &lane, error) != RB_OK)
+        return error->code;
+    for (struct reader sequences = *reader; reader_has_more(&sequences);) {
+        uint64_t sequence = reader_varint(&sequences);
+        if (!find_scheduled(partition, sequence, &message))
+            return error_set(error, RB_MESSAGE_NOT_FOUND, "no scheduled message has the sequence number %" PRIu64,
+                             sequence);
+    }
+    while (reader_has_more(reader))
+        if (find_scheduled(partition, reader_varint(reader), &message)) /* One may be listed twice. */
+            message_discard(partition, &message);
+    return RB_OK;
+}
+
+void intake_activate(struct partition *partition, uint64_t sequence)
+{
+    struct message message;
+    CHECK(find_scheduled(partition, sequence, &message));
+    message_leave(partition, &message);
+    message.sequence = lane_next_sequence(partition, partition_lane(partition, 0));
+    message.enqueued_sequence = message.hops > 0 ? message.enqueued_sequence : message.sequence;
+    message.enqueued_ms = partition_lane(partition, 0)->accessed_ms = partition_now_ms(partition);
+    message.due_ms = 0;
+    message_enter(partition, &message, message.queue, MESSAGE_AVAILABLE);
+}

@@ -1,0 +1,22 @@
+/* Messages coming into the entity: from clients, transactions and other partitions' outboxes, or from the schedule. */
+#pragma once
+
+#include "broker/partition/records.h"
+
+struct arrival {
+    struct bytes encoded, amendments;
+    uint64_t body; /* with a holder for the message to take over; 0 if `encoded` lies in the command */
+    uint64_t reserved_sequence, enqueued_sequence;
+    uint32_t hops;
+};
+
+/* Takes it or refuses it. A duplicate is taken, and dropped. */
+enum status intake_one(struct partition *partition, const struct arrival *arrival, struct error *error);
+
+enum status intake_send(struct partition *partition, struct reader *reader, struct error *error);
+enum status intake_transfer(struct partition *partition, struct reader *reader, struct error *error);
+enum status intake_reserve(struct partition *partition, struct reader *reader, struct error *error);
+enum status intake_cancel(struct partition *partition, struct reader *reader, struct error *error);
+
+void intake_activate(struct partition *partition, uint64_t sequence);
+void intake_forget_id(struct partition *partition, struct bytes digest);

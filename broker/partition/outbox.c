@@ -1,0 +1,66 @@
+#include "broker/partition/outbox.h"
+
+void outbox_add(struct partition *partition, const struct message *message, uint32_t target, enum transfer_kind kind,
+                uint64_t reserved_sequence)
+{
+    uint64_t number = number_load(partition->state, key_under(KIND_OUTBOX_STREAM, target)) + 1;
+    number_save(partition->state, key_under(KIND_OUTBOX_STREAM, target), number);
+    queue_lane(partition, message->queue)->transferring++;
+
+    struct buffer *value = state_scratch(partition->state);
+    buffer_put_u8(value, (uint8_t)kind);
+    buffer_put_varint(value, reserved_sequence);
+    buffer_put_varint(value, message->queue);
+    buffer_put_varint(value, message->sequence);
+    message_write(value, message);
+    state_put(partition->state, key_numbered(KIND_OUTBOX, target, number), buffer_bytes(value));
+}
+
+bool outbox_seek(struct state *state, uint32_t target, uint64_t number, struct outbox_item *item)
+{
+    struct key key = key_numbered(KIND_OUTBOX, target, number);
+    struct reader reader = {0};
+    if (!state_seek(state, &key, key_of(KIND_OUTBOX), &reader.rest))
+        return false;
+    *item = (struct outbox_item){.target = key_owner(&key), .number = key_number(&key), .kind = reader_u8(&reader)};
+    item->reserved_sequence = reader_varint(&reader);
+    item->message.queue = reader_varint32(&reader);
+    item->message.sequence = reader_varint(&reader);
+    message_read(&reader, &item->message);
+    return true;
+}
+
+void outbox_write_transfer(struct buffer *operation, const struct outbox_item *item, uint32_t source, uint64_t first,
+                           struct bytes encoded)
+{
+    buffer_reserve(operation, encoded.size + item->message.amendments.size + 64);
+    buffer_put_varint(operation, source);
+    buffer_put_varint(operation, item->number);
+    buffer_put_varint(operation, first - 1);
+    buffer_put_varint(operation, item->message.hops + (item->kind != TRANSFER_VIA));
+    buffer_put_varint(operation, item->message.enqueued_sequence);
+    buffer_put_varint(operation, item->reserved_sequence);
+    buffer_put_sized(operation, item->message.amendments);
+    buffer_put(operation, encoded);
+}
+
+void outbox_write_done(struct buffer *command, uint32_t target, uint64_t number, enum status refusal)
+{
+    buffer_put_u8(command, OWN_OUTBOX_DONE);
+    buffer_put_varint(command, target);
+    buffer_put_varint(command, number);
+    buffer_put_u8(command, (uint8_t)refusal);
+}
+
+bool outbox_take_done(struct partition *partition, struct reader command, struct outbox_item *item,
+                      enum status *refusal)
+{
+    uint32_t target = reader_varint32(&command);
+    uint64_t through = reader_varint(&command);
+    if (!outbox_seek(partition->state, target, 0, item) || item->target != target || item->number > through)
+        return false;
+    *refusal = item->number == through ? reader_u8(&command) : RB_OK;
+    state_delete(partition->state, key_numbered(KIND_OUTBOX, target, item->number));
+    queue_lane(partition, item->message.queue)->transferring--;
+    return true;
+}

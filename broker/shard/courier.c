@@ -1,0 +1,192 @@
+#include "broker/shard/courier.h"
+
+#include "broker/gateway/core.h"
+#include "broker/partition/outbox.h"
+#include "storage/state/bodies.h"
+
+enum { WINDOW_ITEMS = 512, WINDOW_BYTES = 2 * 1024 * 1024, RETRY_MS = 100 };
+
+struct transfer {
+    struct stream_out *stream;
+    struct call call;
+    uint64_t number;
+    size_t bytes;
+    STAILQ_ENTRY(transfer) link;
+};
+
+struct stream_out {
+    struct courier *courier;
+    uint32_t target;
+    uint64_t sent, taken, proposed; /* the last number that was sent, answered, and proposed as done */
+    STAILQ_HEAD(, transfer) in_flight;
+    size_t in_flight_count, in_flight_bytes;
+    bool resting; /* until the retry */
+    bool seen;
+    UT_hash_handle hh;
+};
+
+static bool is_on_duty(const struct courier *courier)
+{
+    return courier->service->open && group_term(courier->service->group) == courier->term;
+}
+
+static void drop_first_transfer(struct stream_out *stream)
+{
+    struct transfer *transfer = STAILQ_FIRST(&stream->in_flight);
+    STAILQ_REMOVE_HEAD(&stream->in_flight, link);
+    stream->in_flight_count--;
+    stream->in_flight_bytes -= transfer->bytes;
+    call_cancel(&transfer->call);
+    free(transfer);
+}
+
+static void go_back(struct stream_out *stream)
+{
+    while (!STAILQ_EMPTY(&stream->in_flight))
+        drop_first_transfer(stream);
+    stream->sent = stream->taken;
+}
+
+static void drop_streams(struct courier *courier, bool all)
+{
+    struct stream_out *stream, *following;
+    HASH_ITER (hh, courier->streams, stream, following) {
+        if (stream->seen && !all)
+            continue;
+        go_back(stream);
+        HASH_DEL(courier->streams, stream);
+        free(stream);
+    }
+}
+
+static void propose_done(struct stream_out *stream, enum status refusal)
+{
+    struct service *service = stream->courier->service;
+    outbox_write_done(service_command_begin(service, COMMAND_CONFIGURE), stream->target, stream->taken, refusal);
+    group_command_end(service->group);
+    stream->proposed = stream->taken;
+}
+
+/* An unknown outcome, or "not now", is never a reason to dead-letter. */
+static void on_answered(struct call *call, const struct error *failure)
+{
+    struct transfer *transfer = CONTAINER_OF(call, struct transfer, call);
+    struct stream_out *stream = transfer->stream;
+    task_queue(&stream->courier->work);
+    if (!is_on_duty(stream->courier))
+        return;
+    if (transfer != STAILQ_FIRST(&stream->in_flight) ||
+        (failure != NULL && (failure->code == RB_TIMEOUT || failure->code == RB_BUSY))) {
+        go_back(stream);
+        stream->resting = true;
+        if (!timer_is_running(&stream->courier->retry))
+            timer_start(&stream->courier->retry, RETRY_MS);
+        return;
+    }
+    stream->taken = transfer->number;
+    drop_first_transfer(stream);
+    if (failure != NULL)
+        propose_done(stream, failure->code);
+}
+
+static struct stream_out *find_stream(struct courier *courier, const struct outbox_item *first)
+{
+    struct stream_out *stream;
+    HASH_FIND(hh, courier->streams, &first->target, sizeof first->target, stream);
+    if (stream != NULL)
+        return stream;
+    stream = NEW(struct stream_out);
+    stream->courier = courier;
+    stream->target = first->target;
+    stream->sent = stream->taken = stream->proposed = first->number - 1;
+    STAILQ_INIT(&stream->in_flight);
+    HASH_ADD(hh, courier->streams, target, sizeof stream->target, stream);
+    return stream;
+}
+
+/* While the node is short of room, each stream still moves, one item at a time. */
+static bool may_send(struct stream_out *stream)
+{
+    return !stream->resting && (stream->in_flight_count == 0 ||
+                                (stream->in_flight_count < WINDOW_ITEMS && stream->in_flight_bytes < WINDOW_BYTES &&
+                                 gateway_has_room(stream->courier->gateway)));
+}
+
+static void send_item(struct stream_out *stream, struct state *state, const struct outbox_item *item, uint64_t first)
+{
+    struct gateway *gateway = stream->courier->gateway;
+    struct bytes encoded = body_read(state, item->message.body);
+    struct transfer *transfer = NEW(struct transfer);
+    *transfer =
+        (struct transfer){.stream = stream, .call.done = on_answered, .number = item->number, .bytes = encoded.size};
+    STAILQ_INSERT_TAIL(&stream->in_flight, transfer, link);
+    stream->in_flight_count++;
+    stream->in_flight_bytes += transfer->bytes;
+    stream->sent = item->number;
+    if (catalog_group_is_deleted(gateway_catalog(gateway), stream->target)) {
+        struct error gone;
+        gateway_entity_gone(&gone);
+        gateway_refuse(gateway, &transfer->call, &gone);
+        return;
+    }
+    struct request *request = request_new(OPERATION_TRANSFER);
+    outbox_write_transfer(&request->operation, item, group_id(stream->courier->service->group), first, encoded);
+    channel_submit(channel_to(gateway, stream->target), request, &transfer->call);
+}
+
+static void carry(struct state *state, void *context)
+{
+    struct courier *courier = context;
+    for (struct stream_out *stream = courier->streams; stream != NULL; stream = stream->hh.next) {
+        stream->seen = false;
+        if (stream->proposed < stream->taken)
+            propose_done(stream, RB_OK);
+    }
+    struct outbox_item first = {0}, item;
+    while (outbox_seek(state, first.target + 1, 0, &first)) {
+        struct stream_out *stream = find_stream(courier, &first);
+        stream->seen = true;
+        while (may_send(stream) && outbox_seek(state, stream->target, stream->sent + 1, &item) &&
+               item.target == stream->target)
+            send_item(stream, state, &item, first.number);
+    }
+    drop_streams(courier, false);
+}
+
+static void work(struct task *task)
+{
+    struct courier *courier = CONTAINER_OF(task, struct courier, work);
+    if (!is_on_duty(courier))
+        drop_streams(courier, true);
+    courier->term = group_term(courier->service->group);
+    if (is_on_duty(courier))
+        state_query(group_state(courier->service->group), carry, courier);
+}
+
+static void on_retry(struct timer *timer)
+{
+    struct courier *courier = CONTAINER_OF(timer, struct courier, retry);
+    for (struct stream_out *stream = courier->streams; stream != NULL; stream = stream->hh.next)
+        stream->resting = false;
+    task_queue(&courier->work);
+}
+
+void courier_review(struct courier *courier)
+{
+    if (courier->service->open || courier->streams != NULL)
+        task_queue(&courier->work);
+}
+
+void courier_init(struct courier *courier, struct gateway *gateway, struct service *service)
+{
+    *courier = (struct courier){.gateway = gateway, .service = service};
+    task_init(&courier->work, gateway_scheduler(gateway), STAGE_WORK, work);
+    timer_init(&courier->retry, gateway_scheduler(gateway), on_retry);
+}
+
+void courier_free(struct courier *courier)
+{
+    drop_streams(courier, true);
+    task_cancel(&courier->work);
+    timer_stop(&courier->retry);
+}
