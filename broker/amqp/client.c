@@ -153,9 +153,9 @@ static void tick(struct timer *timer)
 static void catalog_changed(struct catalog_watcher *watcher, uint64_t entity)
 {
     struct client *client = CONTAINER_OF(watcher, struct client, watcher);
-    if (entity == 0)
+    links_review(client, entity); /* First, so that a deleted entity is not reported as a lost key. */
+    if (entity == 0 || credentials_come_from(client, entity))
         credentials_review(client);
-    links_review(client, entity);
 }
 
 static void wire_login(struct amqp_connection *wire, struct bytes hostname, struct bytes user, struct bytes password)

@@ -7,7 +7,7 @@ enum { EXPIRY_CHECK_MS_MAX = 5 * 60 * 1000 };
 
 static struct realm realm_of(const struct credentials *credentials)
 {
-    return (struct realm){credentials->namespace_id, buffer_bytes(&credentials->host)};
+    return (struct realm){.namespace_id = credentials->namespace_id, .host = buffer_bytes(&credentials->host)};
 }
 
 static void set_timers(struct client *client)
@@ -34,7 +34,8 @@ static enum status add_grant(struct client *client, const struct grant *grant, s
     size_t slot = 0;
     for (; slot < credentials->grant_count; slot++) {
         const struct grant *earlier = &credentials->grants[slot];
-        if (earlier->expires_ms != UINT64_MAX && strcmp(earlier->rule_name, grant->rule_name) == 0 &&
+        if (earlier->expires_ms != UINT64_MAX && earlier->entity == grant->entity &&
+            strcmp(earlier->rule_name, grant->rule_name) == 0 &&
             bytes_equal_ignoring_case(bytes_of_text(earlier->scope.text), bytes_of_text(grant->scope.text)))
             break;
     }
@@ -51,12 +52,15 @@ static enum status add_grant(struct client *client, const struct grant *grant, s
 
 enum status credentials_put_token(struct client *client, struct bytes token, struct bytes audience, struct error *error)
 {
-    struct grant grant;
-    if (access_verify_token(gateway_catalog(client->gateway), realm_of(&client->credentials), token,
-                            gateway_time_ms(client->gateway), &grant, error) != RB_OK)
-        return error->code;
     struct resource_path path;
-    if (audience.size > 0 && !(resource_path_of_uri(audience, &path) && resource_covers(grant.scope.text, path.text)))
+    struct realm realm = realm_of(&client->credentials);
+    if (audience.size > 0 && resource_path_of_uri(audience, &path))
+        realm.path = path.text;
+    struct grant grant;
+    if (access_verify_token(gateway_catalog(client->gateway), realm, token, gateway_time_ms(client->gateway), &grant,
+                            error) != RB_OK)
+        return error->code;
+    if (audience.size > 0 && !(realm.path != NULL && resource_covers(grant.scope.text, realm.path)))
         return error_set(error, RB_UNAUTHORIZED, "InvalidAudience: the token is for '%s', which does not cover '%.*s'",
                          grant.scope.text, BYTES_FORMAT(audience));
     return add_grant(client, &grant, error);
@@ -115,6 +119,14 @@ enum status credentials_check(struct client *client, const char *path, unsigned 
         if (access_allows(&client->credentials.grants[i], path, rights, now_ms))
             return RB_OK;
     return access_refuse(path, rights, error);
+}
+
+bool credentials_come_from(const struct client *client, uint64_t entity)
+{
+    for (size_t i = 0; i < client->credentials.grant_count; i++)
+        if (client->credentials.grants[i].entity == entity)
+            return true;
+    return false;
 }
 
 void credentials_review(struct client *client)

@@ -43,5 +43,7 @@ enum status credentials_put_token(struct client *client, struct bytes token, str
 
 /* Some grant has one of `rights` for the path. RB_UNAUTHORIZED. */
 enum status credentials_check(struct client *client, const char *path, unsigned rights, struct error *error);
+/* Some grant is by a rule of that entity. */
+bool credentials_come_from(const struct client *client, uint64_t entity);
 /* Drops the grants that have expired or lost their key, and detaches the links that depended on them. */
 void credentials_review(struct client *client);

@@ -28,6 +28,16 @@ static struct translation translate(enum status code)
         return (struct translation){AMQP_RESOURCE_LIMIT_EXCEEDED, 403};
     case RB_LOCK_LOST:
         return (struct translation){"com.microsoft:message-lock-lost", 410};
+    case RB_SESSION_LOCK_LOST:
+        return (struct translation){"com.microsoft:session-lock-lost", 410};
+    case RB_SESSION_LOCKED:
+        return (struct translation){"com.microsoft:session-cannot-be-locked", 410};
+    case RB_MESSAGE_NOT_FOUND:
+        return (struct translation){"com.microsoft:message-not-found", 404};
+    case RB_DISABLED:
+        return (struct translation){"com.microsoft:entity-disabled", 400};
+    case RB_CONFLICT:
+        return (struct translation){"amqp:precondition-failed", 412};
     case RB_BUSY:
         return (struct translation){"com.microsoft:server-busy", 503};
     case RB_TIMEOUT: /* Never "busy", which promises that nothing happened. */

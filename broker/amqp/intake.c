@@ -43,7 +43,7 @@ static enum status check_properties(struct amqp_value map, struct error *error)
     return RB_OK;
 }
 
-static enum status check_annotations(struct amqp_value map, uint64_t now_ms, struct error *error)
+static enum status check_annotations(struct amqp_value map, struct error *error)
 {
     struct amqp_cursor cursor = amqp_elements(map);
     for (struct amqp_value key, value; amqp_next_pair(&cursor, &key, &value);) {
@@ -54,14 +54,11 @@ static enum status check_annotations(struct amqp_value map, uint64_t now_ms, str
         struct bytes name = amqp_text(key);
         if (name_check_value(annotation_role(name), name, value, error) != RB_OK)
             return error->code;
-        if (bytes_equal_text(name, ANNOTATION_SCHEDULED_TIME) && amqp_to_integer(value, &number) &&
-            number > (int64_t)now_ms)
-            return error_set(error, RB_UNSUPPORTED, "scheduled messages are not supported");
     }
     return RB_OK;
 }
 
-enum status intake_message(struct bytes encoded, uint64_t now_ms, struct error *error)
+enum status intake_message(struct bytes encoded, struct error *error)
 {
     struct amqp_message message;
     if (amqp_message_validate(encoded, &message, error) != RB_OK)
@@ -73,13 +70,12 @@ enum status intake_message(struct bytes encoded, uint64_t now_ms, struct error *
     if (check_id("message id", amqp_list_get(message.properties, PROPERTY_MESSAGE_ID), error) != RB_OK ||
         check_id("session id", amqp_list_get(message.properties, PROPERTY_GROUP_ID), error) != RB_OK ||
         check_properties(message.application_properties, error) != RB_OK ||
-        check_annotations(message.delivery_annotations, now_ms, error) != RB_OK)
+        check_annotations(message.delivery_annotations, error) != RB_OK)
         return error->code;
-    return check_annotations(message.annotations, now_ms, error);
+    return check_annotations(message.annotations, error);
 }
 
-enum status intake_batch(struct bytes envelope, uint64_t now_ms, struct incoming_message **messages, size_t *count,
-                         struct error *error)
+enum status intake_batch(struct bytes envelope, struct incoming_message **messages, size_t *count, struct error *error)
 {
     /* The envelope's other sections repeat the first message's, differently in each SDK. */
     struct amqp_message batch;
@@ -99,7 +95,7 @@ enum status intake_batch(struct bytes envelope, uint64_t now_ms, struct incoming
     struct amqp_value data;
     for (size_t i = 0; amqp_body_next(&body, &data); i++) {
         (*messages)[i] = (struct incoming_message){.encoded = data.bytes};
-        if (intake_message(data.bytes, now_ms, error) != RB_OK) {
+        if (intake_message(data.bytes, error) != RB_OK) {
             free(*messages);
             *messages = NULL;
             return error_wrap(error, "message %zu of the batch", i + 1);

@@ -6,12 +6,11 @@
 
 enum { PROPERTY_BYTES_MAX = 32 * 1024, ID_CHARACTERS_MAX = 128 };
 
-/* RB_PROTOCOL, RB_INVALID, RB_TOO_LARGE, or RB_UNSUPPORTED for one that is scheduled after `now_ms`. */
-enum status intake_message(struct bytes encoded, uint64_t now_ms, struct error *error);
+/* RB_PROTOCOL, RB_INVALID, RB_TOO_LARGE. */
+enum status intake_message(struct bytes encoded, struct error *error);
 
 /* Splits a batch and checks each message. They borrow the envelope; on success the caller frees the array. */
-enum status intake_batch(struct bytes envelope, uint64_t now_ms, struct incoming_message **messages, size_t *count,
-                         struct error *error);
+enum status intake_batch(struct bytes envelope, struct incoming_message **messages, size_t *count, struct error *error);
 
 /* Appends a property that a settlement sets, or all those of a validated map. A null adds no map, and no dead-letter
  * reason or description. RB_INVALID, RB_TOO_LARGE. */

@@ -21,6 +21,7 @@ static void link_free(struct link *link)
     stop_waiting(link);
     LIST_REMOVE(link, in_client);
     free(link->path);
+    free(link->via_path);
     free(link);
 }
 
@@ -41,27 +42,49 @@ void link_fail(struct link *link, const struct error *error)
     link_free(link);
 }
 
-static enum status read_path(const struct amqp_attach *attach, struct resource_path *path, struct error *error)
+static enum status read_path(struct amqp_value address, const char *what, struct resource_path *path,
+                             struct error *error)
 {
-    struct amqp_value terminus = attach->client_receives ? attach->source : attach->target;
-    if (amqp_code_of(terminus) == AMQP_COORDINATOR)
-        return error_set(error, RB_UNSUPPORTED, "transactions are not supported");
-    struct amqp_value dynamic = amqp_terminus_get(terminus, TERMINUS_DYNAMIC);
-    if (dynamic.type == AMQP_BOOLEAN && dynamic.boolean)
-        return error_set(error, RB_UNSUPPORTED, "temporary queues (dynamic nodes) are not supported");
-    if (!resource_path_of_address(amqp_text(amqp_terminus_get(terminus, TERMINUS_ADDRESS)), path))
+    if (!resource_path_of_address(amqp_text(address), path))
         return error_set(error, RB_INVALID, "the link's address is badly escaped, or its path exceeds %d bytes",
                          RESOURCE_PATH_BYTES_MAX);
     if (path->text[0] == '\0')
-        return error_set(error, RB_INVALID, "the link's %s names no entity",
-                         attach->client_receives ? "source" : "target");
+        return error_set(error, RB_INVALID, "the link's %s names no entity", what);
     return RB_OK;
 }
 
-/* Shortens `path` to the entity's. */
-static struct link_route find_route(struct bytes *path, bool client_receives)
+static bool is_coordinator(const struct amqp_attach *attach)
 {
-    const struct link_kind *exchange = client_receives ? &REPLY_LINK : &REQUEST_LINK;
+    return !attach->client_receives && amqp_code_of(attach->target) == AMQP_COORDINATOR;
+}
+
+/* Leaves both empty for a coordinator, and `via` unless the target is only the way to another entity. */
+static enum status read_paths(const struct amqp_attach *attach, struct resource_path *path, struct resource_path *via,
+                              struct error *error)
+{
+    path->text[0] = via->text[0] = '\0';
+    if (is_coordinator(attach))
+        return RB_OK;
+    struct amqp_value terminus = attach->client_receives ? attach->source : attach->target;
+    if (amqp_is_true(amqp_terminus_get(terminus, TERMINUS_DYNAMIC)))
+        return error_set(error, RB_UNSUPPORTED, "temporary queues (dynamic nodes) are not supported");
+    struct amqp_value address = amqp_terminus_get(terminus, TERMINUS_ADDRESS);
+    struct amqp_value destination = amqp_map_get(attach->properties, "com.microsoft:transfer-destination-address");
+    if (attach->client_receives || destination.type == AMQP_NULL)
+        return read_path(address, attach->client_receives ? "source" : "target", path, error);
+    if (read_path(address, "target", via, error) != RB_OK)
+        return error->code;
+    return read_path(destination, "transfer destination", path, error);
+}
+
+/* Shortens `path` to the entity's. */
+static struct link_route find_route(struct bytes *path, const struct amqp_attach *attach)
+{
+    /* Open to all, since the .NET SDK declares a transaction before it puts its first token. */
+    if (is_coordinator(attach))
+        return (struct link_route){.kind = &COORDINATOR_LINK};
+
+    const struct link_kind *exchange = attach->client_receives ? &REPLY_LINK : &REQUEST_LINK;
     if (bytes_equal_ignoring_case(*path, bytes_of_text("$cbs")))
         return (struct link_route){exchange, 0, cbs_serve, CBS_REQUEST_BYTES_MAX};
 
@@ -71,9 +94,16 @@ static struct link_route find_route(struct bytes *path, bool client_receives)
         /* Each operation checks its own right too. */
         return (struct link_route){exchange, RIGHT_SEND | RIGHT_LISTEN, management_serve, MANAGEMENT_REQUEST_BYTES_MAX};
     }
-    if (client_receives)
+    if (attach->client_receives)
         return (struct link_route){.kind = &RECEIVE_LINK, .rights = RIGHT_LISTEN};
     return (struct link_route){.kind = &SEND_LINK, .rights = RIGHT_SEND};
+}
+
+static enum status check_rights(const struct link *link, struct error *error)
+{
+    if (link->via_path != NULL && credentials_check(link->client, link->via_path, RIGHT_SEND, error) != RB_OK)
+        return error->code;
+    return credentials_check(link->client, link->path, link->route.rights, error);
 }
 
 /* Rights come first, so that a client without them learns nothing of what exists. */
@@ -81,10 +111,13 @@ static enum status admit(struct link *link, struct error *error)
 {
     if (link->route.rights == 0)
         return RB_OK;
-    struct client *client = link->client;
-    if (credentials_check(client, link->path, link->route.rights, error) != RB_OK)
+    struct gateway *gateway = link->client->gateway;
+    uint64_t namespace_id = link->client->credentials.namespace_id;
+    if (check_rights(link, error) != RB_OK ||
+        (link->via_path != NULL &&
+         gateway_resolve(gateway, namespace_id, bytes_of_text(link->via_path), &link->via, error) != RB_OK))
         return error->code;
-    return gateway_resolve(client->gateway, client->credentials.namespace_id, link->entity_path, &link->address, error);
+    return gateway_resolve(gateway, namespace_id, link->entity_path, &link->address, error);
 }
 
 static void open_link(struct link *link, bool may_wait)
@@ -110,15 +143,15 @@ static void catalog_arrived(struct call *call, const struct error *failure)
 
 void link_attach(struct client *client, struct amqp_link *wire)
 {
-    struct resource_path path;
+    struct resource_path path, via;
     struct error error;
-    if (read_path(&wire->attach, &path, &error) != RB_OK) {
+    if (read_paths(&wire->attach, &path, &via, &error) != RB_OK) {
         close_wire(wire, &error);
         return;
     }
     char *own_path = text_copy(path.text);
     struct bytes entity_path = bytes_of_text(own_path);
-    struct link_route route = find_route(&entity_path, wire->attach.client_receives);
+    struct link_route route = find_route(&entity_path, &wire->attach);
 
     struct link *link = memory_zeroed(1, route.kind->size);
     *link = (struct link){
@@ -127,6 +160,7 @@ void link_attach(struct client *client, struct amqp_link *wire)
         .route = route,
         .path = own_path,
         .entity_path = entity_path,
+        .via_path = via.text[0] != '\0' ? text_copy(via.text) : NULL,
         .catalog.done = catalog_arrived,
     };
     LIST_INSERT_HEAD(&client->links, link, in_client);
@@ -169,31 +203,38 @@ void links_reauthorize(struct client *client, const char *scope, const char *rea
     struct link *link, *next;
     LIST_FOREACH_SAFE (link, &client->links, in_client, next) {
         struct error error;
-        if (link->route.rights == 0 || !resource_covers(scope, link->path) ||
-            credentials_check(client, link->path, link->route.rights, &error) == RB_OK)
+        bool is_concerned = link->via_path != NULL || resource_covers(scope, link->path);
+        if (link->route.rights == 0 || !is_concerned || check_rights(link, &error) == RB_OK)
             continue;
         error_wrap(&error, "%s", reason);
         link_fail(link, &error);
     }
 }
 
-static void review(struct link *link)
+static enum status review(struct link *link, struct error *error)
 {
     const struct entity *entity = catalog_entity(gateway_catalog(link->client->gateway), link->address.entity);
-    if (entity == NULL) {
-        struct error error;
-        error_set(&error, RB_NOT_FOUND, "The messaging entity '%.*s' could not be found. It has been deleted.",
-                  BYTES_FORMAT(link->entity_path));
-        link_fail(link, &error);
-    } else if (link->route.kind->entity_changed != NULL && link->wire->phase == AMQP_LINK_ATTACHED) {
-        link->route.kind->entity_changed(link, entity);
-    }
+    uint32_t subscription = link->address.subscription;
+    if (entity == NULL || (subscription != 0 && catalog_subscription(entity, subscription) == NULL))
+        return error_set(error, RB_NOT_FOUND, "The messaging entity '%.*s' could not be found. It has been deleted.",
+                         BYTES_FORMAT(link->entity_path));
+    return link->route.kind->review != NULL ? link->route.kind->review(link, error) : RB_OK;
 }
 
 void links_review(struct client *client, uint64_t entity)
 {
     struct link *link, *next;
-    LIST_FOREACH_SAFE (link, &client->links, in_client, next)
-        if (link->address.entity != 0 && (entity == 0 || link->address.entity == entity))
-            review(link);
+    LIST_FOREACH_SAFE (link, &client->links, in_client, next) {
+        struct error error;
+        bool is_concerned = entity == 0 || link->address.entity == entity || link->via.entity == entity;
+        bool is_open = link->address.entity != 0 && !call_is_running(&link->catalog);
+        if (is_open && is_concerned && review(link, &error) != RB_OK)
+            link_fail(link, &error);
+    }
+}
+
+size_t link_message_bytes_max(const struct link *link)
+{
+    const struct entity *entity = catalog_entity(gateway_catalog(link->client->gateway), link->address.entity);
+    return entity != NULL ? entity->settings.values[SETTING_MAX_MESSAGE_SIZE_KB] * KIB : 0;
 }

@@ -13,13 +13,13 @@ struct link_kind {
     void (*open)(struct link *link);
     /* After `link_wait`, when the client may be able to take or give more. */
     void (*retry)(struct link *link);
-    /* May be NULL. Not called unless the link was accepted. */
-    void (*entity_changed)(struct link *link, const struct entity *entity);
+    /* May be NULL. The catalog has changed since `open`, and the entity is still there. A failure ends the link. */
+    enum status (*review)(struct link *link, struct error *error);
     /* May be NULL. Called even if `open` was not. */
     void (*close)(struct link *link);
 };
 
-extern const struct link_kind SEND_LINK, RECEIVE_LINK, REQUEST_LINK, REPLY_LINK;
+extern const struct link_kind SEND_LINK, RECEIVE_LINK, REQUEST_LINK, REPLY_LINK, COORDINATOR_LINK;
 
 /* What an address leads to. */
 struct link_route {
@@ -37,6 +37,9 @@ struct link {
     char *path;               /* as rights are checked: "orders/$DeadLetterQueue/$management" */
     struct bytes entity_path; /* the start of `path`: "orders/$DeadLetterQueue" */
     struct address address;   /* zeros until resolved */
+    /* The queue or topic through which a sender's transactions reach `address`, or zeros. */
+    struct address via;
+    char *via_path; /* if the client named it itself, as old send-via does; its rights are checked too */
     struct call catalog;
     LIST_HEAD(, outcome) outcomes;
     LIST_ENTRY(link) in_client;
@@ -50,6 +53,9 @@ void link_fail(struct link *link, const struct error *error);
 /* Every kind's `detached`. */
 void link_detached(struct amqp_link *wire);
 
+/* What the link's queue or topic takes; 0 if it has none. */
+size_t link_message_bytes_max(const struct link *link);
+
 void link_wait(struct link *link);
 /* The client has given credit, its window is open, and it is reading. If not, the link waits. */
 bool link_can_send_or_wait(struct link *link);
@@ -57,5 +63,5 @@ bool link_can_send_or_wait(struct link *link);
 void links_retry_waiting(struct client *client);
 /* Detaches the links under `scope` that no grant allows any more. */
 void links_reauthorize(struct client *client, const char *scope, const char *reason);
-/* After a change to one entity or, with 0, to any. Detaches the links of a deleted one. */
+/* After a change to one entity or, with 0, to any. Detaches the links that it makes useless. */
 void links_review(struct client *client, uint64_t entity);

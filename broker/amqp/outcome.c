@@ -1,6 +1,7 @@
 #include "broker/amqp/outcome.h"
 
 #include "broker/amqp/faults.h"
+#include "broker/amqp/transactions.h"
 
 struct outcome {
     struct call call;
@@ -26,8 +27,8 @@ static void finished(struct call *call, const struct error *failure)
     outcome_free(running);
     if (failure != NULL)
         outcome_refuse(outcome.link, outcome.delivery, failure);
-    else if (!outcome.delivery.settled)
-        amqp_link_settle(outcome.link->wire, outcome.delivery.id, outcome.on_success, NULL);
+    else
+        outcome_answer(outcome.link, outcome.delivery, outcome.on_success);
 }
 
 struct call *outcome_await(struct link *link, struct delivery delivery, enum amqp_code on_success, size_t bytes)
@@ -52,15 +53,28 @@ void outcomes_abandon(struct link *link)
         outcome_free(outcome);
 }
 
+void outcome_answer(struct link *link, struct delivery delivery, enum amqp_code outcome)
+{
+    if (delivery.settled)
+        return;
+    if (delivery.transaction != NULL)
+        amqp_link_settle_within(link->wire, delivery.id, delivery.transaction, outcome);
+    else
+        amqp_link_settle(link->wire, delivery.id, outcome, NULL);
+}
+
 /* A settlement that fails in one of these ways shows as a redelivery, which every receiver must expect. */
 static bool is_ordinary_for_a_receiver(enum status code)
 {
-    return code == RB_LOCK_LOST || code == RB_TIMEOUT || code == RB_BUSY;
+    return code == RB_LOCK_LOST || code == RB_SESSION_LOCK_LOST || code == RB_TIMEOUT || code == RB_BUSY;
 }
 
 void outcome_refuse(struct link *link, struct delivery delivery, const struct error *error)
 {
+    if (delivery.transaction != NULL)
+        transactions_doom(link->client, delivery.transaction, error);
     if (!delivery.settled) {
+        /* Never inside a transactional state, into which the Java SDK does not look. */
         struct amqp_fault fault = fault_of(error);
         amqp_link_settle(link->wire, delivery.id, AMQP_REJECTED, &fault);
     } else if (!link->wire->attach.client_receives || !is_ordinary_for_a_receiver(error->code)) {
@@ -79,10 +93,8 @@ bool outcome_screen(struct link *link, const struct amqp_arrival *arrival)
     else if (arrival->kind == AMQP_ARRIVED_NO_ROOM)
         error_set(&error, RB_BUSY, "a connection holds at most %d bytes of messages that have arrived in part",
                   AMQP_PARTIAL_BYTES_MAX);
-    else if (arrival->transactional)
-        error_set(&error, RB_UNSUPPORTED, "transactions are not supported");
     else
         return true;
-    outcome_refuse(link, (struct delivery){arrival->id, arrival->settled}, &error);
+    outcome_refuse(link, delivery_of(arrival), &error);
     return false;
 }

@@ -1,10 +1,15 @@
 /* Builds the message that a client receives from the one that was stored. The sender's values keep their bytes. The
- * broker sets the delivery count and its own annotations, applies the amendments, and supplies a missing message id. */
+ * broker sets the delivery count, the expiry and its own annotations, applies the amendments, and supplies a missing
+ * message id. */
 #pragma once
 
 #include "broker/model/message.h"
 
-enum render_extent { RENDER_WHOLE, RENDER_WITHOUT_BODY };
+enum render_extent {
+    RENDER_WHOLE,
+    RENDER_WITHOUT_BODY,
+    RENDER_WITH_TOKEN, /* whole, for a locked message that travels without a delivery tag */
+};
 
 void render_message(struct buffer *out, uint64_t entity, const struct outgoing_message *message,
                     enum render_extent extent);

@@ -193,23 +193,32 @@ static void request_arrived(struct amqp_link *wire, const struct amqp_arrival *a
 
     struct request *request = memory_zeroed(1, sizeof *request + arrival->payload.size);
     request->encoded_size = request->work_bytes = arrival->payload.size;
+    request->transaction_id = arrival->transaction;
     bytes_copy(request->encoded, arrival->payload);
     struct error error;
     if (prepare(request, link, &error) != RB_OK) {
         free(request);
-        outcome_refuse(link, (struct delivery){arrival->id, arrival->settled}, &error);
+        outcome_refuse(link, delivery_of(arrival), &error);
         return;
     }
-    if (!arrival->settled)
-        amqp_link_settle(wire, arrival->id, AMQP_ACCEPTED, NULL);
+    outcome_answer(link, delivery_of(arrival), AMQP_ACCEPTED);
     client_add_work(link->client, request->work_bytes);
     TAILQ_INSERT_TAIL(&reply_link_of(request->link)->running, request, in_link);
     link->route.serve(request);
 }
 
+/* A request may carry a whole message, or a session's state of that size. */
+static enum status set_size_limit(struct link *link, struct error *error)
+{
+    (void)error;
+    size_t message_bytes = link_message_bytes_max(link);
+    link->wire->message_bytes_max = link->route.request_bytes_max + message_bytes - MIN(message_bytes, BATCH_BYTES_MAX);
+    return RB_OK;
+}
+
 static void open_request_link(struct link *link)
 {
-    link->wire->message_bytes_max = link->route.request_bytes_max;
+    set_size_limit(link, NULL);
     amqp_link_accept(link->wire, (struct bytes){0});
     amqp_link_grant(link->wire, REQUEST_CREDIT);
 }
@@ -218,6 +227,7 @@ const struct link_kind REQUEST_LINK = {
     .size = sizeof(struct link),
     .handler = {.arrived = request_arrived, .detached = link_detached},
     .open = open_request_link,
+    .review = set_size_limit,
 };
 
 static void open_reply_link(struct link *link)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/amqp/link.h"
+#include "broker/gateway/receiver.h"
 #include "proto/amqp/message.h"
 
 /* Of replies that wait for credit or for the client to read. Beyond it, new requests are refused as busy. */
@@ -11,12 +12,18 @@ enum { UNSENT_REPLY_BYTES_MAX = 16 * 1024 * 1024 };
 struct request {
     struct link *link; /* the reply link, which has the node's path and address */
     struct amqp_message message;
+    struct amqp_transaction_id transaction_id;
+    struct transaction *transaction; /* while an operation starts as a step of it; otherwise NULL */
 
     /* For the operation. Whichever call it starts is cancelled if the request is freed. */
     union {
         struct call call;
         struct renew_call renew;
         struct peek_call peek;
+        struct schedule_call schedule;
+        struct count_call count;
+        struct sessions_call sessions;
+        struct state_call state;
     };
     struct buffer results; /* to gather them in */
     size_t result_count;
@@ -32,6 +39,11 @@ struct request {
 static inline struct request *request_of(struct call *call)
 {
     return CONTAINER_OF(call, struct request, call);
+}
+
+static inline struct gateway *request_gateway(const struct request *request)
+{
+    return request->link->client->gateway;
 }
 
 /* An application property, and an entry of the body's map. */

@@ -1,6 +1,8 @@
 /* A link on which the client sends messages to an entity. */
+#include "broker/amqp/coordinator.h"
 #include "broker/amqp/intake.h"
 #include "broker/amqp/outcome.h"
+#include "broker/amqp/transactions.h"
 #include "proto/amqp/writer.h"
 
 /* Topped up at half, so a sender always has at least a thousand. Bytes are bounded apart from it. */
@@ -16,41 +18,62 @@ static void top_up(struct link *link)
         link_wait(link);
 }
 
-static void pass_on(struct link *link, const struct amqp_arrival *arrival, const struct incoming_message *messages,
-                    size_t count)
+/* Answered at once: the SDKs wait for that before they commit. */
+static enum status send_in_transaction(struct link *link, const struct amqp_arrival *arrival,
+                                       const struct incoming_message *messages, size_t count, struct error *error)
 {
-    struct delivery delivery = {arrival->id, arrival->settled};
-    gateway_send(link->client->gateway, link->address, messages, count,
-                 outcome_await(link, delivery, AMQP_ACCEPTED, arrival->payload.size));
-    client_note_send(link->client);
+    struct transaction *transaction;
+    if (transactions_add_step(link->client, &arrival->transaction, arrival->payload.size, &transaction, error) !=
+            RB_OK ||
+        transaction_send(transaction, link->address, link->via.entity != 0 ? &link->via : NULL, messages, count,
+                         error) != RB_OK)
+        return error->code;
+    outcome_answer(link, delivery_of(arrival), AMQP_ACCEPTED);
+    return RB_OK;
 }
 
-static enum status send_batch(struct link *link, const struct amqp_arrival *arrival, uint64_t now_ms,
-                              struct error *error)
+static enum status pass_on(struct link *link, const struct amqp_arrival *arrival,
+                           const struct incoming_message *messages, size_t count, struct error *error)
+{
+    if (arrival->transaction.present)
+        return send_in_transaction(link, arrival, messages, count, error);
+
+    struct call *call = outcome_await(link, delivery_of(arrival), AMQP_ACCEPTED, arrival->payload.size);
+    if (link->via_path != NULL) {
+        struct transaction *transaction = transaction_begin(link->client->gateway);
+        transaction_send(transaction, link->address, &link->via, messages, count, error); /* The commit reports it. */
+        transaction_commit(transaction, call);
+    } else {
+        gateway_send(link->client->gateway, link->address, messages, count, call);
+    }
+    client_note_send(link->client);
+    return RB_OK;
+}
+
+static enum status send_batch(struct link *link, const struct amqp_arrival *arrival, struct error *error)
 {
     struct incoming_message *messages;
     size_t count;
-    if (intake_batch(arrival->payload, now_ms, &messages, &count, error) != RB_OK)
+    if (intake_batch(arrival->payload, &messages, &count, error) != RB_OK)
         return error->code;
+    enum status status = RB_OK;
     if (count > 0)
-        pass_on(link, arrival, messages, count);
-    else if (!arrival->settled)
-        amqp_link_settle(link->wire, arrival->id, AMQP_ACCEPTED, NULL);
+        status = pass_on(link, arrival, messages, count, error);
+    else
+        outcome_answer(link, delivery_of(arrival), AMQP_ACCEPTED);
     free(messages);
-    return RB_OK;
+    return status;
 }
 
 static enum status send_arrival(struct link *link, const struct amqp_arrival *arrival, struct error *error)
 {
-    uint64_t now_ms = gateway_time_ms(link->client->gateway);
     if (arrival->format == AMQP_BATCH_FORMAT)
-        return send_batch(link, arrival, now_ms, error);
+        return send_batch(link, arrival, error);
     if (arrival->format != 0)
         return error_set(error, RB_UNSUPPORTED, "message format 0x%08" PRIx32 " is not supported", arrival->format);
-    if (intake_message(arrival->payload, now_ms, error) != RB_OK)
+    if (intake_message(arrival->payload, error) != RB_OK)
         return error->code;
-    pass_on(link, arrival, &(struct incoming_message){.encoded = arrival->payload}, 1);
-    return RB_OK;
+    return pass_on(link, arrival, &(struct incoming_message){.encoded = arrival->payload}, 1, error);
 }
 
 static void arrived(struct amqp_link *wire, const struct amqp_arrival *arrival)
@@ -59,31 +82,34 @@ static void arrived(struct amqp_link *wire, const struct amqp_arrival *arrival)
     struct error error;
     top_up(link);
     if (outcome_screen(link, arrival) && send_arrival(link, arrival, &error) != RB_OK)
-        outcome_refuse(link, (struct delivery){arrival->id, arrival->settled}, &error);
+        outcome_refuse(link, delivery_of(arrival), &error);
 }
 
-static void apply_settings(struct link *link, const struct entity *entity)
+static enum status review(struct link *link, struct error *error)
 {
-    link->wire->message_bytes_max = entity->settings.values[SETTING_MAX_MESSAGE_SIZE_KB] * KIB;
-}
+    struct gateway *gateway = link->client->gateway;
+    link->wire->message_bytes_max = link_message_bytes_max(link);
+    if (link->via_path != NULL && gateway_check_use(gateway, link->via, USE_SEND, error) != RB_OK)
+        return error->code;
+    if (catalog_entity(gateway_catalog(gateway), link->via.entity) == NULL)
+        link->via = (struct address){0};
 
-static enum status check_attach(const struct link *link, struct error *error)
-{
-    if (link->address.subqueue != SUBQUEUE_MAIN)
-        return error_set(error, RB_NOT_ALLOWED, "messages cannot be sent to a dead-letter queue");
-    if (amqp_map_get(link->wire->attach.properties, "com.microsoft:transfer-destination-address").type != AMQP_NULL)
-        return error_set(error, RB_UNSUPPORTED, "sending via another entity is not supported");
-    return RB_OK;
+    /* What a disabled destination refuses goes to the via entity's transfer dead-letter queue. */
+    bool is_indirect = link->via.entity != 0 && link->via.entity != link->address.entity;
+    enum status status = gateway_check_use(gateway, link->address, USE_SEND, error);
+    return status == RB_DISABLED && is_indirect ? RB_OK : status;
 }
 
 static void open_sender(struct link *link)
 {
     struct error error;
-    if (check_attach(link, &error) != RB_OK) {
+    if (link->via_path == NULL)
+        link->via = coordinator_via(link);
+    if (review(link, &error) != RB_OK) {
         link_fail(link, &error);
         return;
     }
-    apply_settings(link, catalog_entity(gateway_catalog(link->client->gateway), link->address.entity));
+    coordinator_note_use(link);
 
     struct buffer properties = {0};
     size_t map = amqp_begin_map(&properties);
@@ -100,5 +126,5 @@ const struct link_kind SEND_LINK = {
     .handler = {.arrived = arrived, .detached = link_detached},
     .open = open_sender,
     .retry = top_up,
-    .entity_changed = apply_settings,
+    .review = review,
 };

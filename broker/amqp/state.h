@@ -30,6 +30,9 @@ struct client {
     TAILQ_HEAD(, link) waiting_links;
     bool retry_waiting_links;
 
+    struct declared *transactions; /* by id */
+    size_t transaction_bytes;
+
     size_t work_bytes;
     size_t unsent_reply_bytes;
     struct call room;  /* runs while the client waits for the gateway to have room */

@@ -2,6 +2,7 @@
 
 #include "broker/amqp/intake.h"
 #include "broker/amqp/vocabulary.h"
+#include "proto/amqp/performative.h"
 
 enum { MODIFIED_UNDELIVERABLE_HERE = 1, MODIFIED_ANNOTATIONS = 2 };
 enum { ERROR_CONDITION, ERROR_DESCRIPTION, ERROR_INFO };
@@ -10,9 +11,7 @@ enum { ERROR_CONDITION, ERROR_DESCRIPTION, ERROR_INFO };
 static enum status read_modified(struct amqp_value fields, struct verdict *verdict, struct error *error)
 {
     struct amqp_value undeliverable = amqp_list_get(fields, MODIFIED_UNDELIVERABLE_HERE);
-    if (undeliverable.type == AMQP_BOOLEAN && undeliverable.boolean)
-        return error_set(error, RB_UNSUPPORTED, "deferring a message is not supported");
-    verdict->settlement = SETTLE_ABANDON;
+    verdict->settlement = amqp_is_true(undeliverable) ? SETTLE_DEFER : SETTLE_ABANDON;
     return intake_amendments(&verdict->amendments, amqp_list_get(fields, MODIFIED_ANNOTATIONS), error);
 }
 
@@ -32,8 +31,9 @@ static enum status read_rejected(struct amqp_value fields, struct verdict *verdi
 
 enum status verdict_read(struct amqp_value state, struct verdict *verdict, struct error *error)
 {
-    *verdict = (struct verdict){.answer = amqp_code_of(state)};
-    if (state.type == AMQP_NULL || verdict->answer == AMQP_RECEIVED) {
+    struct amqp_value outcome = amqp_state_outcome(state);
+    *verdict = (struct verdict){.answer = amqp_code_of(outcome)};
+    if (state.type == AMQP_NULL || amqp_code_of(state) == AMQP_RECEIVED) {
         /* Settled with no outcome. Counting it keeps the message from going round for ever. */
         verdict->settlement = SETTLE_ABANDON;
         return RB_OK;
@@ -46,11 +46,9 @@ enum status verdict_read(struct amqp_value state, struct verdict *verdict, struc
         verdict->settlement = SETTLE_RELEASE;
         return RB_OK;
     case AMQP_MODIFIED:
-        return read_modified(amqp_undescribed(state), verdict, error);
+        return read_modified(amqp_undescribed(outcome), verdict, error);
     case AMQP_REJECTED:
-        return read_rejected(amqp_undescribed(state), verdict, error);
-    case AMQP_TRANSACTIONAL_STATE:
-        return error_set(error, RB_UNSUPPORTED, "transactions are not supported");
+        return read_rejected(amqp_undescribed(outcome), verdict, error);
     default:
         return error_set(error, RB_INVALID, "a delivery's outcome must be accepted, released, modified or rejected");
     }

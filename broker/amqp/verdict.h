@@ -10,6 +10,6 @@ struct verdict {
     struct buffer amendments;
 };
 
-/* `state` is a validated delivery state, or a null. The caller frees the amendments, after a failure too.
- * RB_UNSUPPORTED, RB_INVALID, RB_TOO_LARGE. */
+/* `state` is a validated delivery state, transactional or not, or a null. The caller frees the amendments, after a
+ * failure too. RB_INVALID, RB_TOO_LARGE. */
 enum status verdict_read(struct amqp_value state, struct verdict *verdict, struct error *error);

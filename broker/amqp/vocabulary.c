@@ -8,11 +8,16 @@ enum name_role annotation_role(struct bytes name)
         const char *name;
         enum name_role role;
     } known[] = {
-        {ANNOTATION_SEQUENCE_NUMBER, NAME_BROKERS},  {ANNOTATION_ENQUEUED_TIME, NAME_BROKERS},
-        {ANNOTATION_LOCKED_UNTIL, NAME_BROKERS},     {"x-opt-enqueue-sequence-number", NAME_BROKERS},
-        {"x-opt-message-state", NAME_BROKERS},       {"x-opt-deadletter-source", NAME_BROKERS},
-        {"x-opt-lock-token", NAME_BROKERS},          {"x-opt-partition-key", NAME_OF_STRING},
-        {"x-opt-via-partition-key", NAME_OF_STRING}, {ANNOTATION_SCHEDULED_TIME, NAME_OF_TIME},
+        {ANNOTATION_SEQUENCE_NUMBER, NAME_BROKERS},
+        {ANNOTATION_ENQUEUED_TIME, NAME_BROKERS},
+        {ANNOTATION_LOCKED_UNTIL, NAME_BROKERS},
+        {ANNOTATION_ENQUEUED_SEQUENCE_NUMBER, NAME_BROKERS},
+        {ANNOTATION_STATE, NAME_BROKERS},
+        {ANNOTATION_DEAD_LETTER_SOURCE, NAME_BROKERS},
+        {ANNOTATION_LOCK_TOKEN, NAME_BROKERS},
+        {ANNOTATION_PARTITION_KEY, NAME_OF_STRING},
+        {ANNOTATION_VIA_PARTITION_KEY, NAME_OF_STRING},
+        {ANNOTATION_SCHEDULED_TIME, NAME_OF_TIME},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
         if (bytes_equal_text(name, known[i].name))

@@ -7,8 +7,17 @@
 #define ANNOTATION_ENQUEUED_TIME "x-opt-enqueued-time"
 #define ANNOTATION_LOCKED_UNTIL "x-opt-locked-until"
 #define ANNOTATION_SCHEDULED_TIME "x-opt-scheduled-enqueue-time"
+#define ANNOTATION_ENQUEUED_SEQUENCE_NUMBER "x-opt-enqueue-sequence-number"
+#define ANNOTATION_STATE "x-opt-message-state"
+#define ANNOTATION_DEAD_LETTER_SOURCE "x-opt-deadletter-source"
+#define ANNOTATION_LOCK_TOKEN "x-opt-lock-token"
+#define ANNOTATION_PARTITION_KEY "x-opt-partition-key"
+#define ANNOTATION_VIA_PARTITION_KEY "x-opt-via-partition-key"
 #define DEAD_LETTER_REASON "DeadLetterReason"
 #define DEAD_LETTER_DESCRIPTION "DeadLetterErrorDescription"
+
+/* The latest time that the SDKs of all time zones can hold: the last day of the year 9999. */
+#define LATEST_TIME_MS INT64_C(253402243199000)
 
 /* The Go SDK panics on a known name whose value has another type than it expects, or is null. The Python
  * SDK makes such values when it resends a message: strings in annotations come back as binaries, and timestamps as

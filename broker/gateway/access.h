@@ -1,5 +1,8 @@
 /* Who may do what, in no protocol's terms. A credential is verified against the catalog and becomes a grant.
  *
+ * An entity's rule covers that entity, its subscriptions and its $ nodes, but not another entity whose name starts
+ * with its own.
+ *
  * Check the grant before looking for the entity, so that a refusal tells nothing of what exists. Every failure is
  * RB_UNAUTHORIZED; its text holds no key or signature, and does not tell an unknown name from a wrong key. */
 #pragma once
@@ -16,6 +19,8 @@ struct grant {
     unsigned rights;
     uint64_t expires_ms; /* Unix time, or UINT64_MAX */
     /* Where it came from, for `access_recheck`. */
+    uint64_t entity;           /* whose rule it is, or 0 for the namespace's */
+    size_t entity_name_length; /* `scope` starts with that entity's name */
     char rule_name[SAS_KEY_NAME_BYTES_MAX + 1];
     uint8_t key_digest[KEY_DIGEST_BYTES];
 };
@@ -25,11 +30,12 @@ struct grant {
 struct realm {
     uint64_t namespace_id;
     struct bytes host; /* as the client gave it, with or without a port; may be empty */
+    const char *path;  /* what a token is wanted for, which tells whose rules to try; NULL for its own scope */
 };
 
 enum status access_verify_token(const struct catalog *catalog, struct realm realm, struct bytes token, uint64_t now_ms,
                                 struct grant *grant, struct error *error);
-/* A rule's name and one of its keys. The grant covers the namespace and does not expire. */
+/* A rule's name and one of its keys. The grant covers all that the rule does, and does not expire. */
 enum status access_verify_key(const struct catalog *catalog, struct realm realm, struct bytes rule_name,
                               struct bytes key, struct grant *grant, struct error *error);
 

@@ -56,7 +56,7 @@ struct amqp_link *amqp_link_next_sibling(const struct amqp_link *link, const str
     return previous == NULL ? LIST_FIRST(&link->session->links) : LIST_NEXT(previous, in_session);
 }
 
-static void send_attach(struct amqp_link *link, bool accepted, struct bytes properties)
+static void send_attach(struct amqp_link *link, struct bytes source, struct bytes target, struct bytes properties)
 {
     struct amqp_connection *connection = link->session->connection;
     const struct amqp_attach *attach = &link->attach;
@@ -66,8 +66,8 @@ static void send_attach(struct amqp_link *link, bool accepted, struct bytes prop
     amqp_put_boolean(frame.out, !attach->client_receives);
     amqp_put_ubyte(frame.out, attach->send_mode);
     amqp_put_ubyte(frame.out, attach->receive_mode);
-    amqp_put_value(frame.out, accepted ? attach->source : (struct amqp_value){0});
-    amqp_put_value(frame.out, accepted ? attach->target : (struct amqp_value){0});
+    amqp_put_value(frame.out, amqp_decode(source));
+    amqp_put_value(frame.out, amqp_decode(target));
     amqp_put_nulls(frame.out, 2); /* unsettled, incomplete-unsettled */
     if (attach->client_receives)
         amqp_put_uint(frame.out, 0); /* initial-delivery-count */
@@ -91,7 +91,7 @@ static void send_detach(struct amqp_link *link, const struct amqp_fault *fault)
 {
     struct amqp_session *session = link->session;
     if (link->phase == AMQP_LINK_UNANSWERED)
-        send_attach(link, false, (struct bytes){0});
+        send_attach(link, (struct bytes){0}, (struct bytes){0}, (struct bytes){0});
     settlement_flush(session);
     struct frame frame = frame_begin(session->connection->out, session->channel, AMQP_DETACH);
     amqp_put_uint(frame.out, link->attach.handle);
@@ -102,8 +102,13 @@ static void send_detach(struct amqp_link *link, const struct amqp_fault *fault)
 
 void amqp_link_accept(struct amqp_link *link, struct bytes properties)
 {
+    amqp_link_accept_from(link, link->attach.source.encoded, properties);
+}
+
+void amqp_link_accept_from(struct amqp_link *link, struct bytes source, struct bytes properties)
+{
     CHECK(link->phase == AMQP_LINK_UNANSWERED && link->handler != NULL);
-    send_attach(link, true, properties);
+    send_attach(link, source, link->attach.target.encoded, properties);
     link->phase = AMQP_LINK_ATTACHED;
 }
 
@@ -203,7 +208,8 @@ void link_receive_transfer(struct amqp_link *link, const struct amqp_transfer *t
 
     struct amqp_arrival *arrival = &link->arrival;
     arrival->settled |= transfer->settled;
-    arrival->transactional |= amqp_code_of(transfer->state) == AMQP_TRANSACTIONAL_STATE;
+    if (amqp_code_of(transfer->state) == AMQP_TRANSACTIONAL_STATE)
+        arrival->transaction = amqp_state_transaction(transfer->state);
     if (transfer->aborted)
         arrival->kind = AMQP_ARRIVED_ABORTED;
     if (arrival->kind == AMQP_ARRIVED_WHOLE)

@@ -20,7 +20,7 @@ struct amqp_arrival {
     uint32_t id;
     uint32_t format;
     bool settled;
-    bool transactional;
+    struct amqp_transaction_id transaction;
     struct bytes payload; /* borrowed for the call */
 };
 
@@ -68,6 +68,8 @@ struct amqp_link {
 /* Answers the attach, now or later, with the client's own termini and modes. `properties` is an encoded map, or empty.
  * Credit that came before the answer is in `credit`; `flowed` is not called for it. */
 void amqp_link_accept(struct amqp_link *link, struct bytes properties);
+/* The same, with an encoded source in place of the client's. */
+void amqp_link_accept_from(struct amqp_link *link, struct bytes source, struct bytes properties);
 /* Refuses the attach if it was not answered, and detaches. The handler is not called again. */
 void amqp_link_close(struct amqp_link *link, const struct amqp_fault *fault);
 
@@ -77,6 +79,17 @@ struct amqp_link *amqp_link_next_sibling(const struct amqp_link *link, const str
 /* Settles a delivery in either direction. The outcome is AMQP_ACCEPTED, _RELEASED, _MODIFIED or _REJECTED; only the
  * last takes a fault, and need not. Consecutive acceptances share a frame. */
 void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_code outcome, const struct amqp_fault *fault);
+
+/* Settles a declare with the id of its transaction. */
+void amqp_link_settle_declared(struct amqp_link *link, uint32_t id, const struct amqp_transaction_id *transaction);
+/* Settles a delivery with the outcome that it will have if the transaction commits. */
+void amqp_link_settle_within(struct amqp_link *link, uint32_t id, const struct amqp_transaction_id *transaction,
+                             enum amqp_code outcome);
+/* Answers a verdict likewise, but leaves the delivery unsettled, so that the client can give another. */
+void amqp_link_answer_within(struct amqp_link *link, const struct amqp_verdict *verdict,
+                             const struct amqp_transaction_id *transaction, enum amqp_code outcome);
+/* Settles a delivery that was left so, unless the client has given another verdict since. */
+void amqp_link_conclude(struct amqp_link *link, uint32_t id, enum amqp_code outcome);
 
 /* When the client sends: replaces its credit. */
 void amqp_link_grant(struct amqp_link *link, uint32_t credit);

@@ -195,3 +195,24 @@ enum status amqp_performative_read(struct bytes body, struct amqp_performative *
         performative->transfer.payload = reader.rest;
     return RB_OK;
 }
+
+struct amqp_transaction_id amqp_transaction_id_of(struct amqp_value binary)
+{
+    struct amqp_transaction_id id = {.present = true};
+    if (binary.type == AMQP_BINARY)
+        id.size = (uint8_t)MIN(binary.bytes.size, sizeof id.bytes);
+    bytes_copy(id.bytes, bytes_of(binary.bytes.data, id.size));
+    return id;
+}
+
+struct amqp_transaction_id amqp_state_transaction(struct amqp_value state)
+{
+    if (amqp_code_of(state) != AMQP_TRANSACTIONAL_STATE)
+        return (struct amqp_transaction_id){0};
+    return amqp_transaction_id_of(amqp_list_get(amqp_undescribed(state), 0));
+}
+
+struct amqp_value amqp_state_outcome(struct amqp_value state)
+{
+    return amqp_code_of(state) == AMQP_TRANSACTIONAL_STATE ? amqp_list_get(amqp_undescribed(state), 1) : state;
+}

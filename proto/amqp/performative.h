@@ -49,6 +49,19 @@ static inline struct amqp_value amqp_terminus_get(struct amqp_value terminus, en
     return amqp_list_get(amqp_undescribed(terminus), field);
 }
 
+/* The txn-id that a transfer or disposition names. A copy, since it may come in the first of many frames. */
+struct amqp_transaction_id {
+    bool present;
+    uint8_t size;
+    uint8_t bytes[32]; /* the most that section 4.5.7 allows; the rest of a longer one is cut off */
+};
+
+struct amqp_transaction_id amqp_transaction_id_of(struct amqp_value binary);
+/* Not `present` unless the state is a transactional one. */
+struct amqp_transaction_id amqp_state_transaction(struct amqp_value state);
+/* What a transactional state holds; any other state as it is. */
+struct amqp_value amqp_state_outcome(struct amqp_value state);
+
 struct amqp_flow {
     uint32_t next_incoming_id;
     uint32_t incoming_window;

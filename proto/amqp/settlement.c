@@ -45,11 +45,17 @@ void settlement_forget_link(struct amqp_link *link)
         forget(link->session->connection, entry);
 }
 
-static void decide(struct amqp_session *session, uint32_t id, const struct amqp_disposition *disposition)
+static struct amqp_unsettled *find(const struct amqp_session *session, uint32_t id)
 {
     uint64_t key = key_of(session, id);
     struct amqp_unsettled *entry;
     HASH_FIND(hh, session->connection->unsettled, &key, sizeof key, entry);
+    return entry;
+}
+
+static void decide(struct amqp_session *session, uint32_t id, const struct amqp_disposition *disposition)
+{
+    struct amqp_unsettled *entry = find(session, id);
     if (entry == NULL)
         return;
     struct amqp_link *link = entry->link;
@@ -89,22 +95,41 @@ void settlement_receive(struct amqp_session *session, const struct amqp_disposit
         decide(session, disposition->first + i, disposition);
 }
 
-static void send_disposition(struct amqp_session *session, bool client_receives, uint32_t first, uint32_t last,
-                             enum amqp_code outcome, const struct amqp_fault *fault)
+/* Writes all that comes before the state. */
+static struct frame begin_disposition(struct amqp_session *session, bool client_receives, uint32_t first, uint32_t last,
+                                      bool settled)
 {
     struct frame frame = frame_begin(session->connection->out, session->channel, AMQP_DISPOSITION);
     amqp_put_boolean(frame.out, !client_receives);
     amqp_put_uint(frame.out, first);
     amqp_put_uint(frame.out, last);
-    amqp_put_boolean(frame.out, true); /* settled */
-    size_t state = amqp_begin_described_list(frame.out, outcome);
+    amqp_put_boolean(frame.out, settled);
+    return frame;
+}
+
+static void end_disposition(struct amqp_session *session, struct frame frame)
+{
+    amqp_put_boolean(frame.out, false); /* batchable */
+    frame_send(session->connection, frame);
+}
+
+static void put_outcome(struct amqp_session *session, struct frame frame, enum amqp_code outcome,
+                        const struct amqp_fault *fault)
+{
+    size_t list = amqp_begin_described_list(frame.out, outcome);
     if (outcome == AMQP_REJECTED)
         frame_put_fault(session->connection, frame, fault);
     else if (outcome == AMQP_MODIFIED)
         amqp_put_nulls(frame.out, 3);
-    amqp_end(frame.out, state);
-    amqp_put_boolean(frame.out, false); /* batchable */
-    frame_send(session->connection, frame);
+    amqp_end(frame.out, list);
+}
+
+static void send_disposition(struct amqp_session *session, bool client_receives, uint32_t first, uint32_t last,
+                             enum amqp_code outcome, const struct amqp_fault *fault)
+{
+    struct frame frame = begin_disposition(session, client_receives, first, last, true);
+    put_outcome(session, frame, outcome, fault);
+    end_disposition(session, frame);
 }
 
 static void send_run(struct amqp_session *session, bool client_receives)
@@ -144,4 +169,45 @@ void amqp_link_settle(struct amqp_link *link, uint32_t id, enum amqp_code outcom
         LIST_INSERT_HEAD(&session->connection->sessions_to_flush, session, to_flush);
         frame_request_flush(session->connection);
     }
+}
+
+/* A declared state is a txn-id alone; a transactional one has the outcome after it. */
+static void send_with_transaction(struct amqp_link *link, uint32_t id, bool settled,
+                                  const struct amqp_transaction_id *transaction, enum amqp_code outcome)
+{
+    struct frame frame = begin_disposition(link->session, link->attach.client_receives, id, id, settled);
+    size_t state =
+        amqp_begin_described_list(frame.out, outcome == AMQP_DECLARED ? AMQP_DECLARED : AMQP_TRANSACTIONAL_STATE);
+    amqp_put_binary(frame.out, bytes_of(transaction->bytes, transaction->size));
+    if (outcome != AMQP_DECLARED)
+        put_outcome(link->session, frame, outcome, NULL);
+    amqp_end(frame.out, state);
+    end_disposition(link->session, frame);
+}
+
+void amqp_link_settle_declared(struct amqp_link *link, uint32_t id, const struct amqp_transaction_id *transaction)
+{
+    send_with_transaction(link, id, true, transaction, AMQP_DECLARED);
+}
+
+void amqp_link_settle_within(struct amqp_link *link, uint32_t id, const struct amqp_transaction_id *transaction,
+                             enum amqp_code outcome)
+{
+    send_with_transaction(link, id, true, transaction, outcome);
+}
+
+void amqp_link_answer_within(struct amqp_link *link, const struct amqp_verdict *verdict,
+                             const struct amqp_transaction_id *transaction, enum amqp_code outcome)
+{
+    settlement_track(link, verdict->id, verdict->tag);
+    send_with_transaction(link, verdict->id, false, transaction, outcome);
+}
+
+void amqp_link_conclude(struct amqp_link *link, uint32_t id, enum amqp_code outcome)
+{
+    struct amqp_unsettled *entry = find(link->session, id);
+    if (entry == NULL)
+        return;
+    forget(link->session->connection, entry);
+    amqp_link_settle(link, id, outcome, NULL);
 }

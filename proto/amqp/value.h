@@ -98,6 +98,11 @@ static inline bool amqp_is_text(struct amqp_value value)
     return value.type == AMQP_STRING || value.type == AMQP_SYMBOL;
 }
 
+static inline bool amqp_is_true(struct amqp_value value)
+{
+    return value.type == AMQP_BOOLEAN && value.boolean;
+}
+
 /* Empty unless it is a string or a symbol. */
 static inline struct bytes amqp_text(struct amqp_value value)
 {

@@ -39,7 +39,7 @@ static uint64_t namespace_of_token(const struct catalog *catalog, uint64_t names
 {
     struct grant grant;
     struct error error;
-    struct realm realm = {namespace_id, bytes_of_text(host)};
+    struct realm realm = {.namespace_id = namespace_id, .host = bytes_of_text(host)};
     return access_verify_token(catalog, realm, bytes_of_text(TOKEN), 0, &grant, &error) == RB_OK ? grant.namespace_id
                                                                                                  : 0;
 }
