@@ -1,7 +1,6 @@
 #include "broker/amqp/transactions.h"
 
-#include <uthash.h>
-
+#include "base/containers.h"
 #include "broker/amqp/faults.h"
 
 /* Random, so that an id which outlives its connection names nothing on the next. */
@@ -58,7 +57,6 @@ static void end(struct declared *declared, enum ending ending)
         free(sequel);
     }
     client->transaction_bytes -= declared->bytes;
-    CHECK(client->transactions != NULL);
     HASH_DEL(client->transactions, declared);
     free(declared);
 }

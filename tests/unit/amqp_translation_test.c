@@ -57,7 +57,8 @@ static void a_delivery_keeps_the_senders_values_in_the_standard_order(void **sta
         "@0x74 {\"k\" @:com.microsoft:uri \"u\"} @0x76 [1] @0x76 [2] @0x78 {:f 1} @0x71 {:hop 1}",
         (struct outgoing_message){.failed_deliveries = 2, .locked_until_ms = 5000},
         "@0x70 [true 9ub 100u true 2u] @0x71 {:hop 1} "
-        "@0x72 {:mine 1 5ul 2 " STAMPS " :x-opt-locked-until 5000t} @0x73 [\"id\" null \"to\" null null null null null " TIMES " "
+        "@0x72 {:mine 1 5ul 2 " STAMPS
+        " :x-opt-locked-until 5000t} @0x73 [\"id\" null \"to\" null null null null null " TIMES " "
         "@0x74 {\"k\" @:com.microsoft:uri \"u\"} @0x76 [1] @0x76 [2] @0x78 {:f 1}");
 }
 
@@ -123,12 +124,18 @@ static void amended_fields_take_the_place_of_the_senders(void **state)
 {
     (void)state;
     static const char *const values[AMENDED_FIELD_END] = {
-        [AMENDED_MESSAGE_ID] = "\"id\"",       [AMENDED_CORRELATION_ID] = "\"co\"",
-        [AMENDED_TO] = "\"to\"",               [AMENDED_REPLY_TO] = "\"re\"",
-        [AMENDED_SUBJECT] = "\"su\"",          [AMENDED_SESSION_ID] = "\"se\"",
-        [AMENDED_REPLY_TO_SESSION_ID] = "\"rs\"", [AMENDED_CONTENT_TYPE] = ":ct",
-        [AMENDED_PARTITION_KEY] = "\"pk\"",    [AMENDED_VIA_PARTITION_KEY] = "\"vk\"",
-        [AMENDED_TIME_TO_LIVE] = "100ul",      [AMENDED_SCHEDULED_TIME] = "5t",
+        [AMENDED_MESSAGE_ID] = "\"id\"",
+        [AMENDED_CORRELATION_ID] = "\"co\"",
+        [AMENDED_TO] = "\"to\"",
+        [AMENDED_REPLY_TO] = "\"re\"",
+        [AMENDED_SUBJECT] = "\"su\"",
+        [AMENDED_SESSION_ID] = "\"se\"",
+        [AMENDED_REPLY_TO_SESSION_ID] = "\"rs\"",
+        [AMENDED_CONTENT_TYPE] = ":ct",
+        [AMENDED_PARTITION_KEY] = "\"pk\"",
+        [AMENDED_VIA_PARTITION_KEY] = "\"vk\"",
+        [AMENDED_TIME_TO_LIVE] = "100ul",
+        [AMENDED_SCHEDULED_TIME] = "5t",
         [AMENDED_DEAD_LETTER_SOURCE] = "\"q\"",
     };
     struct buffer amendments = {0}, value = {0};

@@ -7,6 +7,7 @@ from azure.servicebus import ServiceBusClient
 
 from cluster import Cluster
 from raw_amqp import Connection
+from raw_dotnet import Client
 
 
 @pytest.fixture(scope="session")
@@ -93,3 +94,14 @@ def keep_ports():
     """Call it with a running cluster's port: no other `dev --port 0` will take its ports while it is stopped."""
     with contextlib.ExitStack() as listeners:
         yield lambda port: listeners.enter_context(socket.create_server(("127.0.0.1", port + 99)))
+
+
+@pytest.fixture
+def dotnet(cluster):
+    """Makes a raw client that speaks as the .NET SDK does, by default with the shared cluster's key."""
+    with contextlib.ExitStack() as clients:
+
+        def open_client(key_name=cluster.key_name, key=cluster.key, **options):
+            return clients.enter_context(contextlib.closing(Client(cluster.port, key_name, key, **options)))
+
+        yield open_client

@@ -138,6 +138,7 @@ class Frame(NamedTuple):
     code: int
     fields: list
     payload: bytes
+    channel: int
 
 
 class Delivery(NamedTuple):
@@ -181,7 +182,7 @@ class Connection:
         decoder = Decoder(self._input.read(int.from_bytes(header[:4]) - 8))
         code, fields = decoder.value() if decoder.rest else (None, [])
         self._transfers_read += code == TRANSFER
-        return Frame(code, fields, bytes(decoder.rest))
+        return Frame(code, fields, bytes(decoder.rest), int.from_bytes(header[6:]))
 
     def expect(self, *codes):
         """The first frame with one of the codes. Others are kept for later."""

@@ -1,7 +1,6 @@
 """Frames that the tested SDKs do not send: broken ones, and those of other clients."""
 
 import struct
-import time
 import uuid
 
 import pytest
@@ -9,11 +8,9 @@ import pytest
 from messaging import await_counts
 from raw_amqp import (
     ACCEPTED,
-    ANNOTATIONS,
     APPLICATION_PROPERTIES,
     BATCH_FORMAT,
     CLOSE,
-    COORDINATOR,
     DATA,
     DETACH,
     DISPOSITION,
@@ -36,7 +33,6 @@ from raw_amqp import (
     request_message,
     sections,
     sized,
-    timestamp,
     ulong,
 )
 
@@ -86,13 +82,11 @@ def test_a_bad_frame_costs_only_its_own_connection(cluster, log_in, queue):
 
 def test_a_bad_message_costs_only_itself(cluster, connection, queue):
     sender = connection.sender(queue)
-    tomorrow = {Symbol("x-opt-scheduled-enqueue-time"): timestamp(int(time.time() + 86400) * 1000)}
     for message, message_format, cause in [
         (b"\x00\x53\x75\xb0\xff\xff\xff\xff", 0, "amqp:decode-error"),
         (encode(Described(VALUE, nested(100))), 0, "nested more than"),
         (data_message(bytes(1024 * 1024)), 0, "message-size-exceeded: .* 1048576 bytes"),
         (encode(Described(APPLICATION_PROPERTIES, {"big": "x" * 40_000})), 0, "'big' has 40000"),
-        (encode(Described(ANNOTATIONS, tomorrow)), 0, "not-implemented: scheduled"),
         (data_message(data_message(b"good")) + data_message(b"bad"), BATCH_FORMAT, "message 2 of the batch"),
         (data_message(b"good"), 7, "format 0x00000007"),
     ]:
@@ -115,8 +109,7 @@ def test_links_that_cannot_be_served_are_refused(connection, queue):
         (lambda: connection.sender(f"{queue}/$deadletterqueue"), "amqp:not-allowed"),
         (lambda: connection.sender("{0}"), r"amqp:not-found: The messaging entity '\(0\)' could not be found"),
         (lambda: connection.sender(None), "names no entity"),
-        (lambda: connection.attach(False, None, Described(COORDINATOR, [])), "not-implemented: transactions"),
-        (lambda: receive_from(queue, *[None] * 6, {Symbol("com.microsoft:session-filter"): None}), "sessions"),
+        (lambda: receive_from(queue, *[None] * 6, {Symbol("com.microsoft:session-filter"): None}), "not-allowed"),
         (lambda: receive_from(queue, *[None] * 6, {Symbol("jms-selector"): "a = 1"}), "'jms-selector'"),
         (lambda: receive_from(queue, *[None] * 5, Symbol("copy")), "browsing"),
         (lambda: receive_from(*[None] * 4, True), "temporary queues"),
@@ -141,12 +134,12 @@ def test_each_outcome_is_answered_in_kind(cluster, connection, queue):
     await_counts(cluster, queue)
 
 
-def test_deferring_is_refused_and_the_lock_stays(cluster, connection, queue):
+def test_an_outcome_that_is_refused_leaves_the_lock(cluster, connection, queue):
     fill(connection, queue, 1)
     connection.receiver(queue, credit=1)
     delivery = connection.receive()
-    with pytest.raises(RefusedError, match="not-implemented: deferring"):
-        connection.settle(delivery, MODIFIED, False, True)
+    with pytest.raises(RefusedError, match="must be of type map"):
+        connection.settle(delivery, MODIFIED, False, True, "no map")
 
     update = {"operation": "com.microsoft:update-disposition"}
     body = {"lock-tokens": [uuid.UUID(bytes_le=delivery.tag)], "disposition-status": "completed"}
