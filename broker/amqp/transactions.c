@@ -39,9 +39,8 @@ static struct declared *find_open(const struct client *client, const struct amqp
 
 enum ending { COMMITTED, ROLLED_BACK, UNKNOWN };
 
-static void end(struct declared *declared, enum ending ending)
+static void end(struct client *client, struct declared *declared, enum ending ending)
 {
-    struct client *client = declared->coordinator->client;
     if (declared->transaction != NULL)
         transaction_rollback(declared->transaction);
     call_cancel(&declared->commit);
@@ -67,7 +66,7 @@ static void end_expired(struct client *client)
     struct declared *declared, *next;
     HASH_ITER (hh, client->transactions, declared, next)
         if (declared->transaction != NULL && transaction_has_expired(declared->transaction))
-            end(declared, ROLLED_BACK);
+            end(client, declared, ROLLED_BACK);
 }
 
 enum status transactions_declare(struct link *coordinator, struct amqp_transaction_id *id, struct error *error)
@@ -103,13 +102,13 @@ static void committed(struct call *call, const struct error *failure)
     struct link *coordinator = declared->coordinator;
     uint32_t delivery = declared->discharge;
     if (failure == NULL) {
-        end(declared, COMMITTED);
+        end(coordinator->client, declared, COMMITTED);
         amqp_link_settle(coordinator->wire, delivery, AMQP_ACCEPTED, NULL);
     } else if (failure->code == RB_TIMEOUT) { /* Never "rollback", which promises that nothing happened. */
-        end(declared, UNKNOWN);
+        end(coordinator->client, declared, UNKNOWN);
         refuse_discharge(coordinator, delivery, fault_of(failure).condition, failure->text);
     } else {
-        end(declared, ROLLED_BACK);
+        end(coordinator->client, declared, ROLLED_BACK);
         refuse_discharge(coordinator, delivery, AMQP_TRANSACTION_ROLLBACK, failure->text);
     }
 }
@@ -122,10 +121,10 @@ void transactions_discharge(struct link *coordinator, uint32_t delivery, const s
         refuse_discharge(coordinator, delivery, AMQP_TRANSACTION_UNKNOWN_ID,
                          "no such transaction is open on this connection");
     } else if (!commit) {
-        end(declared, ROLLED_BACK);
+        end(coordinator->client, declared, ROLLED_BACK);
         amqp_link_settle(coordinator->wire, delivery, AMQP_ACCEPTED, NULL);
     } else if (transaction_has_expired(declared->transaction)) {
-        end(declared, ROLLED_BACK);
+        end(coordinator->client, declared, ROLLED_BACK);
         refuse_discharge(coordinator, delivery, AMQP_TRANSACTION_TIMEOUT,
                          "the transaction was rolled back, as it was not committed within 2 minutes of its first step");
     } else {
@@ -143,7 +142,7 @@ void transactions_end_all(struct link *coordinator)
     struct declared *declared, *next;
     HASH_ITER (hh, coordinator->client->transactions, declared, next)
         if (declared->coordinator == coordinator)
-            end(declared, declared->transaction != NULL ? ROLLED_BACK : UNKNOWN);
+            end(coordinator->client, declared, declared->transaction != NULL ? ROLLED_BACK : UNKNOWN);
 }
 
 enum status transactions_add_step(struct client *client, const struct amqp_transaction_id *id, size_t bytes,

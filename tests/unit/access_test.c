@@ -98,6 +98,46 @@ static void a_grant_follows_its_key_through_rotation(void **state)
     assert_false(access_recheck(*state, &grant));
 }
 
+static struct entity *add_queue(struct catalog *catalog, uint64_t id, const char *name, const char *key)
+{
+    struct entity *entity = NEW(struct entity);
+    *entity = (struct entity){.id = id, .namespace_id = 1, .name = text_copy(name)};
+    entity->access = (struct access_rules){.rules = NEW(struct access_rule), .count = 1};
+    entity->access.rules[0] = (struct access_rule){.name = text_copy("rule"), .rights = RIGHT_SEND};
+    memcpy(entity->access.rules[0].keys[0], key, strlen(key));
+    catalog_add_entity(catalog, entity, &(struct settings){0});
+    return entity;
+}
+
+static void an_entitys_rule_covers_its_own_nodes_and_no_other_entity(void **state)
+{
+    struct entity *entity = add_queue(*state, 5, "Orders", "own");
+    struct grant grant;
+    assert_int_equal(log_in(*state, "rule", "own", &grant), RB_OK);
+    static const char *const covered[] = {"orders", "orders/$management", "ORDERS/subscriptions/s/$DeadLetterQueue"};
+    for (size_t i = 0; i < ARRAY_LENGTH(covered); i++)
+        assert_true(access_allows(&grant, covered[i], RIGHT_SEND, 0));
+    static const char *const others[] = {"", "order", "orders2", "orders/eu", "orders/eu/$management"};
+    for (size_t i = 0; i < ARRAY_LENGTH(others); i++)
+        assert_false(access_allows(&grant, others[i], RIGHT_SEND, 0));
+
+    assert_true(access_recheck(*state, &grant));
+    entity->access.rules[0].keys[0][0] = 'O';
+    assert_false(access_recheck(*state, &grant));
+}
+
+static void a_token_is_tried_only_with_the_rules_of_an_entity_in_its_scope(void **state)
+{
+    add_queue(*state, 5, "other", "secret");
+    struct grant grant;
+    struct error error;
+    struct realm realm = {.namespace_id = 1, .path = "other"};
+    assert_int_equal(access_verify_token(*state, realm, bytes_of_text(TOKEN), 0, &grant, &error), RB_UNAUTHORIZED);
+    assert_int_equal(namespace_of_token(*state, 1, ""), 0);
+    add_queue(*state, 6, "q", "secret");
+    assert_int_equal(namespace_of_token(*state, 1, ""), 1);
+}
+
 #define catalog_test(test) cmocka_unit_test_setup_teardown(test, create_catalog, destroy_catalog)
 
 int main(void)
@@ -107,6 +147,8 @@ int main(void)
         catalog_test(a_token_grants_its_rules_rights_in_its_scope_until_it_expires),
         catalog_test(only_a_whole_key_of_the_named_rule_logs_in),
         catalog_test(a_grant_follows_its_key_through_rotation),
+        catalog_test(an_entitys_rule_covers_its_own_nodes_and_no_other_entity),
+        catalog_test(a_token_is_tried_only_with_the_rules_of_an_entity_in_its_scope),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
