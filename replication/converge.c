@@ -15,6 +15,10 @@ static bool may_change(const struct consensus *consensus, const struct members *
         return false;
     for (size_t i = 0; i < consensus->members.count; i++) {
         const struct member *member = &consensus->members.list[i];
+        const struct member *wanted = members_on_node(target, member->node);
+        /* Ids only rise, so this target comes from a catalog that is behind, and would bring a dead replica back. */
+        if (wanted != NULL && wanted->replica < member->replica)
+            return false;
         if (member->voter && members_find(target, member->replica) != NULL &&
             consensus_match(consensus, member->replica) < consensus->members_index)
             return false;
