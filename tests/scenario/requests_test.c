@@ -74,6 +74,44 @@ static void a_gateway_that_was_given_up_reports_an_unknown_outcome(void **state)
     scenario_end(world);
 }
 
+static void a_gateway_that_was_given_up_while_idle_sends_without_an_error(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    uint64_t queue = scenario_queue(world, "orders");
+    uint32_t gateway = other_node(world_await_leader(world, queue), 0);
+    assert_int_equal(client_send(world, gateway, queue, "a"), RB_OK);
+    world_run_for(world, SECOND_MS);
+
+    world_pause(world, gateway);
+    world_run_for(world, 15 * SECOND_MS);
+    world_resume(world, gateway);
+    world_run_for(world, 5 * SECOND_MS);
+    assert_int_equal(client_send(world, gateway, queue, "b"), RB_OK);
+    assert_contents(world, gateway, main_queue(queue), "a b");
+    scenario_end(world);
+}
+
+static void a_send_that_a_deletion_overtakes_is_not_called_refused(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    uint64_t queue = scenario_queue(world, "orders");
+    assert_true(world_move_leader(world, queue, 2));
+    assert_int_equal(client_send(world, 3, queue, "a"), RB_OK);
+
+    struct operation send = {0}, deletion = {0};
+    wire_cut(&world->wire, 2, 3);
+    start_text(world, 3, queue, "b", &send);
+    world_run_for(world, 20);
+    assert_contents(world, 2, main_queue(queue), "a b");
+    start_delete(world, 1, queue, &deletion);
+    assert_int_equal(operation_await(world, &deletion), RB_OK);
+    assert_int_equal(operation_await(world, &send), RB_TIMEOUT);
+    assert_int_equal(client_send(world, 3, queue, "c"), RB_NOT_FOUND);
+    scenario_end(world);
+}
+
 static void without_a_majority_sends_time_out_and_service_resumes(void **state)
 {
     (void)state;
@@ -104,6 +142,8 @@ int main(void)
         cmocka_unit_test(sends_in_flight_survive_the_leader_once_and_in_order),
         cmocka_unit_test(a_send_whose_answer_is_lost_is_not_repeated),
         cmocka_unit_test(a_gateway_that_was_given_up_reports_an_unknown_outcome),
+        cmocka_unit_test(a_gateway_that_was_given_up_while_idle_sends_without_an_error),
+        cmocka_unit_test(a_send_that_a_deletion_overtakes_is_not_called_refused),
         cmocka_unit_test(without_a_majority_sends_time_out_and_service_resumes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

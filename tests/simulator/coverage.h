@@ -22,6 +22,7 @@
     X(WIPES, "nodes wiped")                                                                                            \
     X(RECREATIONS, "queues deleted and made again")                                                                    \
     X(ENDED_GATEWAYS, "gateways given up")                                                                             \
+    X(UNHARMED, "operations that a lost node had to leave unharmed")                                                   \
     X(SENT, "messages acknowledged")                                                                                   \
     X(REFUSED, "messages refused")                                                                                     \
     X(UNKNOWN, "messages of unknown outcome")                                                                          \

@@ -206,7 +206,8 @@ static void close_view(struct storage *storage, struct storage_view *view)
 static void wait_for_disk(struct access *access)
 {
     struct process *process = access->disk->process;
-    process_post(process, &access->event, timeline_between(process->timeline, 0, access->disk->delay_ms_max));
+    uint64_t delay_ms = timeline_between(process->timeline, 0, access->disk->delay_ms_max);
+    process_post(process, &access->event, delay_ms + (access->job != NULL ? access->disk->extra_read_ms : 0));
 }
 
 /* A write that its process did not live to see may have been made, but not synced. */

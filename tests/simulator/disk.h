@@ -15,8 +15,9 @@ struct disk {
     struct storage storage;
     struct process *process;
     uint64_t delay_ms_max; /* of each half of a read or write */
-    bool ignores_sync;     /* a planted fault */
-    bool fails_reads;      /* with RB_IO */
+    uint64_t extra_read_ms;
+    bool ignores_sync; /* a planted fault */
+    bool fails_reads;  /* with RB_IO */
     uint64_t writes, jobs;
 
     struct storage_view contents;

@@ -1,11 +1,13 @@
 #include "tests/simulator/errands.h"
 
+enum { FAILOVER_MS_MAX = 4000 };
+
 struct errand {
     struct operation operation;
     struct errands *errands;
     struct ledger *ledger;
     uint32_t node;
-    uint64_t began;
+    uint64_t began, began_ms;
     void (*report)(struct errand *errand, enum status status);
     enum status expected_refusal; /* besides those that any operation may meet */
 
@@ -21,12 +23,27 @@ static bool is_expected(const struct errand *errand, enum status status)
     return !was_refused(status) || status == errand->expected_refusal || status == RB_NOT_FOUND;
 }
 
+static void check_service(const struct errand *errand)
+{
+    struct simulation *simulation = errand->errands->simulation;
+    if (!simulation_promises_service(simulation, errand->node, errand->began_ms) || errand->ledger->doomed)
+        return;
+    uint64_t took_ms = simulation->timeline->now_ms - errand->began_ms;
+    if (errand->operation.outcome.code == RB_TIMEOUT || took_ms > FAILOVER_MS_MAX)
+        timeline_fail(simulation->timeline,
+                      "queue %" PRIu64 " answered node %" PRIu32 " \"%s\" after %" PRIu64
+                      " ms, though a majority was with it",
+                      errand->ledger->entity, errand->node, status_name(errand->operation.outcome.code), took_ms);
+    simulation_count(simulation, COVERED_UNHARMED);
+}
+
 static void on_finished(struct operation *operation)
 {
     struct errand *errand = CONTAINER_OF(operation, struct errand, operation);
     if (!is_expected(errand, operation->outcome.code))
         timeline_fail(errand->ledger->timeline, "queue %" PRIu64 " refused an operation without cause: %s",
                       errand->ledger->entity, operation->outcome.text);
+    check_service(errand);
     errand->report(errand, operation->outcome.code);
     messages_free(&operation->peeked);
     LIST_REMOVE(errand, link);
@@ -42,6 +59,7 @@ static struct operation *begin(struct errands *errands, uint32_t node, struct le
     errand->ledger = ledger;
     errand->node = node;
     errand->began = ledger_moment(ledger);
+    errand->began_ms = ledger->timeline->now_ms;
     LIST_INSERT_HEAD(&errands->running, errand, link);
     return &errand->operation;
 }

@@ -2,6 +2,9 @@
 
 #include "replication/replica.h"
 
+/* For a gateway to learn that it was given up. */
+enum { RECOVERY_MS = 2000 };
+
 struct nemesis {
     struct simulation *simulation;
     struct world *world;
@@ -258,6 +261,33 @@ static void wipe(struct nemesis *nemesis, uint32_t node)
 static action *const FAULTS[] = {crash_one, crash_many, pause_one,  split,    cut_links, flap,  spoil_wire,
                                  congest,   slow_disk,  jump_clock, transfer, wipe,      banish};
 
+static void deafen(struct nemesis *nemesis, uint32_t node)
+{
+    bool mute = timeline_chance(nemesis->timeline, 50);
+    timeline_note(nemesis->timeline, "node %" PRIu32 " is %s", node, mute ? "mute" : "deaf");
+    for (uint32_t peer = 1; peer <= nemesis->world->node_count; peer++)
+        wire_cut(&nemesis->world->wire, mute ? node : peer, mute ? peer : node);
+    later(nemesis, mend, node, draw_duration_ms(nemesis));
+}
+
+static action *const GENTLE_FAULTS[] = {crash_one, pause_one, deafen, jump_clock, transfer, wipe, banish};
+
+/* Waits for the cluster to get over the last fault. */
+static void strike_gently(struct timer *timer)
+{
+    struct nemesis *nemesis = CONTAINER_OF(timer, struct nemesis, strike);
+    uint64_t *harmed_until_ms = nemesis->simulation->harmed_until_ms;
+    timer_start(timer, between(nemesis, 1, nemesis->gap_ms_max));
+    if (!LIST_EMPTY(&nemesis->sequels) || !world_is_whole(nemesis->world))
+        return;
+    for (uint32_t node = 1; node <= nemesis->world->node_count; node++)
+        harmed_until_ms[node] =
+            harmed_until_ms[node] == NEVER ? nemesis->timeline->now_ms + RECOVERY_MS : harmed_until_ms[node];
+    uint32_t victim = pick_victim(nemesis);
+    harmed_until_ms[victim] = NEVER;
+    GENTLE_FAULTS[between(nemesis, 0, ARRAY_LENGTH(GENTLE_FAULTS) - 1)](nemesis, victim);
+}
+
 static void strike(struct timer *timer)
 {
     struct nemesis *nemesis = CONTAINER_OF(timer, struct nemesis, strike);
@@ -295,9 +325,9 @@ struct nemesis *nemesis_start(struct simulation *simulation)
         nemesis->kinds |= (unsigned)timeline_chance(nemesis->timeline, percent) << kind;
     nemesis->gap_ms_max = UINT64_C(350) << between(nemesis, 0, 3);
     nemesis->wrong_clock = any_node(nemesis);
-    nemesis->ambushes = timeline_chance(nemesis->timeline, 30);
+    nemesis->ambushes = !simulation->gentle && timeline_chance(nemesis->timeline, 30);
     world_watch(nemesis->world, &nemesis->watcher);
-    timer_init(&nemesis->strike, &nemesis->timeline->scheduler, strike);
+    timer_init(&nemesis->strike, &nemesis->timeline->scheduler, simulation->gentle ? strike_gently : strike);
     if (nemesis->kinds != 0)
         timer_start(&nemesis->strike, between(nemesis, 1, nemesis->gap_ms_max));
     return nemesis;

@@ -1,5 +1,9 @@
 #include "tests/simulator/scenario.h"
 
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 struct world *scenario_begin(struct world_options options)
 {
     options.node_count = options.node_count != 0 ? options.node_count : 3;
@@ -31,6 +35,53 @@ uint32_t other_node(uint32_t a, uint32_t b)
     while (node == a || node == b)
         node++;
     return node;
+}
+
+static char *filling(size_t number, size_t size)
+{
+    return text_format("%-*zu", (int)size, number);
+}
+
+void scenario_fill(struct world *world, uint32_t node, uint64_t queue, size_t first, size_t count, size_t size)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *text = filling(first + i, size);
+        assert_int_equal(client_send(world, node, queue, text), RB_OK);
+        free(text);
+    }
+}
+
+void assert_filled(const struct messages *messages, size_t count, size_t size)
+{
+    assert_int_equal(messages->count, count);
+    for (size_t i = 0; i < count; i++) {
+        char *text = filling(i, size);
+        assert_bytes_equal(messages->list[i].encoded, bytes_of_text(text));
+        free(text);
+    }
+}
+
+void assert_stops(struct world *world, void (*story)(struct world *world, uint64_t queue), uint64_t queue,
+                  const char *words)
+{
+    int ends[2], status;
+    assert_int_equal(pipe(ends), 0);
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        dup2(ends[1], STDERR_FILENO);
+        world->timeline.verbose = false;
+        story(world, queue);
+        _exit(EXIT_SUCCESS);
+    }
+    close(ends[1]);
+    char said[1024] = "";
+    FILE *stream = fdopen(ends[0], "r");
+    assert_true(fread(said, 1, sizeof said - 1, stream) < sizeof said - 1);
+    fclose(stream);
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_contains(said, words);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
 }
 
 void assert_bodies(const struct messages *messages, const char *expected)

@@ -13,6 +13,13 @@ void scenario_end(struct world *world);
 uint64_t scenario_queue(struct world *world, const char *name);
 /* The lowest node that is neither of these. */
 uint32_t other_node(uint32_t a, uint32_t b);
+/* Sends that many messages of that size, one by one. Each is its number from `first`, padded with spaces. */
+void scenario_fill(struct world *world, uint32_t node, uint64_t queue, size_t first, size_t count, size_t size);
+/* The messages are those of `scenario_fill`, numbered from 0. */
+void assert_filled(const struct messages *messages, size_t count, size_t size);
+/* Runs `story` in a child process, which must stop itself with these words. */
+void assert_stops(struct world *world, void (*story)(struct world *world, uint64_t queue), uint64_t queue,
+                  const char *words);
 /* `expected` is the bodies, with a space between each two. */
 void assert_bodies(const struct messages *messages, const char *expected);
 void assert_contents(struct world *world, uint32_t node, struct address address, const char *expected);

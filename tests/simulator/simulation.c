@@ -28,6 +28,11 @@ static size_t draw_limit(struct timeline *timeline, unsigned tiny_percent, size_
     return timeline_chance(timeline, tiny_percent) ? smallest << timeline_between(timeline, 0, 6) : 0;
 }
 
+static bool is_gentle(const struct simulation_options *options)
+{
+    return options->seed % 5 == 0;
+}
+
 static struct world *draw_world(const struct simulation_options *options)
 {
     static const uint32_t node_counts[] = {1, 3, 3, 3, 3, 3, 5, 5};
@@ -38,7 +43,7 @@ static struct world *draw_world(const struct simulation_options *options)
                                          .verbose = options->verbose});
     struct timeline *timeline = &world->timeline;
     unsigned tiny_percent = timeline_chance(timeline, 70) ? 80 : 0;
-    uint64_t request_timeout_ms = draw_limit(timeline, 50, 500);
+    uint64_t request_timeout_ms = draw_limit(timeline, is_gentle(options) ? 0 : 50, 500);
     world->wire.delay_ms_max = timeline_between(timeline, 1, 5);
     for (uint32_t node = 1; node <= world->node_count; node++) {
         struct shard_options *limits = &world->nodes[node].options;
@@ -86,7 +91,8 @@ static void run_workloads(struct simulation *simulation, const struct simulation
 static void simulate(const struct simulation_options *options, struct verdict *verdict)
 {
     struct world *world = draw_world(options);
-    struct simulation simulation = {world, &world->timeline, &verdict->coverage};
+    struct simulation simulation = {
+        .world = world, .timeline = &world->timeline, .coverage = &verdict->coverage, .gentle = is_gentle(options)};
     struct monitor *monitor = monitor_start(&simulation);
     if (client_open_cluster(world))
         run_workloads(&simulation, options);

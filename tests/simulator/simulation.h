@@ -8,6 +8,9 @@ struct simulation {
     struct world *world;
     struct timeline *timeline;
     struct coverage *coverage;
+    /* The nemesis harms one node at a time, which the clients of the others must not notice. */
+    bool gentle;
+    uint64_t harmed_until_ms[WORLD_NODES_MAX + 1]; /* NEVER while it lasts */
 };
 
 /* Clients of one feature, with the checks of what they saw. List a new one in simulation.c. Violations go to
@@ -45,6 +48,12 @@ struct verdict simulation_run(const struct simulation_options *options);
 static inline void simulation_count(struct simulation *simulation, enum covered covered)
 {
     simulation->coverage->counts[covered]++;
+}
+
+/* An operation through the node, begun at that time, must have a definite outcome, and soon. */
+static inline bool simulation_promises_service(const struct simulation *simulation, uint32_t node, uint64_t began_ms)
+{
+    return simulation->gentle && simulation->harmed_until_ms[node] < began_ms;
 }
 
 /* Any node that is up and not paused, or 0. */
