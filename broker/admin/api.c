@@ -2,18 +2,25 @@
 
 #include "broker/model/names.h"
 
-const struct name_space *api_find_namespace(struct exchange *exchange)
+bool api_find(struct exchange *exchange, enum target_kind kind, struct target *target)
 {
-    struct bytes name = buffer_bytes(&exchange->parameters[0]);
+    static enum status (*const checks[LEVEL_RULE])(struct bytes, struct error *) = {
+        namespace_name_check, entity_name_check, subscription_name_check};
     struct error error;
-    if (namespace_name_check(name, &error) == RB_OK) {
-        const struct name_space *space = catalog_find_namespace(gateway_catalog(exchange->gateway), name);
-        if (space != NULL || exchange_awaits_catalog(exchange))
-            return space;
-        error_set(&error, RB_NOT_FOUND, "there is no namespace '%.*s'", BYTES_FORMAT(name));
+    for (size_t level = 0; level <= TARGET_KINDS[kind].level && level < ARRAY_LENGTH(checks); level++) {
+        if (checks[level](buffer_bytes(&exchange->parameters[level]), &error) != RB_OK) {
+            exchange_fail(exchange, &error);
+            return false;
+        }
     }
-    exchange_fail(exchange, &error);
-    return NULL;
+    return exchange_find(exchange, kind, target);
+}
+
+void api_reply_deleted(struct exchange *exchange)
+{
+    json_object *body = json_object_new_object();
+    json_set_flag(body, "deleted", true);
+    exchange_reply(exchange, 200, body);
 }
 
 json_object *api_read_body(struct exchange *exchange, const char *const *known)

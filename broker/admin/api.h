@@ -1,16 +1,23 @@
-/* The handlers of the JSON API, which docs/api.md describes. A path's first wildcard names a namespace, and its
- * second an entity. */
+/* The handlers of the JSON API, which docs/api.md describes. */
 #pragma once
 
 #include "broker/admin/exchange.h"
 
 exchange_step api_health, api_show_cluster, api_found_cluster;
-exchange_step api_list_namespaces, api_show_namespace, api_create_namespace;
-exchange_step api_list_queues, api_show_queue, api_create_queue, api_delete_queue;
+exchange_step api_list_namespaces, api_show_namespace, api_create_namespace, api_update_namespace;
+/* For queues, topics, subscriptions and rules alike. */
+exchange_step api_list, api_show, api_create, api_update, api_delete;
+/* For the authorization rules of a namespace, queue or topic. The key's name follows its owner's in the path. */
+exchange_step api_list_keys, api_show_key, api_create_key, api_rotate_key, api_delete_key;
 
-/* The namespace that the path names. After NULL the exchange has been dealt with: just return. */
-const struct name_space *api_find_namespace(struct exchange *exchange);
+exchange_step api_reply_deleted;
+
+/* Like `exchange_find`, but a name that nothing can have is RB_INVALID. */
+bool api_find(struct exchange *exchange, enum target_kind kind, struct target *target);
 
 /* The request's body, for the caller to release; no body reads as {}. It may hold only the `known` keys, a
  * NULL-terminated list. After NULL the exchange has been dealt with. */
 json_object *api_read_body(struct exchange *exchange, const char *const *known);
+
+/* Adds the member "keys". */
+void api_describe_keys(json_object *described, const struct target *owner);

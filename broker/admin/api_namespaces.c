@@ -1,20 +1,5 @@
 #include "broker/admin/api.h"
-
-static void describe_rule(json_object *described, const struct access_rule *rule)
-{
-    static const struct {
-        enum right right;
-        const char *name;
-    } rights[] = {{RIGHT_SEND, "send"}, {RIGHT_LISTEN, "listen"}, {RIGHT_MANAGE, "manage"}};
-
-    json_set_text(described, "name", rule->name);
-    json_object *names = json_set_array(described, "rights");
-    for (size_t i = 0; i < ARRAY_LENGTH(rights); i++)
-        if ((rule->rights & rights[i].right) != 0)
-            json_object_array_add(names, json_object_new_string(rights[i].name));
-    json_set_text(described, "primary_key", rule->keys[0]);
-    json_set_text(described, "secondary_key", rule->keys[1]);
-}
+#include "broker/admin/json_settings.h"
 
 static void describe(json_object *described, const struct name_space *space)
 {
@@ -24,14 +9,13 @@ static void describe(json_object *described, const struct name_space *space)
 
 static void reply_with_namespace(struct exchange *exchange, unsigned status)
 {
-    const struct name_space *space = api_find_namespace(exchange);
-    if (space == NULL)
+    struct target target;
+    if (!api_find(exchange, TARGET_NAMESPACE, &target))
         return;
     json_object *body = json_object_new_object();
-    describe(body, space);
-    json_object *rules = json_set_array(body, "rules");
-    for (size_t i = 0; i < space->access.count; i++)
-        describe_rule(json_append_object(rules), &space->access.rules[i]);
+    describe(body, target.space);
+    json_set(body, "quotas", quotas_to_json(&target.space->quotas));
+    api_describe_keys(body, &target);
     exchange_reply(exchange, status, body);
 }
 
@@ -51,8 +35,28 @@ void api_create_namespace(struct exchange *exchange)
     if (body == NULL)
         return;
     json_object_put(body);
-    manage_create_namespace(exchange->gateway, buffer_bytes(&exchange->parameters[0]),
+    manage_create_namespace(exchange->gateway, buffer_bytes(&exchange->parameters[LEVEL_NAMESPACE]),
                             exchange_then(exchange, reply_created));
+}
+
+void api_update_namespace(struct exchange *exchange)
+{
+    struct target target;
+    if (!api_find(exchange, TARGET_NAMESPACE, &target))
+        return;
+    json_object *body = api_read_body(exchange, (const char *[]){"quotas", NULL}), *given;
+    if (body == NULL)
+        return;
+    struct draft draft;
+    draft_init(&draft, &target);
+    struct error error;
+    if (json_optional(body, "quotas", json_type_object, &given, &error) == RB_OK &&
+        quotas_from_json(given, &draft.quotas, &error) == RB_OK)
+        target_update(exchange->gateway, &target, target.version, &draft, exchange_then(exchange, api_show_namespace));
+    else
+        exchange_fail(exchange, &error);
+    draft_free(&draft);
+    json_object_put(body);
 }
 
 void api_list_namespaces(struct exchange *exchange)

@@ -1,20 +1,42 @@
 #include "broker/admin/exchange.h"
 
+enum {
+    RACES_LOST_MAX = 32,
+    /* While a page is being inspected, changes may move others onto it. */
+    INSPECTION_ROUNDS_MAX = 8,
+};
+
+void exchange_start(struct exchange *exchange, exchange_step *handler)
+{
+    exchange->handler = exchange->step = handler;
+    handler(exchange);
+}
+
 void exchange_free(struct exchange *exchange)
 {
     call_cancel(&exchange->waiting.call);
     for (size_t i = 0; i < ARRAY_LENGTH(exchange->parameters); i++)
         buffer_free(&exchange->parameters[i]);
-    exchange->catalog_awaited = false;
+    for (struct inspection *inspection = exchange->inspections, *next; inspection != NULL; inspection = next) {
+        next = inspection->next;
+        call_cancel(&inspection->result.call);
+        free(inspection);
+    }
+    *exchange = (struct exchange){.service = exchange->service,
+                                  .gateway = exchange->gateway,
+                                  .request = exchange->request,
+                                  .respond = exchange->respond};
 }
 
 static void carry_on(struct call *call, const struct error *failure)
 {
     struct exchange *exchange = CONTAINER_OF(call, struct exchange, waiting.call);
-    if (failure != NULL)
-        exchange_fail(exchange, failure);
-    else
+    if (failure == NULL)
         exchange->step(exchange);
+    else if (failure->code == RB_CONFLICT && exchange->races_lost++ < RACES_LOST_MAX)
+        gateway_await_catalog(exchange->gateway, exchange_then(exchange, exchange->handler));
+    else
+        exchange_fail(exchange, failure);
 }
 
 struct call *exchange_then(struct exchange *exchange, exchange_step *next)
@@ -34,49 +56,81 @@ bool exchange_awaits_catalog(struct exchange *exchange)
     return true;
 }
 
-struct http_response json_response(unsigned status, json_object *body)
+enum status exchange_look(struct exchange *exchange, enum target_kind kind, struct target *target, struct error *error)
 {
-    return (struct http_response){
-        .status = status, .content_type = "application/json", .body = bytes_of_text(json_text(body))};
+    struct bytes names[LEVEL_COUNT];
+    for (size_t level = 0; level < LEVEL_COUNT; level++)
+        names[level] = buffer_bytes(&exchange->parameters[level]);
+    return target_find(gateway_catalog(exchange->gateway), kind, names, target, error);
 }
 
-static void reply_with_headers(struct exchange *exchange, unsigned status, const char *headers, json_object *body)
+bool exchange_find(struct exchange *exchange, enum target_kind kind, struct target *target)
 {
-    struct http_response response = json_response(status, body);
-    response.headers = headers;
-    exchange->respond(exchange, &response);
-    json_object_put(body);
+    struct error error;
+    if (exchange_look(exchange, kind, target, &error) == RB_OK)
+        return true;
+    if (!exchange_awaits_catalog(exchange))
+        exchange_fail(exchange, &error);
+    return false;
+}
+
+static const struct inspection NOT_INSPECTED = {.failure = {RB_BUSY, "it keeps changing while it is being counted"}};
+
+const struct inspection *exchange_inspection(const struct exchange *exchange, const struct target *target)
+{
+    struct address address = target_address(target);
+    for (const struct inspection *inspection = exchange->inspections; inspection != NULL; inspection = inspection->next)
+        if (inspection->address.entity == address.entity && inspection->address.subscription == address.subscription)
+            return inspection;
+    return &NOT_INSPECTED;
+}
+
+static void inspected(struct call *call, const struct error *failure)
+{
+    struct inspection *inspection = CONTAINER_OF(call, struct inspection, result.call);
+    struct exchange *exchange = inspection->exchange;
+    if (failure != NULL)
+        inspection->failure = *failure;
+    if (--exchange->inspections_running == 0)
+        exchange->step(exchange);
+}
+
+bool exchange_awaits_inspections(struct exchange *exchange, const struct target *targets, size_t count)
+{
+    if (exchange->inspection_rounds++ >= INSPECTION_ROUNDS_MAX)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (exchange_inspection(exchange, &targets[i]) != &NOT_INSPECTED)
+            continue;
+        struct address address = target_address(&targets[i]);
+        struct inspection *inspection = NEW(struct inspection);
+        *inspection = (struct inspection){
+            .result.call.done = inspected, .address = address, .exchange = exchange, .next = exchange->inspections};
+        exchange->inspections = inspection;
+        exchange->inspections_running++;
+        manage_inspect(exchange->gateway, address.entity, address.subscription, &inspection->result);
+    }
+    return exchange->inspections_running > 0;
 }
 
 void exchange_reply(struct exchange *exchange, unsigned status, json_object *body)
 {
-    reply_with_headers(exchange, status, NULL, body);
+    exchange->respond(exchange, &(struct http_response){.status = status,
+                                                        .content_type = JSON_CONTENT_TYPE,
+                                                        .body = bytes_of_text(json_text(body))});
+    json_object_put(body);
 }
 
 void exchange_refuse(struct exchange *exchange, unsigned status, const char *headers, const struct error *failure)
 {
-    reply_with_headers(exchange, status, headers, failure_to_json(failure));
+    struct buffer body = {0};
+    struct http_response response = failure_response(exchange->dialect, status, failure, &body);
+    response.headers = headers;
+    exchange->respond(exchange, &response);
+    buffer_free(&body);
 }
 
 void exchange_fail(struct exchange *exchange, const struct error *failure)
 {
     exchange_refuse(exchange, failure_http_status(failure->code), NULL, failure);
-}
-
-json_object *failure_to_json(const struct error *failure)
-{
-    json_object *body = json_object_new_object();
-    json_set_text(body, "error", status_name(failure->code));
-    json_set_text(body, "message", failure->text);
-    return body;
-}
-
-unsigned failure_http_status(enum status code)
-{
-    static const unsigned statuses[] = {
-        [RB_INVALID] = 400,      [RB_PROTOCOL] = 400,    [RB_NOT_FOUND] = 404,   [RB_EXISTS] = 409,
-        [RB_UNAUTHORIZED] = 401, [RB_NOT_ALLOWED] = 403, [RB_UNSUPPORTED] = 501, [RB_TOO_LARGE] = 413,
-        [RB_QUOTA] = 403,        [RB_LOCK_LOST] = 410,   [RB_BUSY] = 503,        [RB_TIMEOUT] = 504,
-    };
-    return (size_t)code < ARRAY_LENGTH(statuses) && statuses[code] != 0 ? statuses[code] : 500;
 }

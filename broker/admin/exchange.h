@@ -2,12 +2,12 @@
  * and must not touch it afterwards. */
 #pragma once
 
+#include "broker/admin/failure.h"
 #include "broker/admin/json.h"
 #include "broker/admin/operator.h"
-#include "broker/gateway/manage.h"
+#include "broker/admin/target.h"
 #include "broker/shard/shard.h"
 #include "proto/http/request.h"
-#include "proto/http/response.h"
 
 /* What all of a node's HTTP connections share. */
 struct http_service {
@@ -16,10 +16,17 @@ struct http_service {
     uint64_t request_arrival_ms; /* from a request's first byte to its last */
 };
 
-enum { EXCHANGE_PARAMETERS_MAX = 4 };
-
 struct exchange;
 typedef void exchange_step(struct exchange *exchange);
+
+/* What a target's partitions said of it. */
+struct inspection {
+    struct inspect_call result;
+    struct error failure; /* RB_OK if `result` holds */
+    struct address address;
+    struct exchange *exchange;
+    struct inspection *next;
+};
 
 struct exchange {
     const struct http_service *service;
@@ -29,18 +36,25 @@ struct exchange {
     void (*respond)(struct exchange *exchange, struct http_response *response);
 
     /* The rest is cleared for each request. */
-    struct buffer parameters[EXCHANGE_PARAMETERS_MAX]; /* the route's wildcards, decoded */
-    exchange_step *step;                               /* running now, or due when the call has succeeded */
+    enum dialect dialect;
+    enum target_kind kind;                 /* of what the path names or lists */
+    struct buffer parameters[LEVEL_COUNT]; /* the names in the path, decoded, from the namespace inwards */
+    exchange_step *handler;                /* runs again if its change loses a race */
+    exchange_step *step;                   /* running now, or due when the call has succeeded */
+    unsigned races_lost;
     bool catalog_awaited;
-    /* Cancelled if the client goes away. */
+    /* These are cancelled if the client goes away. */
     union {
         struct call call;
-        struct inspect_call inspect;
         struct survey_call survey;
     } waiting;
+    struct inspection *inspections;
+    size_t inspections_running;
+    unsigned inspection_rounds;
 };
 
-/* Cancels its call and clears it for the next request. */
+void exchange_start(struct exchange *exchange, exchange_step *handler);
+/* Cancels its calls and clears it for the next request. */
 void exchange_free(struct exchange *exchange);
 
 /* Returns the call to start an operation with. If that succeeds, `next` runs; if it fails, so does the exchange. */
@@ -50,13 +64,19 @@ struct call *exchange_then(struct exchange *exchange, exchange_step *next);
  * the present step runs again once it has caught up. */
 bool exchange_awaits_catalog(struct exchange *exchange);
 
+/* Looks for the thing of that kind that the path names, or that it lies in. */
+enum status exchange_look(struct exchange *exchange, enum target_kind kind, struct target *target, struct error *error);
+/* Likewise, but after false the exchange has been dealt with: just return. */
+bool exchange_find(struct exchange *exchange, enum target_kind kind, struct target *target);
+
+/* Asks, all at once, after those of the targets that it has not asked after yet. If it returns true: return, and the
+ * present step runs again when all have answered. */
+bool exchange_awaits_inspections(struct exchange *exchange, const struct target *targets, size_t count);
+/* Never NULL, but it may hold a failure. */
+const struct inspection *exchange_inspection(const struct exchange *exchange, const struct target *target);
+
 /* These end the exchange. The body is released. */
 void exchange_reply(struct exchange *exchange, unsigned status, json_object *body);
 void exchange_fail(struct exchange *exchange, const struct error *failure);
 /* With a status and header lines of the caller's choice. */
 void exchange_refuse(struct exchange *exchange, unsigned status, const char *headers, const struct error *failure);
-
-/* The response borrows the body. */
-struct http_response json_response(unsigned status, json_object *body);
-json_object *failure_to_json(const struct error *failure);
-unsigned failure_http_status(enum status code);

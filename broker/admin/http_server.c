@@ -1,8 +1,9 @@
 #include "broker/admin/http_server.h"
 
 #include "broker/admin/routes.h"
+#include "proto/atom/xml.h"
 
-enum { BODY_BYTES_MAX = 64 * 1024, IDLE_TIMEOUT_MS = 60000 };
+enum { BODY_BYTES_MAX = XML_BYTES_MAX, IDLE_TIMEOUT_MS = 60000 };
 
 enum phase { PHASE_IDLE, PHASE_READING, PHASE_ANSWERING, PHASE_CLOSING };
 
@@ -23,18 +24,18 @@ static void send_response(struct transport *transport, const struct http_respons
         transport->close(transport);
 }
 
-static void send_refusal(struct transport *transport, unsigned status, const struct error *cause)
+static void send_refusal(struct transport *transport, enum dialect dialect, unsigned status, const struct error *cause)
 {
-    json_object *body = failure_to_json(cause);
-    struct http_response response = json_response(status, body);
+    struct buffer body = {0};
+    struct http_response response = failure_response(dialect, status, cause, &body);
     response.close = true;
     send_response(transport, &response);
-    json_object_put(body);
+    buffer_free(&body);
 }
 
 void http_server_turn_away(struct transport *transport, const struct error *cause)
 {
-    send_refusal(transport, failure_http_status(cause->code), cause);
+    send_refusal(transport, DIALECT_JSON, failure_http_status(cause->code), cause);
 }
 
 static void begin_closing(struct connection *connection)
@@ -93,7 +94,7 @@ static void read_request(struct connection *connection, struct bytes *input)
         routes_dispatch(&connection->exchange);
         break;
     case HTTP_REFUSED:
-        send_refusal(transport, parser->refusal.status, &parser->refusal.cause);
+        send_refusal(transport, routes_dialect(&parser->request), parser->refusal.status, &parser->refusal.cause);
         begin_closing(connection);
         break;
     }
@@ -130,7 +131,7 @@ static void time_out(struct timer *timer)
         struct error cause;
         error_set(&cause, RB_PROTOCOL, "the request did not arrive within %" PRIu64 " ms",
                   connection->exchange.service->request_arrival_ms);
-        send_refusal(connection->transport, 408, &cause);
+        send_refusal(connection->transport, routes_dialect(&connection->parser.request), 408, &cause);
     }
     begin_closing(connection);
 }

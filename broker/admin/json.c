@@ -1,6 +1,7 @@
 #include "broker/admin/json.h"
 
 #include "base/file.h"
+#include "proto/utf8.h"
 
 enum { DEPTH_MAX = 16 };
 
@@ -33,9 +34,25 @@ const char *json_text(json_object *value)
                                                      JSON_C_TO_STRING_NOSLASHESCAPE);
 }
 
+json_object *json_of_bytes(struct bytes text)
+{
+    struct buffer valid = {0};
+    for (int32_t character; text.size > 0;)
+        buffer_put(&valid, utf8_take(&text, &character));
+    json_object *value = json_object_new_string_len(valid.size > 0 ? (const char *)valid.data : "", (int)valid.size);
+    buffer_free(&valid);
+    return value;
+}
+
+void json_set(json_object *object, const char *key, json_object *value)
+{
+    CHECK(json_object_object_add(object, key, value) == 0);
+}
+
 static json_object *set(json_object *object, const char *key, json_object *value)
 {
-    CHECK(value != NULL && json_object_object_add(object, key, value) == 0);
+    CHECK(value != NULL);
+    json_set(object, key, value);
     return value;
 }
 
@@ -103,6 +120,33 @@ json_object *json_member_element(const json_object *object, const char *key, siz
 {
     json_object *array = json_member(object, key, json_type_array);
     return array != NULL ? json_object_array_get_idx(array, index) : NULL;
+}
+
+char *json_member_joined(const json_object *object, const char *key)
+{
+    struct buffer joined = {0};
+    buffer_put_format(&joined, "%s", "");
+    for (size_t i = 0; i < json_member_length(object, key); i++) {
+        json_object *element = json_member_element(object, key, i);
+        buffer_put_format(&joined, "%s%s", i > 0 ? ", " : "", element != NULL ? json_object_get_string(element) : "");
+    }
+    return (char *)joined.data;
+}
+
+struct bytes json_bytes(json_object *value)
+{
+    int size = json_object_get_string_len(value);
+    return size > 0 ? bytes_of(json_object_get_string(value), (size_t)size) : (struct bytes){0};
+}
+
+enum status json_optional(json_object *object, const char *key, json_type type, json_object **member,
+                          struct error *error)
+{
+    *member = json_member(object, key, type);
+    if (*member == NULL && json_object_object_get(object, key) != NULL)
+        return error_set(error, RB_INVALID, "'%s' must be %s %s", key,
+                         type == json_type_object || type == json_type_array ? "an" : "a", json_type_to_name(type));
+    return RB_OK;
 }
 
 enum status json_check_keys(json_object *object, const char *const *known, struct error *error)

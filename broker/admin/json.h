@@ -6,12 +6,18 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
+#define JSON_CONTENT_TYPE "application/json"
+
 /* Takes one object in UTF-8 and nothing after it. RB_INVALID names the line and the cause. */
 enum status json_parse_object(struct bytes text, json_object **object, struct error *error);
 /* Borrowed from the value until it is next written or released. */
 const char *json_text(json_object *value);
 
 void json_set_text(json_object *object, const char *key, const char *text);
+/* Takes any bytes: what is not UTF-8 becomes U+FFFD. */
+json_object *json_of_bytes(struct bytes text);
+/* The object takes over the value. NULL is JSON's null. */
+void json_set(json_object *object, const char *key, json_object *value);
 void json_set_number(json_object *object, const char *key, uint64_t number);
 void json_set_flag(json_object *object, const char *key, bool flag);
 /* These return a new, empty member or element, which its parent owns. */
@@ -26,7 +32,15 @@ uint64_t json_member_number(const json_object *object, const char *key);
 bool json_member_flag(const json_object *object, const char *key);
 size_t json_member_length(const json_object *object, const char *key);
 json_object *json_member_element(const json_object *object, const char *key, size_t index);
+/* An array's elements with commas between, for the caller to free. */
+char *json_member_joined(const json_object *object, const char *key);
 
+/* A string's bytes, zeros included; empty for anything else. */
+struct bytes json_bytes(json_object *value);
+
+/* Like `json_member`, but RB_INVALID if it is there with another type than that one or null. */
+enum status json_optional(json_object *object, const char *key, json_type type, json_object **member,
+                          struct error *error);
 /* RB_INVALID names a key that is not in the NULL-terminated list. */
 enum status json_check_keys(json_object *object, const char *const *known, struct error *error);
 

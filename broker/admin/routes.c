@@ -1,32 +1,51 @@
 #include "broker/admin/routes.h"
 
 #include "broker/admin/api.h"
+#include "broker/admin/atom/service.h"
 
 /* Everything below this needs an operator's token, so no route can be left open by mistake. */
 #define API "/$api/"
+#define SPACE API "namespaces/*"
+
+enum method { GET, PUT, PATCH, POST, DELETE, METHOD_COUNT };
+
+static const char *const METHOD_NAMES[METHOD_COUNT] = {"GET", "PUT", "PATCH", "POST", "DELETE"};
 
 struct route {
-    const char *method;
     /* '*' stands for one segment, and a final '#' for all the rest, since an entity's name may hold slashes. */
     const char *pattern;
-    exchange_step *handle;
+    enum target_kind kind;
+    exchange_step *handlers[METHOD_COUNT];
 };
 
+#define ONE_TARGET {api_show, api_create, api_update, [DELETE] = api_delete}
+#define ONE_KEY {api_show_key, api_create_key, [DELETE] = api_delete_key}
+
+/* The first pattern that matches decides. */
 static const struct route ROUTES[] = {
-    {"GET", "/$health", api_health},
-    {"GET", API "cluster", api_show_cluster},
-    {"POST", API "cluster/found", api_found_cluster},
-    {"GET", API "namespaces", api_list_namespaces},
-    {"GET", API "namespaces/*", api_show_namespace},
-    {"PUT", API "namespaces/*", api_create_namespace},
-    {"GET", API "namespaces/*/queues", api_list_queues},
-    {"GET", API "namespaces/*/queues/#", api_show_queue},
-    {"PUT", API "namespaces/*/queues/#", api_create_queue},
-    {"DELETE", API "namespaces/*/queues/#", api_delete_queue},
+    {"/$health", .handlers = {api_health}},
+    {API "cluster", .handlers = {api_show_cluster}},
+    {API "cluster/found", .handlers = {[POST] = api_found_cluster}},
+    {API "namespaces", .handlers = {api_list_namespaces}},
+    {SPACE, TARGET_NAMESPACE, {api_show_namespace, api_create_namespace, api_update_namespace}},
+    {SPACE "/keys", TARGET_NAMESPACE, {api_list_keys}},
+    {SPACE "/keys/*", TARGET_NAMESPACE, ONE_KEY},
+    {SPACE "/keys/*/rotate", TARGET_NAMESPACE, {[POST] = api_rotate_key}},
+    {SPACE "/entities/*/keys", TARGET_ENTITY, {api_list_keys}},
+    {SPACE "/entities/*/keys/*", TARGET_ENTITY, ONE_KEY},
+    {SPACE "/entities/*/keys/*/rotate", TARGET_ENTITY, {[POST] = api_rotate_key}},
+    {SPACE "/queues", TARGET_QUEUE, {api_list}},
+    {SPACE "/queues/#", TARGET_QUEUE, ONE_TARGET},
+    {SPACE "/topics/*/subscriptions", TARGET_SUBSCRIPTION, {api_list}},
+    {SPACE "/topics/*/subscriptions/*", TARGET_SUBSCRIPTION, ONE_TARGET},
+    {SPACE "/topics/*/subscriptions/*/rules", TARGET_RULE, {api_list}},
+    {SPACE "/topics/*/subscriptions/*/rules/*", TARGET_RULE, {api_show, api_create, [DELETE] = api_delete}},
+    {SPACE "/topics", TARGET_TOPIC, {api_list}},
+    {SPACE "/topics/#", TARGET_TOPIC, ONE_TARGET},
 };
 
 struct wildcards {
-    struct bytes texts[EXCHANGE_PARAMETERS_MAX];
+    struct bytes texts[LEVEL_COUNT];
     size_t count;
 };
 
@@ -49,6 +68,40 @@ static bool match(const char *pattern, struct bytes path, struct wildcards *wild
     return reader_finished(&reader);
 }
 
+static const struct route *find_route(struct bytes path, struct wildcards *wildcards)
+{
+    for (const struct route *route = ROUTES; route < ROUTES + ARRAY_LENGTH(ROUTES); route++) {
+        *wildcards = (struct wildcards){0};
+        if (match(route->pattern, path, wildcards))
+            return route;
+    }
+    return NULL;
+}
+
+static bool is_for_operators(struct bytes path)
+{
+    return match(API "#", path, &(struct wildcards){0});
+}
+
+enum dialect routes_dialect(const struct http_request *request)
+{
+    struct bytes path = request->path;
+    return path.size == 0 || is_for_operators(path) || find_route(path, &(struct wildcards){0}) != NULL ? DIALECT_JSON
+                                                                                                        : DIALECT_ATOM;
+}
+
+static void refuse_method(struct exchange *exchange, const struct route *route)
+{
+    struct buffer allowed = {0};
+    for (enum method method = 0; method < METHOD_COUNT; method++)
+        if (route->handlers[method] != NULL)
+            buffer_put_format(&allowed, "%s%s", allowed.size > 0 ? ", " : "Allow: ", METHOD_NAMES[method]);
+    buffer_put_format(&allowed, "\r\n");
+    exchange_refuse(exchange, 405, (const char *)allowed.data,
+                    &(struct error){RB_NOT_ALLOWED, "this path does not take this method"});
+    buffer_free(&allowed);
+}
+
 static void follow(struct exchange *exchange, const struct route *route, const struct wildcards *wildcards)
 {
     for (size_t i = 0; i < wildcards->count; i++) {
@@ -57,39 +110,32 @@ static void follow(struct exchange *exchange, const struct route *route, const s
             return;
         }
     }
-    exchange->step = route->handle;
-    route->handle(exchange);
+    exchange->kind = route->kind;
+    const char *name = strcmp(exchange->request->method, "HEAD") == 0 ? "GET" : exchange->request->method;
+    for (enum method method = 0; method < METHOD_COUNT; method++) {
+        if (route->handlers[method] != NULL && strcmp(METHOD_NAMES[method], name) == 0) {
+            exchange_start(exchange, route->handlers[method]);
+            return;
+        }
+    }
+    refuse_method(exchange, route);
 }
 
 void routes_dispatch(struct exchange *exchange)
 {
     const struct http_request *request = exchange->request;
-    if (match(API "#", request->path, &(struct wildcards){0}) &&
-        operators_authenticate(exchange->service->operators, http_request_header(request, "Authorization")) == NULL) {
+    struct wildcards wildcards;
+    const struct route *route = find_route(request->path, &wildcards);
+    exchange->dialect = routes_dialect(request);
+    if (exchange->dialect == DIALECT_ATOM)
+        exchange_start(exchange, atom_serve);
+    else if (is_for_operators(request->path) &&
+             operators_authenticate(exchange->service->operators, http_request_header(request, "Authorization")) ==
+                 NULL)
         exchange_refuse(exchange, 401, "WWW-Authenticate: Bearer\r\n",
                         &(struct error){RB_UNAUTHORIZED, "the request lacks the bearer token of an operator"});
-        return;
-    }
-
-    const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
-    struct buffer allowed = {0};
-    for (const struct route *route = ROUTES; route < ROUTES + ARRAY_LENGTH(ROUTES); route++) {
-        struct wildcards wildcards = {0};
-        if (!match(route->pattern, request->path, &wildcards))
-            continue;
-        if (strcmp(route->method, method) == 0) {
-            buffer_free(&allowed);
-            follow(exchange, route, &wildcards);
-            return;
-        }
-        buffer_put_format(&allowed, "%s%s", allowed.size > 0 ? ", " : "Allow: ", route->method);
-    }
-    if (allowed.size == 0) {
+    else if (route == NULL)
         exchange_fail(exchange, &(struct error){RB_NOT_FOUND, "nothing is served at this path"});
-        return;
-    }
-    buffer_put_format(&allowed, "\r\n");
-    exchange_refuse(exchange, 405, (const char *)allowed.data,
-                    &(struct error){RB_NOT_ALLOWED, "this path does not take this method"});
-    buffer_free(&allowed);
+    else
+        follow(exchange, route, &wildcards);
 }

@@ -144,7 +144,7 @@ static enum status read_reply(struct api_client *client, long status, json_objec
         *reply = body;
         return RB_OK;
     }
-    enum status code = RB_CORRUPT;
+    enum status code = RB_CONFLICT;
     while (code != RB_OK && strcmp(status_name(code), json_member_text(body, "error")) != 0)
         code--;
     const char *message = json_member_text(body, "message");

@@ -7,7 +7,7 @@ struct api_client;
 
 struct api_request {
     const char *method;
-    const char *path[4]; /* the segments below /$api/, not yet encoded */
+    const char *path[8]; /* the segments below /$api/, not yet encoded */
     json_object *body;   /* borrowed; may be NULL */
 };
 

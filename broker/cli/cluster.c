@@ -8,9 +8,9 @@ enum status cluster_found(const struct invocation *invocation, struct api_client
     return api_client_call(client, &(struct api_request){"POST", .path = {"cluster", "found"}}, result, error);
 }
 
-void cluster_print_founded(json_object *result)
+void cluster_print_founded(const struct invocation *invocation, json_object *result)
 {
-    (void)result;
+    (void)invocation, (void)result;
     puts("Founded the cluster. Next: raftbus namespace create NAME");
 }
 
@@ -28,8 +28,9 @@ static const char *node_state(const json_object *node)
     return json_member_flag(node, "admitted") ? "up" : "not admitted";
 }
 
-void cluster_print_status(json_object *result)
+void cluster_print_status(const struct invocation *invocation, json_object *result)
 {
+    (void)invocation;
     if (!json_member_flag(result, "founded"))
         puts("The cluster is not founded. Once all its nodes are reachable, run: raftbus cluster found\n");
     else if (json_member_flag(result, "healthy"))

@@ -3,34 +3,99 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "broker/cli/setting_flags.h"
 #include "broker/cli/terminal.h"
 
-#define BIT(name) (1U << OPTION_##name)
+#define BIT(name) (UINT64_C(1) << OPTION_##name)
+/* From --match-all to --action-parameter. */
+#define RULE_BITS (2 * BIT(ACTION_PARAMETER) - BIT(MATCH_ALL))
 
 enum { EXIT_USAGE = 2 };
 
+/* clang-format off */
 static const struct command COMMANDS[] = {
-    {"serve", NULL, false, "Run one node of a cluster", BIT(CONFIG), .run = serve_run},
-    {"dev", NULL, false, "Run a whole cluster on this machine, for development",
+    {"serve", NULL, NULL, "Run one node of a cluster", BIT(CONFIG), .run = serve_run},
+    {"dev", NULL, NULL, "Run a whole cluster on this machine, for development",
      BIT(DIR) | BIT(PORT) | BIT(NODES) | BIT(QUEUE) | BIT(SET), .run = dev_run},
-    {"cluster", "found", false, "Make a cluster of new nodes, once all of them run", .ask = cluster_found,
-     cluster_print_founded},
-    {"cluster", "status", false, "Show whether the cluster and each node are well", .ask = cluster_status,
-     cluster_print_status},
-    {"namespace", "create", true, "Create a namespace, and print its connection string", .ask = namespace_create,
-     namespace_print},
-    {"namespace", "list", false, "List the namespaces", .ask = namespace_list, namespace_print_list},
-    {"namespace", "show", true, "Print a namespace's connection string", .ask = namespace_show, namespace_print},
-    {"queue", "create", true, "Create a queue", BIT(SETTINGS), .ask = queue_create, queue_print_created},
-    {"queue", "list", false, "List the queues and their settings", .ask = queue_get, queue_print_list},
-    {"queue", "show", true, "Show a queue's counts, settings and replicas", .ask = queue_get, queue_print},
-    {"queue", "delete", true, "Delete a queue with all its messages", .ask = queue_delete, queue_print_deleted},
+
+    {"cluster", "found", NULL, "Make a cluster of new nodes, once all of them run",
+     .ask = cluster_found, cluster_print_founded},
+    {"cluster", "status", NULL, "Show whether the cluster and each node are well",
+     .ask = cluster_status, cluster_print_status},
+
+    {"namespace", "create", "NAME", "Create a namespace, and print its connection string",
+     .ask = namespace_create, command_print_connection_string},
+    {"namespace", "list", NULL, "List the namespaces",
+     .ask = namespace_get, namespace_print_list},
+    {"namespace", "show", "NAME", "Show a namespace's connection string and quotas",
+     .ask = namespace_get, namespace_print},
+    {"namespace", "update", "NAME", "Change a namespace's quotas",
+     BIT(QUOTAS), .ask = namespace_update, command_print_done},
+
+    {"queue", "create", "NAME", "Create a queue",
+     BIT(SETTINGS) | BIT(PARTITIONED), .ask = entity_create, command_print_done, TARGET_QUEUE},
+    {"queue", "list", NULL, "List the queues",
+     .ask = entity_list, entity_print_list, TARGET_QUEUE},
+    {"queue", "show", "NAME", "Show a queue's counts, settings and replicas",
+     .ask = entity_show, entity_print, TARGET_QUEUE},
+    {"queue", "update", "NAME", "Change a queue's settings",
+     BIT(SETTINGS), .ask = entity_update, command_print_done, TARGET_QUEUE},
+    {"queue", "delete", "NAME", "Delete a queue with all its messages",
+     .ask = entity_delete, command_print_done, TARGET_QUEUE},
+
+    {"topic", "create", "NAME", "Create a topic",
+     BIT(SETTINGS) | BIT(PARTITIONED), .ask = entity_create, command_print_done, TARGET_TOPIC},
+    {"topic", "list", NULL, "List the topics",
+     .ask = entity_list, entity_print_list, TARGET_TOPIC},
+    {"topic", "show", "NAME", "Show a topic's counts, settings and replicas",
+     .ask = entity_show, entity_print, TARGET_TOPIC},
+    {"topic", "update", "NAME", "Change a topic's settings",
+     BIT(SETTINGS), .ask = entity_update, command_print_done, TARGET_TOPIC},
+    {"topic", "delete", "NAME", "Delete a topic with all its subscriptions and messages",
+     .ask = entity_delete, command_print_done, TARGET_TOPIC},
+
+    {"subscription", "create", "TOPIC/NAME", "Create a subscription, with the rule $Default",
+     BIT(SETTINGS) | RULE_BITS, .ask = entity_create, command_print_done, TARGET_SUBSCRIPTION},
+    {"subscription", "list", "TOPIC", "List a topic's subscriptions",
+     .ask = entity_list, entity_print_list, TARGET_SUBSCRIPTION},
+    {"subscription", "show", "TOPIC/NAME", "Show a subscription's counts, settings and replicas",
+     .ask = entity_show, entity_print, TARGET_SUBSCRIPTION},
+    {"subscription", "update", "TOPIC/NAME", "Change a subscription's settings",
+     BIT(SETTINGS), .ask = entity_update, command_print_done, TARGET_SUBSCRIPTION},
+    {"subscription", "delete", "TOPIC/NAME", "Delete a subscription with all its messages",
+     .ask = entity_delete, command_print_done, TARGET_SUBSCRIPTION},
+
+    {"rule", "create", "TOPIC/SUBSCRIPTION/NAME", "Add a rule to a subscription",
+     RULE_BITS, .ask = entity_create, command_print_done, TARGET_RULE},
+    {"rule", "list", "TOPIC/SUBSCRIPTION", "List a subscription's rules",
+     .ask = entity_list, entity_print_list, TARGET_RULE},
+    {"rule", "show", "TOPIC/SUBSCRIPTION/NAME", "Show a rule's filter and action",
+     .ask = entity_show, entity_print, TARGET_RULE},
+    {"rule", "delete", "TOPIC/SUBSCRIPTION/NAME", "Delete a rule",
+     .ask = entity_delete, command_print_done, TARGET_RULE},
+
+    {"key", "create", "NAME", "Create a pair of keys, and print a connection string",
+     BIT(ENTITY) | BIT(RIGHTS), .ask = key_create, command_print_connection_string},
+    {"key", "list", NULL, "List the keys' names and rights",
+     BIT(ENTITY), .ask = key_get, key_print_list},
+    {"key", "show", "NAME", "Show a pair's rights and connection strings",
+     BIT(ENTITY), .ask = key_get, key_print},
+    {"key", "rotate", "NAME", "Replace one key of a pair, and print its connection string",
+     BIT(ENTITY) | BIT(SECONDARY), .ask = key_rotate, command_print_connection_string},
+    {"key", "delete", "NAME", "Delete a pair of keys",
+     BIT(ENTITY), .ask = key_delete, command_print_done},
 };
+/* clang-format on */
 
 static bool takes(const struct command *command, enum option_id id)
 {
-    unsigned shared = command->ask != NULL ? BIT(CONTEXT) | BIT(NAMESPACE) | BIT(JSON) | BIT(YES) : 0;
+    uint64_t shared = command->ask != NULL ? BIT(CONTEXT) | BIT(NAMESPACE) | BIT(JSON) | BIT(YES) : 0;
     return ((command->options | shared | BIT(HELP)) >> id & 1) != 0;
+}
+
+static bool takes_setting(const struct command *command, const struct setting *setting)
+{
+    return takes(command, OPTION_SETTINGS) && (setting->kinds & TARGET_KINDS[command->kind].settings) != 0;
 }
 
 struct synopsis {
@@ -40,8 +105,9 @@ struct synopsis {
 static struct synopsis synopsis_of(const struct command *command)
 {
     struct synopsis synopsis;
-    snprintf(synopsis.text, sizeof synopsis.text, "%s%s%s%s", command->noun, command->verb != NULL ? " " : "",
-             command->verb != NULL ? command->verb : "", command->takes_name ? " NAME" : "");
+    snprintf(synopsis.text, sizeof synopsis.text, "%s%s%s%s%s", command->noun, command->verb != NULL ? " " : "",
+             command->verb != NULL ? command->verb : "", command->argument != NULL ? " " : "",
+             command->argument != NULL ? command->argument : "");
     return synopsis;
 }
 
@@ -62,27 +128,23 @@ static void list_commands(FILE *stream, const char *noun)
     fputs("\n`raftbus COMMAND --help` lists a command's options. `raftbus --version` prints the version.\n", stream);
 }
 
-static void list_setting_flags(struct table *table)
+static void list_setting_flags(struct table *table, const struct command *command)
 {
-    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
-        const struct setting *setting = &SETTINGS[id];
-        table_add(table, "  --%s %s", setting->flag, setting->type == SETTING_DURATION ? "DURATION" : "N");
-        table_add(table, "%s (%s to %s, default %s)", setting->help, setting_format(id, setting->minimum).text,
-                  setting_format(id, setting->maximum).text, setting_format(id, setting->standard).text);
-    }
+    for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
+        if (takes_setting(command, setting) && !(setting->fixed && command->ask == entity_update))
+            setting_flag_explain(table, setting);
+    for (size_t id = 0; id < QUOTA_COUNT && takes(command, OPTION_QUOTAS); id++)
+        setting_flag_explain(table, &QUOTAS[id]);
 }
 
 static void explain(const struct command *command)
 {
     printf("%s.\n\nUsage: raftbus %s [OPTIONS]\n\nOptions:\n", command->summary, synopsis_of(command).text);
     struct table table = {.columns = 2};
+    list_setting_flags(&table, command);
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-        if (!takes(command, id))
+        if (!takes(command, id) || OPTIONS[id].flag == NULL)
             continue;
-        if (id == OPTION_SETTINGS) {
-            list_setting_flags(&table);
-            continue;
-        }
         table_add(&table, "  --%s %s", OPTIONS[id].flag, OPTIONS[id].argument != NULL ? OPTIONS[id].argument : "");
         table_add(&table, "%s", OPTIONS[id].help);
     }
@@ -98,19 +160,33 @@ static const struct command *find_command(const char *noun, const char *verb)
     return NULL;
 }
 
+/* NULL if the command takes all that were given. */
+static const char *find_stray_flag(const struct command *command, const struct invocation *invocation)
+{
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        if (invocation_has(invocation, id) && !takes(command, id))
+            return OPTIONS[id].flag != NULL ? OPTIONS[id].flag : invocation->options[id].list[0];
+    for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++)
+        if (json_object_object_get_ex(invocation->settings, setting->name, NULL) && !takes_setting(command, setting))
+            return setting->flag;
+    return NULL;
+}
+
 static enum status check_form(const struct command *command, struct invocation *invocation, struct error *error)
 {
     const struct texts *words = &invocation->words;
-    size_t expected = (command->verb != NULL ? 2U : 1U) + command->takes_name;
+    size_t expected = (command->verb != NULL ? 2U : 1U) + (command->argument != NULL);
     if (words->count < expected)
         return error_set(error, RB_INVALID, "the name is missing: raftbus %s", synopsis_of(command).text);
     if (words->count > expected)
         return error_set(error, RB_INVALID, "unexpected argument '%s'", words->list[expected]);
-    invocation->name = command->takes_name ? words->list[expected - 1] : NULL;
-    for (enum option_id id = 0; id < OPTION_COUNT; id++)
-        if (invocation_has(invocation, id) && !takes(command, id))
-            return error_set(error, RB_INVALID, "`%s` does not take --%s", synopsis_of(command).text,
-                             id == OPTION_SETTINGS ? invocation->options[id].list[0] : OPTIONS[id].flag);
+    invocation->command = command;
+    invocation->name = command->argument != NULL ? words->list[expected - 1] : NULL;
+    const char *stray = find_stray_flag(command, invocation);
+    if (stray != NULL)
+        return error_set(error, RB_INVALID, "`%s` does not take --%s", synopsis_of(command).text, stray);
+    if (takes(command, OPTION_RIGHTS) && !invocation_has(invocation, OPTION_RIGHTS))
+        return error_set(error, RB_INVALID, "`%s` needs --rights", synopsis_of(command).text);
     if (takes(command, OPTION_CONFIG) && !invocation_has(invocation, OPTION_CONFIG))
         return error_set(error, RB_INVALID, "`%s` needs --config FILE", command->noun);
     return RB_OK;
@@ -134,7 +210,7 @@ static enum status ask_cluster(const struct command *command, const struct invoc
     if (status == RB_OK && invocation_has(invocation, OPTION_JSON))
         terminal_lines(stdout, json_text(result));
     else if (status == RB_OK)
-        command->print(result);
+        command->print(invocation, result);
     json_object_put(result);
     api_client_free(client);
     context_free(&context);

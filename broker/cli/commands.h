@@ -1,6 +1,7 @@
 /* The table of commands, and what each runs. */
 #pragma once
 
+#include "broker/admin/target.h"
 #include "broker/cli/api_client.h"
 #include "broker/cli/invocation.h"
 
@@ -10,25 +11,39 @@ typedef enum status local_action(const struct invocation *invocation, struct err
 typedef enum status remote_action(const struct invocation *invocation, struct api_client *client, json_object **result,
                                   struct error *error);
 /* Prints a result for people. */
-typedef void result_printer(json_object *result);
+typedef void result_printer(const struct invocation *invocation, json_object *result);
 
 struct command {
     const char *noun;
-    const char *verb; /* NULL for a command of one word */
-    bool takes_name;
+    const char *verb;     /* NULL for a command of one word */
+    const char *argument; /* what the help calls it; NULL if it takes none */
     const char *summary;
-    unsigned options; /* a bit for each option_id, beside those that all of its kind take */
+    uint64_t options; /* a bit for each option_id, beside those that all of its kind take */
 
     local_action *run;
     remote_action *ask;
     result_printer *print;
+    enum target_kind kind; /* for the commands that queues, topics, subscriptions and rules share */
 };
 
 local_action serve_run, dev_run;
-remote_action cluster_found, cluster_status, namespace_create, namespace_list, namespace_show;
-remote_action queue_create, queue_get, queue_delete;
-result_printer cluster_print_founded, cluster_print_status, namespace_print, namespace_print_list;
-result_printer queue_print_created, queue_print_list, queue_print, queue_print_deleted;
+remote_action cluster_found, cluster_status;
+remote_action namespace_create, namespace_get, namespace_update;
+remote_action entity_create, entity_list, entity_show, entity_update, entity_delete;
+remote_action key_create, key_get, key_rotate, key_delete;
+result_printer cluster_print_founded, cluster_print_status;
+result_printer namespace_print_list, namespace_print;
+result_printer entity_print_list, entity_print, key_print_list, key_print;
+/* "Created the queue orders.", and so on. */
+result_printer command_print_done;
+result_printer command_print_connection_string;
+
+/* A request whose path so far names the invocation's namespace. */
+struct api_request command_request(const char *method, const struct invocation *invocation,
+                                   const struct api_client *client);
+/* Asks whether to delete what the invocation names, unless it has --yes. `consequence` ends the question. */
+enum status command_confirm_deletion(const struct invocation *invocation, const struct api_client *client,
+                                     const char *consequence, struct error *error);
 
 /* Carries out a command line, and returns the exit status: 0, 1 for a failure, or 2 for a mistake in its form. */
 int commands_main(int argc, char **argv);

@@ -89,13 +89,14 @@ const char *context_endpoint(const struct context *context, size_t index)
     return json_object_get_string(json_member_element(context->file, "endpoints", index));
 }
 
-char *context_connection_string(const struct context *context, const json_object *name_space)
+char *context_connection_string(const struct context *context, const json_object *key, const char *which)
 {
     struct bytes host = authority_of(json_member_text(context->file, "client_endpoint"), CLIENT_SCHEME);
     if (host.size == 0)
         host = authority_of(context_endpoint(context, 0), API_SCHEME);
-    const json_object *rule = json_member_element(name_space, "rules", 0);
-    return text_format("Endpoint=" CLIENT_SCHEME "%.*s;SharedAccessKeyName=%s;SharedAccessKey=%s%s", BYTES_FORMAT(host),
-                       json_member_text(rule, "name"), json_member_text(rule, "primary_key"),
+    const char *entity = json_member_text(key, "entity");
+    return text_format("Endpoint=" CLIENT_SCHEME "%.*s;SharedAccessKeyName=%s;SharedAccessKey=%s%s%s%s",
+                       BYTES_FORMAT(host), json_member_text(key, "name"), json_member_text(key, which),
+                       entity[0] != '\0' ? ";EntityPath=" : "", entity,
                        json_member_flag(context->file, "plain_text") ? ";UseDevelopmentEmulator=true" : "");
 }

@@ -18,5 +18,6 @@ void context_free(struct context *context);
 /* "https://HOST:PORT", perhaps with a final slash. */
 const char *context_endpoint(const struct context *context, size_t index);
 
-/* For applications, with the first key of a namespace as the API describes it. The caller frees it. */
-char *context_connection_string(const struct context *context, const json_object *name_space);
+/* For applications, from a key as the API describes it. `which` is "primary_key" or "secondary_key". The caller frees
+ * it. */
+char *context_connection_string(const struct context *context, const json_object *key, const char *which);

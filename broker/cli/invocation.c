@@ -1,9 +1,8 @@
 #include "broker/cli/invocation.h"
 
 #include <getopt.h>
-#include <stdio.h>
 
-#include "base/quantity.h"
+#include "broker/cli/setting_flags.h"
 
 const struct option_definition OPTIONS[OPTION_COUNT] = {
     [OPTION_CONFIG] = {"config", "FILE", "the node's configuration (required)"},
@@ -12,6 +11,25 @@ const struct option_definition OPTIONS[OPTION_COUNT] = {
     [OPTION_NODES] = {"nodes", "N", "1, 3 or 5 (default 3, or as many as DIR holds)"},
     [OPTION_QUEUE] = {"queue", "NAME", "create this queue if it is missing; may be repeated"},
     [OPTION_SET] = {"set", "KEY=VALUE", "add a setting to every node's configuration; may be repeated"},
+    [OPTION_PARTITIONED] = {"partitioned", NULL, "the same as --partitions 16"},
+    [OPTION_MATCH_ALL] = {"match-all", NULL, "filter: take every message (the default)"},
+    [OPTION_MATCH_NONE] = {"match-none", NULL, "filter: take no message"},
+    [OPTION_SQL] = {"sql", "EXPRESSION", "filter: take the messages for which this is true"},
+    [OPTION_PARAMETER] = {"parameter", "@NAME[:TYPE]=VALUE", "a parameter of --sql; may be repeated"},
+    [OPTION_FIRST_FIELD] = {"correlation-id", "TEXT", "correlation filter: the message must have this correlation id"},
+    {"message-id", "TEXT", "likewise"},
+    {"to", "TEXT", "likewise"},
+    {"reply-to", "TEXT", "likewise"},
+    {"subject", "TEXT", "likewise"},
+    {"session-id", "TEXT", "likewise"},
+    {"reply-to-session-id", "TEXT", "likewise"},
+    {"content-type", "TEXT", "likewise"},
+    [OPTION_PROPERTY] = {"property", "NAME[:TYPE]=VALUE", "likewise, for an application property; may be repeated"},
+    [OPTION_ACTION] = {"action", "SQL", "what to change in each message that the filter takes"},
+    [OPTION_ACTION_PARAMETER] = {"action-parameter", "@NAME[:TYPE]=VALUE", "a parameter of --action; may be repeated"},
+    [OPTION_ENTITY] = {"entity", "NAME", "the queue or topic that has the keys (default: the namespace itself)"},
+    [OPTION_RIGHTS] = {"rights", "LIST", "any of send, listen and manage, with commas between (required)"},
+    [OPTION_SECONDARY] = {"secondary", NULL, "replace the secondary key instead of the primary"},
     [OPTION_CONTEXT] = {"context", "FILE", "the cluster's context file (default $RAFTBUS_CONTEXT)"},
     [OPTION_NAMESPACE] = {"namespace", "NAME", "the namespace to work in (default: the context's)"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},
@@ -21,7 +39,13 @@ const struct option_definition OPTIONS[OPTION_COUNT] = {
 };
 
 /* What getopt returns for an option, clear of the characters that it returns itself. */
-enum { CODE_WORD = 1, CODE_FIRST_OPTION = 256, CODE_FIRST_SETTING = CODE_FIRST_OPTION + (int)OPTION_COUNT };
+enum {
+    CODE_WORD = 1,
+    CODE_FIRST_OPTION = 256,
+    CODE_FIRST_SETTING = CODE_FIRST_OPTION + (int)OPTION_COUNT,
+    CODE_FIRST_QUOTA = CODE_FIRST_SETTING + (int)SETTING_COUNT,
+    CODE_END = CODE_FIRST_QUOTA + (int)QUOTA_COUNT,
+};
 
 static void add(struct texts *texts, const char *text)
 {
@@ -29,41 +53,37 @@ static void add(struct texts *texts, const char *text)
     texts->list[texts->count++] = text;
 }
 
-struct setting_text setting_format(enum setting_id id, uint64_t value)
+static const struct setting *setting_of(int code)
 {
-    struct setting_text result;
-    if (SETTINGS[id].type == SETTING_DURATION)
-        snprintf(result.text, sizeof result.text, "%s", duration_format(value).text);
-    else
-        snprintf(result.text, sizeof result.text, "%" PRIu64, value);
-    return result;
+    return code < CODE_FIRST_QUOTA ? &SETTINGS[code - CODE_FIRST_SETTING] : &QUOTAS[code - CODE_FIRST_QUOTA];
 }
 
-static enum status take_setting(struct invocation *invocation, size_t id, const char *text, struct error *error)
+static enum status take_setting(struct invocation *invocation, int code, const char *text, struct error *error)
 {
-    const struct setting *setting = &SETTINGS[id];
-    uint64_t *value = &invocation->settings.values[id];
-    add(&invocation->options[OPTION_SETTINGS], setting->flag);
-    invocation->setting_given[id] = true;
-    enum status status = setting->type == SETTING_DURATION
-                             ? duration_parse(text, value, error)
-                             : number_parse(text, setting->minimum, setting->maximum, value, error);
-    return status == RB_OK ? RB_OK : error_wrap(error, "--%s", setting->flag);
+    const struct setting *setting = setting_of(code);
+    bool is_quota = code >= CODE_FIRST_QUOTA;
+    add(&invocation->options[is_quota ? OPTION_QUOTAS : OPTION_SETTINGS], setting->flag);
+    if (setting_flag_parse(setting, text, is_quota ? invocation->quotas : invocation->settings, error) != RB_OK)
+        return error_wrap(error, "--%s", setting->flag);
+    return RB_OK;
 }
 
 static void list_options(struct option *option)
 {
     for (int id = 0; id < OPTION_COUNT; id++)
-        if (id != OPTION_SETTINGS)
+        if (OPTIONS[id].flag != NULL)
             *option++ = (struct option){OPTIONS[id].flag, OPTIONS[id].argument != NULL, NULL, CODE_FIRST_OPTION + id};
-    for (int id = 0; id < SETTING_COUNT; id++)
-        *option++ = (struct option){SETTINGS[id].flag, required_argument, NULL, CODE_FIRST_SETTING + id};
+    for (int code = CODE_FIRST_SETTING; code < CODE_END; code++) {
+        const struct setting *setting = setting_of(code);
+        *option++ = (struct option){
+            setting->flag, setting->type == SETTING_BOOLEAN ? optional_argument : required_argument, NULL, code};
+    }
 }
 
 enum status invocation_parse(struct invocation *invocation, int argc, char **argv, struct error *error)
 {
-    *invocation = (struct invocation){0};
-    struct option options[(int)OPTION_COUNT + SETTING_COUNT] = {0};
+    *invocation = (struct invocation){.settings = json_object_new_object(), .quotas = json_object_new_object()};
+    struct option options[CODE_END - CODE_FIRST_OPTION + 1] = {0};
     list_options(options);
     for (int code, at = optind; (code = getopt_long(argc, argv, "-:h", options, NULL)) != -1; at = optind) {
         if (code == '?')
@@ -74,16 +94,23 @@ enum status invocation_parse(struct invocation *invocation, int argc, char **arg
             add(&invocation->words, optarg);
         else if (code < CODE_FIRST_SETTING)
             add(&invocation->options[code == 'h' ? OPTION_HELP : code - CODE_FIRST_OPTION], optarg);
-        else if (take_setting(invocation, (size_t)(code - CODE_FIRST_SETTING), optarg, error) != RB_OK)
+        else if (take_setting(invocation, code, optarg, error) != RB_OK)
             return error->code;
     }
     for (int i = optind; i < argc; i++) /* after "--" */
         add(&invocation->words, argv[i]);
+    const char *partitions = SETTINGS[SETTING_PARTITIONS].name;
+    if (invocation_has(invocation, OPTION_PARTITIONED) && json_member_number(invocation->settings, partitions) != 0)
+        return error_set(error, RB_INVALID, "give either --partitioned or --partitions");
+    if (invocation_has(invocation, OPTION_PARTITIONED))
+        json_set_number(invocation->settings, partitions, PARTITIONS_STANDARD);
     return RB_OK;
 }
 
 void invocation_free(struct invocation *invocation)
 {
+    json_object_put(invocation->settings);
+    json_object_put(invocation->quotas);
     free(invocation->words.list);
     for (size_t id = 0; id < OPTION_COUNT; id++)
         free(invocation->options[id].list);

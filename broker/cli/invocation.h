@@ -1,7 +1,8 @@
 /* A command line, taken apart. */
 #pragma once
 
-#include "broker/model/settings.h"
+#include "broker/admin/json.h"
+#include "broker/filter/rule.h"
 
 enum option_id {
     OPTION_CONFIG,
@@ -11,6 +12,19 @@ enum option_id {
     OPTION_QUEUE,
     OPTION_SET,
     OPTION_SETTINGS, /* stands for the flags of all the SETTINGS */
+    OPTION_QUOTAS,   /* and this for those of the QUOTAS */
+    OPTION_PARTITIONED,
+    OPTION_MATCH_ALL,
+    OPTION_MATCH_NONE,
+    OPTION_SQL,
+    OPTION_PARAMETER,
+    OPTION_FIRST_FIELD, /* one for each correlation_field */
+    OPTION_PROPERTY = OPTION_FIRST_FIELD + (int)CORRELATION_FIELD_COUNT,
+    OPTION_ACTION,
+    OPTION_ACTION_PARAMETER,
+    OPTION_ENTITY,
+    OPTION_RIGHTS,
+    OPTION_SECONDARY,
     OPTION_CONTEXT,
     OPTION_NAMESPACE,
     OPTION_JSON,
@@ -36,10 +50,11 @@ struct texts {
 /* Its texts are borrowed from `argv`. */
 struct invocation {
     struct texts words;                 /* all that is not an option */
-    struct texts options[OPTION_COUNT]; /* each use's argument; for a setting, its flag */
-    const char *name;                   /* the command's own argument, once the command is known */
-    struct settings settings;           /* those that were given */
-    bool setting_given[SETTING_COUNT];
+    struct texts options[OPTION_COUNT]; /* each use's argument; for a setting or quota, its flag */
+    json_object *settings, *quotas;     /* those that were given, as the API takes them */
+    /* Once the command is known: */
+    const struct command *command;
+    const char *name; /* its own argument */
 };
 
 /* Options may stand anywhere. It must be freed after a failure too. */
@@ -57,10 +72,3 @@ static inline const char *invocation_value(const struct invocation *invocation, 
     const struct texts *uses = &invocation->options[id];
     return uses->count > 0 ? uses->list[uses->count - 1] : absent;
 }
-
-struct setting_text {
-    char text[24];
-};
-
-/* As its flag takes it. */
-struct setting_text setting_format(enum setting_id id, uint64_t value);

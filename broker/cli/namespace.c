@@ -1,12 +1,17 @@
 #include "broker/cli/commands.h"
-#include "broker/cli/terminal.h"
+#include "broker/cli/setting_flags.h"
 
-static enum status ask_about(const char *method, const char *name, struct api_client *client, json_object **result,
-                             struct error *error)
+/* Releases the body. */
+static enum status ask(const char *method, const char *name, json_object *body, struct api_client *client,
+                       json_object **result, struct error *error)
 {
-    if (api_client_call(client, &(struct api_request){method, .path = {"namespaces", name}}, result, error) != RB_OK)
-        return error->code;
-    char *connection_string = context_connection_string(api_client_context(client), *result);
+    enum status status =
+        api_client_call(client, &(struct api_request){method, {"namespaces", name}, body}, result, error);
+    json_object_put(body);
+    if (status != RB_OK || json_member_length(*result, "keys") == 0)
+        return status;
+    char *connection_string =
+        context_connection_string(api_client_context(client), json_member_element(*result, "keys", 0), "primary_key");
     json_set_text(*result, "connection_string", connection_string);
     free(connection_string);
     return RB_OK;
@@ -15,29 +20,36 @@ static enum status ask_about(const char *method, const char *name, struct api_cl
 enum status namespace_create(const struct invocation *invocation, struct api_client *client, json_object **result,
                              struct error *error)
 {
-    return ask_about("PUT", invocation->name, client, result, error);
+    return ask("PUT", invocation->name, NULL, client, result, error);
 }
 
-enum status namespace_show(const struct invocation *invocation, struct api_client *client, json_object **result,
-                           struct error *error)
+enum status namespace_get(const struct invocation *invocation, struct api_client *client, json_object **result,
+                          struct error *error)
 {
-    return ask_about("GET", invocation->name, client, result, error);
+    return ask("GET", invocation->name, NULL, client, result, error);
 }
 
-void namespace_print(json_object *result)
+enum status namespace_update(const struct invocation *invocation, struct api_client *client, json_object **result,
+                             struct error *error)
 {
-    terminal_line(stdout, "%s", json_member_text(result, "connection_string"));
+    json_object *body = json_object_new_object();
+    json_set(body, "quotas", json_object_get(invocation->quotas));
+    return ask("PATCH", invocation->name, body, client, result, error);
 }
 
-enum status namespace_list(const struct invocation *invocation, struct api_client *client, json_object **result,
-                           struct error *error)
+void namespace_print(const struct invocation *invocation, json_object *result)
 {
     (void)invocation;
-    return api_client_call(client, &(struct api_request){"GET", .path = {"namespaces"}}, result, error);
+    struct table table = {.columns = 2};
+    table_add(&table, "connection string");
+    table_add(&table, "%s", json_member_text(result, "connection_string"));
+    setting_flags_tabulate(&table, QUOTAS, QUOTA_COUNT, json_member(result, "quotas", json_type_object));
+    table_print(&table, stdout);
 }
 
-void namespace_print_list(json_object *result)
+void namespace_print_list(const struct invocation *invocation, json_object *result)
 {
+    (void)invocation;
     for (size_t i = 0; i < json_member_length(result, "namespaces"); i++)
         terminal_line(stdout, "%s", json_member_text(json_member_element(result, "namespaces", i), "name"));
 }

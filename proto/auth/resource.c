@@ -53,6 +53,9 @@ bool resource_path_of_address(struct bytes address, struct resource_path *path)
 
 bool resource_path_of_uri(struct bytes uri, struct resource_path *path)
 {
+    /* Administration clients sign a request's whole URL. */
+    const uint8_t *query = uri.size > 0 ? memchr(uri.data, '?', uri.size) : NULL;
+    uri.size = query != NULL ? (size_t)(query - uri.data) : uri.size;
     drop_scheme(&uri);
     return set_path(path, after_first_slash(uri));
 }

@@ -11,7 +11,8 @@ struct resource_path {
 };
 
 /* Both take "scheme://host:port/path", and return false for a path that is too long or badly encoded. They differ over
- * a text with no scheme: a link's address is then all path, while a token's resource starts with a host. */
+ * a text with no scheme: a link's address is then all path, while a token's resource starts with a host.
+ * A resource's query is dropped. */
 bool resource_path_of_address(struct bytes address, struct resource_path *path);
 bool resource_path_of_uri(struct bytes uri, struct resource_path *path);
 

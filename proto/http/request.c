@@ -184,6 +184,20 @@ struct bytes http_request_header(const struct http_request *request, const char 
     return (struct bytes){0};
 }
 
+struct bytes http_request_parameter(const struct http_request *request, const char *name)
+{
+    for (struct bytes rest = request->query; rest.size > 0;) {
+        struct bytes value = take_until(&rest, '&');
+        struct buffer key = {0};
+        bool found = http_percent_decode(take_until(&value, '='), &key) &&
+                     bytes_equal_ignoring_case(buffer_bytes(&key), bytes_of_text(name));
+        buffer_free(&key);
+        if (found)
+            return value;
+    }
+    return (struct bytes){0};
+}
+
 bool http_percent_decode(struct bytes encoded, struct buffer *decoded)
 {
     for (struct reader reader = reader_of(encoded); reader_has_more(&reader);) {

@@ -53,5 +53,8 @@ enum http_progress http_parser_feed(struct http_parser *parser, struct bytes *in
 /* The value of the first header of that name, in any case. Empty if there is none. */
 struct bytes http_request_header(const struct http_request *request, const char *name);
 
+/* The value of the query's first parameter of that name, in any case, still percent-encoded. Empty if there is none. */
+struct bytes http_request_parameter(const struct http_request *request, const char *name);
+
 /* Appends the decoded bytes. False if a '%' lacks its two hexadecimal digits. */
 bool http_percent_decode(struct bytes encoded, struct buffer *decoded);

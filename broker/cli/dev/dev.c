@@ -71,7 +71,8 @@ static enum status fetch_connection_string(struct dev *dev, struct error *error)
     struct api_request request = {"GET", .path = {"namespaces", SITE_NAMESPACE}};
     if (api_client_call(dev->client, &request, &space, error) != RB_OK)
         return error->code;
-    dev->connection_string = context_connection_string(api_client_context(dev->client), space);
+    dev->connection_string = context_connection_string(api_client_context(dev->client),
+                                                       json_member_element(space, "keys", 0), "primary_key");
     json_object_put(space);
     return RB_OK;
 }

@@ -1,0 +1,104 @@
+#include "broker/admin/json_settings.h"
+
+json_object *setting_to_json(const struct setting *setting, uint64_t value, struct bytes text)
+{
+    switch (setting->type) {
+    case SETTING_BOOLEAN:
+        return json_object_new_boolean(value != 0);
+    case SETTING_CHOICE:
+        return json_object_new_string(STATUS_NAMES[value]);
+    case SETTING_TEXT:
+        return json_of_bytes(text);
+    default:
+        return setting->type == SETTING_DURATION && value == FOREVER ? NULL : json_object_new_uint64(value);
+    }
+}
+
+json_object *settings_to_json(const struct settings *settings, enum entity_kind kind)
+{
+    json_object *described = json_object_new_object();
+    for (enum setting_id id = 0; id < SETTING_COUNT; id++) {
+        const struct setting *setting = &SETTINGS[id];
+        struct bytes text = setting->type == SETTING_TEXT ? settings_text(settings, id) : (struct bytes){0};
+        if ((setting->kinds & kind) != 0)
+            json_set(described, setting->name, setting_to_json(setting, settings->values[id], text));
+    }
+    return described;
+}
+
+json_object *quotas_to_json(const struct quotas *quotas)
+{
+    json_object *described = json_object_new_object();
+    for (size_t id = 0; id < QUOTA_COUNT; id++)
+        json_set_number(described, QUOTAS[id].name, quotas->values[id]);
+    return described;
+}
+
+enum status status_parse(struct bytes name, uint64_t *status, struct error *error)
+{
+    for (*status = 0; *status < ARRAY_LENGTH(STATUS_NAMES); ++*status)
+        if (bytes_equal_text(name, STATUS_NAMES[*status]))
+            return RB_OK;
+    return error_set(error, RB_INVALID, "a status is %s, %s, %s or %s", STATUS_NAMES[0], STATUS_NAMES[1],
+                     STATUS_NAMES[2], STATUS_NAMES[3]);
+}
+
+static enum status read_value(const struct setting *setting, json_object *given, uint64_t *value, struct error *error)
+{
+    const char *expected = "a whole number, and not negative";
+    if (setting->type == SETTING_CHOICE)
+        return status_parse(json_bytes(given), value, error);
+    if (setting->type == SETTING_TEXT) {
+        expected = given == NULL || json_object_is_type(given, json_type_string) ? NULL : "a string";
+    } else if (setting->type == SETTING_BOOLEAN) {
+        expected = json_object_is_type(given, json_type_boolean) ? NULL : "true or false";
+        *value = json_object_get_boolean(given) != 0;
+    } else if (given == NULL ? setting->type == SETTING_DURATION
+                             : json_object_is_type(given, json_type_int) && json_object_get_int64(given) >= 0) {
+        expected = NULL;
+        *value = given == NULL ? FOREVER : json_object_get_uint64(given);
+    }
+    return expected == NULL ? RB_OK : error_set(error, RB_INVALID, "'%s' must be %s", setting->name, expected);
+}
+
+/* `count` if there is none. */
+static size_t find_row(const struct setting *table, size_t count, const char *name)
+{
+    size_t id = 0;
+    while (id < count && strcmp(table[id].name, name) != 0)
+        id++;
+    return id;
+}
+
+enum status settings_from_json(json_object *given, enum entity_kind kind, struct settings *settings,
+                               struct error *error)
+{
+    if (given == NULL)
+        return RB_OK;
+    json_object_object_foreach (given, name, value) {
+        size_t id = find_row(SETTINGS, SETTING_COUNT, name);
+        if (id == SETTING_COUNT)
+            return error_set(error, RB_INVALID, "unknown setting '%s'", name);
+        if ((SETTINGS[id].kinds & kind) == 0)
+            return error_set(error, RB_INVALID, "this kind of entity has no setting '%s'", name);
+        if (read_value(&SETTINGS[id], value, &settings->values[id], error) != RB_OK)
+            return error->code;
+        if (SETTINGS[id].type == SETTING_TEXT)
+            settings_set_text(settings, (enum setting_id)id, json_bytes(value));
+    }
+    return RB_OK;
+}
+
+enum status quotas_from_json(json_object *given, struct quotas *quotas, struct error *error)
+{
+    if (given == NULL)
+        return RB_OK;
+    json_object_object_foreach (given, name, value) {
+        size_t id = find_row(QUOTAS, QUOTA_COUNT, name);
+        if (id == QUOTA_COUNT)
+            return error_set(error, RB_INVALID, "unknown quota '%s'", name);
+        if (read_value(&QUOTAS[id], value, &quotas->values[id], error) != RB_OK)
+            return error->code;
+    }
+    return RB_OK;
+}

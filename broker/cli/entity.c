@@ -1,0 +1,163 @@
+/* The commands of queues, topics, subscriptions and rules. */
+#include "broker/cli/commands.h"
+#include "broker/cli/rule_flags.h"
+#include "broker/cli/setting_flags.h"
+
+static const char *const PLURALS[] = {[TARGET_QUEUE] = "queues",
+                                      [TARGET_TOPIC] = "topics",
+                                      [TARGET_SUBSCRIPTION] = "subscriptions",
+                                      [TARGET_RULE] = "rules"};
+
+/* Fills in the path to the thing of that kind which `names` names, and cuts `names` apart for it. Only a topic's name
+ * can hold slashes, so the others are taken from the end. */
+static bool add_path(struct api_request *request, enum target_kind kind, char *names)
+{
+    for (; kind != TARGET_NAMESPACE; kind = TARGET_KINDS[kind].parent) {
+        size_t level = TARGET_KINDS[kind].level;
+        char *slash = level > LEVEL_ENTITY ? strrchr(names, '/') : NULL;
+        if (level > LEVEL_ENTITY && slash == NULL)
+            return false;
+        request->path[2 * level] = PLURALS[kind];
+        request->path[2 * level + 1] = slash != NULL ? slash + 1 : names;
+        if (slash != NULL)
+            *slash = '\0';
+    }
+    return true;
+}
+
+/* `named` is the kind of thing that the command's argument names. Releases the body. */
+static enum status ask(const char *method, enum target_kind named, json_object *body,
+                       const struct invocation *invocation, struct api_client *client, json_object **result,
+                       struct error *error)
+{
+    enum target_kind kind = invocation->command->kind;
+    struct api_request request = command_request(method, invocation, client);
+    request.path[2 * (size_t)TARGET_KINDS[kind].level] = PLURALS[kind];
+    request.body = body;
+    char *names = text_copy(invocation->name != NULL ? invocation->name : "");
+    enum status status = add_path(&request, named, names) ? api_client_call(client, &request, result, error)
+                                                          : error_set(error, RB_INVALID, "'%s' is not of the form %s",
+                                                                      invocation->name, invocation->command->argument);
+    free(names);
+    json_object_put(body);
+    return status;
+}
+
+static json_object *settings_body(const struct invocation *invocation)
+{
+    json_object *body = json_object_new_object();
+    if (invocation->command->kind != TARGET_RULE)
+        json_set(body, "settings", json_object_get(invocation->settings));
+    return body;
+}
+
+enum status entity_create(const struct invocation *invocation, struct api_client *client, json_object **result,
+                          struct error *error)
+{
+    enum target_kind kind = invocation->command->kind;
+    json_object *body = settings_body(invocation);
+    json_object *rule = kind == TARGET_RULE ? body : kind == TARGET_SUBSCRIPTION ? json_set_object(body, "rule") : NULL;
+    if (rule == NULL || rule_flags_parse(invocation, rule, error) == RB_OK)
+        return ask("PUT", kind, body, invocation, client, result, error);
+    json_object_put(body);
+    return error->code;
+}
+
+enum status entity_list(const struct invocation *invocation, struct api_client *client, json_object **result,
+                        struct error *error)
+{
+    return ask("GET", TARGET_KINDS[invocation->command->kind].parent, NULL, invocation, client, result, error);
+}
+
+enum status entity_show(const struct invocation *invocation, struct api_client *client, json_object **result,
+                        struct error *error)
+{
+    return ask("GET", invocation->command->kind, NULL, invocation, client, result, error);
+}
+
+enum status entity_update(const struct invocation *invocation, struct api_client *client, json_object **result,
+                          struct error *error)
+{
+    return ask("PATCH", invocation->command->kind, settings_body(invocation), invocation, client, result, error);
+}
+
+enum status entity_delete(const struct invocation *invocation, struct api_client *client, json_object **result,
+                          struct error *error)
+{
+    enum target_kind kind = invocation->command->kind;
+    if (command_confirm_deletion(invocation, client, kind == TARGET_RULE ? "" : ", with all its messages", error) !=
+        RB_OK)
+        return error->code;
+    return ask("DELETE", kind, NULL, invocation, client, result, error);
+}
+
+static void add_summary(struct table *table, enum target_kind kind, json_object *described)
+{
+    struct buffer flags = {0};
+    if (kind == TARGET_RULE)
+        rule_flags_summarise(&flags, described);
+    else
+        setting_flags_summarise(&flags, SETTINGS, SETTING_COUNT, json_member(described, "settings", json_type_object));
+    table_add(table, "%.*s", BYTES_FORMAT(buffer_bytes(&flags)));
+    buffer_free(&flags);
+}
+
+void entity_print_list(const struct invocation *invocation, json_object *result)
+{
+    enum target_kind kind = invocation->command->kind;
+    struct table table = {.columns = 2};
+    table_add(&table, "name");
+    table_add(&table, "%s", kind == TARGET_RULE ? "rule" : "settings other than the defaults");
+    for (size_t i = 0; i < json_member_length(result, PLURALS[kind]); i++) {
+        json_object *described = json_member_element(result, PLURALS[kind], i);
+        table_add(&table, "%s", json_member_text(described, "name"));
+        add_summary(&table, kind, described);
+    }
+    table_print(&table, stdout);
+}
+
+static void add_counts(struct table *table, json_object *counts)
+{
+    static const char *const labels[][2] = {{"subscriptions", "subscriptions"},
+                                            {"active", "active"},
+                                            {"deferred", "deferred"},
+                                            {"scheduled", "scheduled"},
+                                            {"dead_lettered", "dead-lettered"},
+                                            {"transferring", "transferring"},
+                                            {"transfer_dead_lettered", "transfer dead-lettered"},
+                                            {"size_bytes", "size in bytes"}};
+    for (size_t i = 0; i < ARRAY_LENGTH(labels); i++) {
+        if (json_member(counts, labels[i][0], json_type_int) == NULL)
+            continue;
+        table_add(table, "%s", labels[i][1]);
+        table_add(table, "%" PRIu64, json_member_number(counts, labels[i][0]));
+    }
+}
+
+static void add_partition(struct table *table, size_t number, const json_object *partition)
+{
+    char *replicas = json_member_joined(partition, "replicas");
+    uint64_t leader = json_member_number(partition, "leader");
+    table_add(table, "partition %zu", number);
+    if (leader != 0)
+        table_add(table, "led by node %" PRIu64 ", with replicas on %s", leader, replicas);
+    else
+        table_add(table, "down and not counted, with replicas on %s", replicas);
+    free(replicas);
+}
+
+void entity_print(const struct invocation *invocation, json_object *result)
+{
+    struct table table = {.columns = 2};
+    table_add(&table, "name");
+    table_add(&table, "%s", json_member_text(result, "name"));
+    if (invocation->command->kind == TARGET_RULE) {
+        table_add(&table, "rule");
+        add_summary(&table, TARGET_RULE, result);
+    }
+    add_counts(&table, json_member(result, "counts", json_type_object));
+    setting_flags_tabulate(&table, SETTINGS, SETTING_COUNT, json_member(result, "settings", json_type_object));
+    for (size_t i = 0; i < json_member_length(result, "partitions"); i++)
+        add_partition(&table, i, json_member_element(result, "partitions", i));
+    table_print(&table, stdout);
+}

@@ -1,0 +1,43 @@
+/* What the commands of several nouns have in common. */
+#include <ctype.h>
+
+#include "broker/cli/commands.h"
+#include "broker/cli/terminal.h"
+
+static const char *namespace_of(const struct invocation *invocation, const struct api_client *client)
+{
+    return invocation_value(invocation, OPTION_NAMESPACE, api_client_context(client)->namespace_name);
+}
+
+struct api_request command_request(const char *method, const struct invocation *invocation,
+                                   const struct api_client *client)
+{
+    return (struct api_request){method, .path = {"namespaces", namespace_of(invocation, client)}};
+}
+
+enum status command_confirm_deletion(const struct invocation *invocation, const struct api_client *client,
+                                     const char *consequence, struct error *error)
+{
+    if (invocation_has(invocation, OPTION_YES))
+        return RB_OK;
+    char *question = text_format("Delete the %s '%s' of the namespace '%s'%s?", invocation->command->noun,
+                                 invocation->name, namespace_of(invocation, client), consequence);
+    enum status answer = terminal_confirm(question, error);
+    free(question);
+    return answer;
+}
+
+void command_print_done(const struct invocation *invocation, json_object *result)
+{
+    (void)result;
+    const struct command *command = invocation->command;
+    terminal_line(stdout, "%c%sd the %s %s.", toupper(command->verb[0]), command->verb + 1, command->noun,
+                  invocation->name);
+}
+
+void command_print_connection_string(const struct invocation *invocation, json_object *result)
+{
+    bool secondary = invocation_has(invocation, OPTION_SECONDARY);
+    terminal_line(stdout, "%s",
+                  json_member_text(result, secondary ? "secondary_connection_string" : "connection_string"));
+}
