@@ -97,6 +97,8 @@ static void a_scope_covers_whole_segments_in_any_case(void **state)
         const char *uri, *path;
         bool covers;
     } cases[] = {
+        {"https://host:443/a/subscriptions/?api-version=2021-05&next=/b", "a/Subscriptions", true},
+        {"https://host/a?b", "ab", false},
         {"host", "orders", true},
         {"sb://host:5672/", "orders", true},
         {"host/orders", "orders", true},

@@ -19,7 +19,7 @@ static enum status verify(struct exchange *exchange, const char *header, uint64_
     struct bytes token = http_request_header(exchange->request, header);
     if (token.size == 0)
         return error_set(error, RB_UNAUTHORIZED, "MissingToken: the request has no %s header", header);
-    struct realm realm = {namespace_id, http_request_header(exchange->request, "Host")};
+    struct realm realm = {.namespace_id = namespace_id, .host = http_request_header(exchange->request, "Host")};
     return access_verify_token(gateway_catalog(exchange->gateway), realm, token, gateway_time_ms(exchange->gateway),
                                grant, error);
 }

@@ -42,6 +42,7 @@ export async function startCluster(...settings) {
 
   return {
     connectionString: description.connection_string,
+    caFile: description.ca_file,
     nodes,
     cli: (...words) => call("cli", { arguments: words }),
     createQueue: (options = {}) => call("create_queue", { options }),

@@ -5,6 +5,7 @@ import socket
 import pytest
 from azure.servicebus import ServiceBusClient
 
+from administration import Space
 from cluster import Cluster
 from raw_amqp import Connection
 from raw_dotnet import Client
@@ -45,6 +46,14 @@ def fresh_cluster(start_cluster):
 def queue(cluster):
     """A new queue with the default settings, on the shared cluster."""
     return cluster.create_queue()
+
+
+@pytest.fixture
+def space(cluster):
+    """A new, empty namespace on the shared cluster."""
+    space = Space(cluster)
+    yield space
+    space.clear()
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import json
 import socket
 import ssl
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -76,7 +77,7 @@ def test_the_api_takes_only_an_operators_token(cluster, queue, prefix):
 
 
 def test_secrets_stay_out_of_the_logs(cluster):
-    assert ask(cluster, "GET", "/$api/namespaces/default")[1]["rules"][0]["primary_key"] == cluster.key
+    assert ask(cluster, "GET", "/$api/namespaces/default")[1]["keys"][0]["primary_key"] == cluster.key
     for node in cluster.nodes:
         assert token_of(cluster) not in node.log()
         assert cluster.key not in node.log()
@@ -109,6 +110,12 @@ def test_a_queue_made_through_one_node_is_there_on_the_others(cluster):
         ({"settings": {"max_delivery_count": -1}}, "not negative"),
         ({"settings": {"max_delivery_count": 2**64 + 3}}, "must be from 1 to"),
         ({"settings": {"lock_duration_ms": 1}}, "must be from 5000 to 300000"),
+        ({"settings": {"max_delivery_count": None}}, "whole number"),
+        ({"settings": {"lock_duration_ms": None}}, "must be from 5000 to 300000"),
+        ({"settings": {"requires_session": 1}}, "true or false"),
+        ({"settings": {"status": "on"}}, "a status is active, "),
+        ({"settings": {"user_metadata": 5}}, "must be a string"),
+        ({"settings": {"dead_letter_filter_errors": True}}, "has no setting"),
         ("[]", "expected a JSON object"),
         ('{"settings": {}', "ends too soon"),
         ("{} {}", "expected a JSON object"),
@@ -126,7 +133,9 @@ def test_a_bad_body_is_refused_with_its_cause(cluster, body, cause):
 @pytest.mark.parametrize(
     ("method", "path", "expected"),
     [
-        ("GET", "/", (404, "not-found")),
+        ("GET", "/$api/nothing", (404, "not-found")),
+        ("PUT", "/$api/namespaces/default/topics/t/subscriptions", (405, "not-allowed")),
+        ("GET", "/$api/namespaces/default/keys/%ff", (404, "not-found")),
         ("POST", "/$health", (405, "not-allowed")),
         ("POST", "/$api/cluster/found", (409, "exists")),
         ("GET", "/$api/namespaces/missing/queues", (404, "not-found")),
@@ -142,13 +151,49 @@ def test_a_bad_request_gets_a_json_error(cluster, method, path, expected):
     assert (status, answer["error"]) == expected
 
 
+def test_a_rules_values_may_be_plain_json(cluster, space):
+    space.cli("topic", "create", "t")
+    space.cli("subscription", "create", "t/s")
+    rule = f"/$api/namespaces/{space.name}/topics/t/subscriptions/s/rules/r"
+    for given, cause in [
+        ({"type": "regex"}, "a filter's 'type'"),
+        ({"type": "true", "expression": "a = 1"}, "unknown key 'expression'"),
+        ({"type": "correlation", "label": "x"}, "unknown key 'label'"),
+        ({"type": "correlation", "subject": 5}, "'subject' must be a string"),
+        ({"type": "correlation", "properties": {"a": [1]}}, "'a': a value is"),
+        ({"type": "correlation", "properties": {"a": {"type": "int"}}}, "'a': a value is"),
+    ]:
+        status, answer = ask(cluster, "PUT", rule, {"filter": given})
+        assert (status, cause in answer["message"]) == (400, True), answer
+    properties = {"text": "5", "yes": True, "whole": 5, "real": 0.5, "small": {"type": "int", "value": 5}}
+    status, made = ask(cluster, "PUT", rule, {"filter": {"type": "correlation", "properties": properties}})
+    assert status == 201
+    assert made["filter"]["properties"] == properties | {
+        "whole": {"type": "long", "value": "5"},
+        "real": {"type": "double", "value": "0.5"},
+        "small": {"type": "int", "value": "5"},
+    }
+
+
+def test_changes_that_race_through_several_nodes_all_hold(cluster, space):
+    def create_key(number):
+        path = f"/$api/namespaces/{space.name}/keys/k{number}"
+        return ask(cluster, "PUT", path, {"rights": ["send"]}, port=cluster.nodes[number % 3].port)
+
+    with ThreadPoolExecutor(11) as threads:
+        answers = list(threads.map(create_key, range(11)))
+    assert [status for status, _ in answers] == [201] * 11
+    keys = space.cli("key", "list")["keys"]
+    assert all(key in keys for key in [space.root, *(made for _, made in answers)])
+
+
 def test_pipelined_requests_are_answered_in_order(cluster):
     slow = f"GET /$api/cluster HTTP/1.1\r\nAuthorization: Bearer {token_of(cluster)}\r\n\r\n"
-    requests = (slow + "HEAD /$health HTTP/1.1\r\n\r\n") * 3 + "GET / HTTP/1.1\r\nConnection: close\r\n\r\n"
+    requests = (slow + "HEAD /$health HTTP/1.1\r\n\r\n") * 3 + "GET /queue HTTP/1.1\r\nConnection: close\r\n\r\n"
     answers = converse(cluster.nodes[0].port, requests.encode()).split(b"HTTP/1.1 ")[1:]
     assert [(answer[:3], b"healthy" in answer) for answer in answers] == [
         *[(b"200", True), (b"200", False)] * 3,
-        (b"404", False),
+        (b"401", False),
     ]
     assert answers[1].endswith(b"\r\n\r\n")
 

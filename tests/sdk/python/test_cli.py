@@ -45,7 +45,7 @@ def edit_context(cluster, tmp_path):
 
 def test_every_command_has_help():
     overview = raftbus("--help")
-    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: NAME)?  ", overview.stdout, re.MULTILINE)
+    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/]+)?  ", overview.stdout, re.MULTILINE)
     assert overview.returncode == 0
     assert {"serve", "dev", "cluster status", "queue create", "namespace create"} <= set(commands)
     for command in commands:
@@ -58,7 +58,7 @@ def test_every_command_has_help():
 
 def test_the_manual_names_every_command_and_option():
     manual = (Path(__file__).parents[3] / "docs" / "cli.md").read_text()
-    for command in re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: NAME)?  ", raftbus("--help").stdout, re.MULTILINE):
+    for command in re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/]+)?  ", raftbus("--help").stdout, re.MULTILINE):
         assert f"`{command}" in manual
         for flag in re.findall(r"^  (--[a-z-]+)", raftbus(*command.split(), "--help").stdout, re.MULTILINE):
             assert f"`{flag}" in manual
@@ -77,6 +77,12 @@ def test_the_manual_names_every_command_and_option():
         ("queue list --lock-duration 5s", "does not take --lock-duration"),
         ("queue create a --lock-duration 30", "'30' is not a duration"),
         ("queue create a --max-size-mb 1,000", "'1,000' is not a whole number"),
+        ("queue create a --requires-session=maybe", "neither true nor false"),
+        ("queue create a --status off", "a status is active, "),
+        ("queue create a --partitioned --partitions 4", "either --partitioned or --partitions"),
+        ("topic create a --lock-duration 5s", "does not take --lock-duration"),
+        ("queue create a --max-entities 5", "does not take --max-entities"),
+        ("key create k", "needs --rights"),
         ("serve", "needs --config"),
     ],
 )
@@ -101,7 +107,9 @@ def test_a_queues_life(cluster, connect):
     assert partition["replicas"] == [1, 2, 3]
     assert partition["leader"] in partition["replicas"]
     assert re.search(r"^active +2$", cluster.run("queue", "show", name).stdout, re.MULTILINE)
-    assert re.search(rf"^{name} +90s +3 ", cluster.run("queue", "list").stdout, re.MULTILINE)
+    assert re.search(
+        rf"^{name} +--lock-duration=90s --max-delivery-count=3 ", cluster.run("queue", "list").stdout, re.MULTILINE
+    )
 
     assert cluster.run("queue", "create", name).returncode == 1
     assert cluster.run("queue", "delete", name, "--yes").returncode == 0
@@ -129,7 +137,7 @@ def test_a_new_namespace_has_queues_and_a_key_of_its_own(cluster, connect, queue
     space = f"n{uuid.uuid4().hex}"
     connection_string = cluster.cli("namespace", "create", space)["connection_string"]
     assert cluster.key not in connection_string
-    assert cluster.run("namespace", "show", space).stdout == f"{connection_string}\n"
+    assert f" {connection_string}\n" in cluster.run("namespace", "show", space).stdout
     assert {space, "default"} <= set(cluster.run("namespace", "list").stdout.split())
     assert cluster.cli("queue", "list", "--namespace", space) == {"queues": []}
 
@@ -150,8 +158,8 @@ def test_a_context_reads_the_same_as_windows_saves_it(cluster, edit_context):
     path = edit_context(ca_file="beside.pem")
     path.with_name("beside.pem").write_bytes(Path(cluster.ca_file).read_bytes())
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
-    result = raftbus("namespace", "show", "default", "--context", path)
-    assert (result.stdout, result.stderr) == (f"{cluster.connection_string}\n", "")
+    result = raftbus("namespace", "show", "default", "--json", "--context", path)
+    assert (json.loads(result.stdout)["connection_string"], result.stderr) == (cluster.connection_string, "")
     path.chmod(0o644)
     assert "open to every user" in raftbus("queue", "list", "--context", path).stderr
 
