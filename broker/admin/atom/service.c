@@ -13,13 +13,12 @@ static void set_name(struct exchange *exchange, enum target_level level, struct 
     buffer_put(&exchange->parameters[level], name);
 }
 
-static enum status verify(struct exchange *exchange, const char *header, uint64_t namespace_id, struct grant *grant,
+static enum status verify(struct exchange *exchange, const char *header, struct realm realm, struct grant *grant,
                           struct error *error)
 {
     struct bytes token = http_request_header(exchange->request, header);
     if (token.size == 0)
         return error_set(error, RB_UNAUTHORIZED, "MissingToken: the request has no %s header", header);
-    struct realm realm = {.namespace_id = namespace_id, .host = http_request_header(exchange->request, "Host")};
     return access_verify_token(gateway_catalog(exchange->gateway), realm, token, gateway_time_ms(exchange->gateway),
                                grant, error);
 }
@@ -54,7 +53,8 @@ static enum status check_forwarding(struct exchange *exchange, const struct gran
         return RB_OK;
     if (demand(exchange, grant, name, RIGHT_MANAGE, error) != RB_OK) {
         struct grant other;
-        if (verify(exchange, header, grant->namespace_id, &other, error) != RB_OK)
+        if (verify(exchange, header, (struct realm){.namespace_id = grant->namespace_id, .path = name}, &other,
+                   error) != RB_OK)
             return error_wrap(error, "%s", SETTING_ELEMENTS[id]);
         read_bare_scope(http_request_header(exchange->request, header), name, &other);
         if (demand(exchange, &other, name, RIGHT_MANAGE, error) != RB_OK)
@@ -169,7 +169,8 @@ void atom_serve(struct exchange *exchange)
         return;
     }
     struct grant grant = {0};
-    if (verify(exchange, "Authorization", 0, &grant, &error) != RB_OK ||
+    struct realm realm = {.host = http_request_header(exchange->request, "Host"), .path = path.whole.text};
+    if (verify(exchange, "Authorization", realm, &grant, &error) != RB_OK ||
         demand(exchange, &grant, path.whole.text, path.kind == TARGET_RULE ? RIGHT_LISTEN : RIGHT_MANAGE, &error) !=
             RB_OK) {
         if (!exchange_awaits_catalog(exchange))

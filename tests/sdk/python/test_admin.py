@@ -219,7 +219,8 @@ def test_every_kind_of_rule_round_trips(admin):
     parameters = {f"@{name}": value for name, value in VALUES.items()}
     expression = " OR ".join(f"a <> {name}" for name in parameters)
     action = SqlRuleAction("SET b = @text", parameters={"@text": "'"})
-    admin.update_rule("t", "s", rule, filter=SqlRuleFilter(expression, parameters), action=action)
+    rule.filter, rule.action = SqlRuleFilter(expression, parameters), action
+    admin.update_rule("t", "s", rule)
     [rule] = [each for each in admin.list_rules("t", "s") if each.name == "Correlation"]
     assert (rule.filter.sql_expression, rule.filter.parameters) == (expression, parameters)
     assert (rule.action.sql_expression, rule.action.parameters) == ("SET b = @text", {"@text": "'"})
@@ -238,7 +239,9 @@ def test_rules_and_forwarding_take_effect_when_the_call_returns(admin, sdk):
     assert subscription.forward_to == subscription.forward_dead_lettered_messages_to
     assert subscription.forward_to.startswith("sb://localhost:")
     admin.update_subscription("t", subscription, max_delivery_count=3)
-    admin.update_rule("t", "s", admin.get_rule("t", "s", "$Default"), filter=CorrelationRuleFilter(properties={"n": 2}))
+    rule = admin.get_rule("t", "s", "$Default")
+    rule.filter = CorrelationRuleFilter(properties={"n": 2})
+    admin.update_rule("t", "s", rule)
     with sdk.get_topic_sender("t") as sender:
         sender.send_messages([ServiceBusMessage(str(n), application_properties={"n": n}) for n in [1, 2]])
         assert texts(take(sdk, "in/box", 1)) == ["2"]
