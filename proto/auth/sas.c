@@ -15,7 +15,7 @@ static struct bytes take_until(struct bytes *rest, char separator)
 {
     const uint8_t *found = rest->size > 0 ? memchr(rest->data, separator, rest->size) : NULL;
     struct bytes taken = bytes_of(rest->data, found != NULL ? (size_t)(found - rest->data) : rest->size);
-    *rest = bytes_after(*rest, taken.size + 1);
+    *rest = bytes_after(bytes_after(*rest, taken.size), 1);
     return taken;
 }
 
