@@ -221,7 +221,7 @@ class Cluster:
     def create_queue(self, name: str | None = None, **settings: object) -> str:
         """Settings are the command's flags, as in `lock_duration="5s"`. Returns the name, by default a new one."""
         name = name or f"queue-{uuid.uuid4().hex[:12]}"
-        flags = [part for key, value in settings.items() for part in (f"--{key.replace('_', '-')}", value)]
+        flags = [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
         self.cli("queue", "create", name, *flags)
         return name
 

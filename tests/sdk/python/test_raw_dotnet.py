@@ -39,7 +39,7 @@ def client(dotnet):
 
 @pytest.fixture
 def sessions(cluster):
-    return cluster.create_queue(requires_session=True)
+    return cluster.create_queue(requires_session="true")
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def test_a_request_may_name_its_session_by_the_link_alone(client, sessions):
 
 
 def test_a_lapsed_session_lock_detaches(cluster, client):
-    queue = cluster.create_queue(requires_session=True, lock_duration="5s")
+    queue = cluster.create_queue(requires_session="true", lock_duration="5s")
     client.send_link(queue).send(message("unsettled", "s"))
     receiver = client.receive_link(queue, "s")
     delivery = receiver.receive()

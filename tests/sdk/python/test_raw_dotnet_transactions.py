@@ -95,7 +95,7 @@ def test_a_delivery_that_the_client_settled_itself_comes_again_after_a_rollback(
 
 
 def test_in_a_session_a_delivery_stays_unsettled_until_a_commit(cluster, client, coordinator):
-    queue = cluster.create_queue(requires_session=True)
+    queue = cluster.create_queue(requires_session="true")
     (receiver, delivery), node = receive_input(client, queue, "s"), client.management(queue)
     for commit in (False, True):
         with coordinator.scope(commit) as transaction:
@@ -107,7 +107,7 @@ def test_in_a_session_a_delivery_stays_unsettled_until_a_commit(cluster, client,
 
 
 def test_a_session_that_was_let_go_fails_the_commit(cluster, client, coordinator):
-    queue = cluster.create_queue(requires_session=True)
+    queue = cluster.create_queue(requires_session="true")
     receiver, delivery = receive_input(client, queue, "s")
     with failing_commit(coordinator) as transaction:
         receiver.settle(delivery, transaction=transaction)
