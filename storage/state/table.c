@@ -4,16 +4,20 @@
 
 /* A record without a value marks the edge of a stretch that is known. The one with the empty key is always there. */
 struct record {
-    RB_ENTRY(record) node;
     struct key key;
+    struct record *previous, *next;
+    RB_ENTRY(record) node;
     uint8_t *value;
     uint32_t value_size;
     uint32_t generation; /* in which it, or the gap after it, last changed */
     bool gap_known;      /* there is no record between this one and the next in the tree */
     bool stored, dirty, used, in_transaction;
-    bool assumed; /* made in this transaction, with nothing known of what the storage has */
+    bool assumed;  /* made in this transaction, with nothing known of what the storage has */
+    bool unlinked; /* deleted in this transaction, and kept only for its undoing */
     TAILQ_ENTRY(record) dirty_link;
 };
+
+enum { FINGER_STEPS = 2 };
 
 struct undo {
     struct record *record;
@@ -29,11 +33,45 @@ static int record_compare(const struct record *a, const struct record *b)
 
 TREE_GENERATE(record_tree, record, node, record_compare)
 
-/* The last record at or before the key. */
-static struct record *find_floor(struct table *table, const struct key *key, bool *exact)
+static struct record **finger_of(struct table *table, const struct key *key)
+{
+    uint8_t kind = key->bytes[0];
+    return &table->fingers[(kind + (kind >= KIND_LOCAL) * TABLE_FINGERS / 2) % TABLE_FINGERS];
+}
+
+/* A finger points at a record of its own kinds or at none, so that a record that goes knows which to move. */
+static struct record *if_same_kind(struct record *record, const struct key *key)
+{
+    return record != NULL && record->key.bytes[0] == key->bytes[0] ? record : NULL;
+}
+
+/* Queues are worked at their ends, so the record wanted is nearly always beside the last one of its kind. */
+static struct record *find_near(struct record *record, const struct key *key, bool *exact)
+{
+    if (record == NULL)
+        return NULL;
+    int order = key_compare(key, &record->key);
+    for (int step = 0; order < 0; step++) {
+        if (step == FINGER_STEPS)
+            return NULL;
+        record = record->previous;
+        if ((order = key_compare(key, &record->key)) > 0)
+            return record;
+    }
+    for (int step = 0; order > 0; step++) {
+        if (record->next == NULL || (order = key_compare(key, &record->next->key)) < 0)
+            return record;
+        if (step == FINGER_STEPS)
+            return NULL;
+        record = record->next;
+    }
+    *exact = true;
+    return record;
+}
+
+static struct record *find_in_tree(struct table *table, const struct key *key, bool *exact)
 {
     struct record *floor = NULL;
-    *exact = false;
     for (struct record *record = RB_ROOT(&table->records); record != NULL && !*exact;) {
         int order = key_compare(key, &record->key);
         if (order >= 0)
@@ -42,39 +80,90 @@ static struct record *find_floor(struct table *table, const struct key *key, boo
         record = order < 0 ? RB_LEFT(record, node) : RB_RIGHT(record, node);
     }
     CHECK(floor != NULL);
+    return floor;
+}
+
+/* The last record at or before the key. */
+static struct record *find_floor(struct table *table, const struct key *key, bool *exact)
+{
+    struct record **finger = finger_of(table, key);
+    *exact = false;
+    struct record *floor = find_near(*finger, key, exact);
+    if (floor == NULL)
+        floor = find_in_tree(table, key, exact);
+    *finger = if_same_kind(floor, key) != NULL ? floor : if_same_kind(floor->next, key);
     floor->used = true;
     return floor;
 }
 
-/* Splits the gap after `previous`. */
-static struct record *insert_after(struct table *table, const struct record *previous, const struct key *key)
+/* Of two neighbours, one has a free place for a child on the side of the other. */
+static void link_after(struct table *table, struct record *previous, struct record *record)
+{
+    record->previous = previous;
+    record->next = previous->next;
+    previous->next = record;
+    if (record->next != NULL)
+        record->next->previous = record;
+    struct record *parent = RB_RIGHT(previous, node) == NULL ? previous : record->next;
+    CHECK(parent != NULL);
+    RB_SET(record, parent, node);
+    *(parent == previous ? &RB_RIGHT(parent, node) : &RB_LEFT(parent, node)) = record;
+    record_tree_RB_INSERT_COLOR(&table->records, record);
+    *finger_of(table, &record->key) = record;
+}
+
+static void unlink_record(struct table *table, struct record *record)
+{
+    struct record **finger = finger_of(table, &record->key), *next = if_same_kind(record->next, &record->key);
+    if (*finger == record)
+        *finger = next != NULL ? next : if_same_kind(record->previous, &record->key);
+    record->previous->next = record->next;
+    if (record->next != NULL)
+        record->next->previous = record->previous;
+    RB_REMOVE(record_tree, &table->records, record);
+}
+
+static struct record *new_record(struct table *table, const struct key *key, uint32_t generation, bool gap_known)
 {
     struct record *record = memory_allocate(sizeof *record);
-    *record = (struct record){
-        .key = *key, .generation = previous->generation, .gap_known = previous->gap_known, .used = true};
-    RB_INSERT(record_tree, &table->records, record);
+    *record = (struct record){.key = *key, .generation = generation, .gap_known = gap_known, .used = true};
     table->bytes += sizeof *record;
     return record;
 }
 
-static void remove_record(struct table *table, struct record *record)
+/* Splits the gap after `previous`. */
+static struct record *insert_after(struct table *table, struct record *previous, const struct key *key)
 {
-    RB_REMOVE(record_tree, &table->records, record);
+    struct record *record = new_record(table, key, previous->generation, previous->gap_known);
+    link_after(table, previous, record);
+    return record;
+}
+
+static void free_record(struct table *table, struct record *record)
+{
     table->bytes -= sizeof *record + record->value_size;
     free(record->value);
     free(record);
 }
 
+static void remove_record(struct table *table, struct record *record)
+{
+    unlink_record(table, record);
+    free_record(table, record);
+}
+
 /* An edge with known gaps on both sides says nothing. */
+static bool is_idle(const struct record *record)
+{
+    return record->value == NULL && record->gap_known && record->previous != NULL && record->previous->gap_known;
+}
+
 static void remove_if_idle(struct table *table, struct record *record)
 {
-    if (record->value != NULL || !record->gap_known || record->key.size == 0)
+    if (!is_idle(record))
         return;
-    struct record *previous = RB_PREV(record_tree, &table->records, record);
-    if (previous->gap_known) {
-        previous->generation = MAX(previous->generation, record->generation);
-        remove_record(table, record);
-    }
+    record->previous->generation = MAX(record->previous->generation, record->generation);
+    remove_record(table, record);
 }
 
 /* The caller disposes of the old value. */
@@ -105,22 +194,15 @@ void table_init(struct table *table, bool empty)
 {
     *table = (struct table){.generation = 1};
     TAILQ_INIT(&table->dirty);
-    insert_after(table, &(struct record){.gap_known = empty}, &(struct key){0});
-}
-
-static void free_subtree(struct record *record)
-{
-    if (record == NULL)
-        return;
-    free_subtree(RB_LEFT(record, node));
-    free_subtree(RB_RIGHT(record, node));
-    free(record->value);
-    free(record);
+    RB_INSERT(record_tree, &table->records, new_record(table, &(struct key){0}, 0, empty));
 }
 
 void table_free(struct table *table)
 {
-    free_subtree(RB_ROOT(&table->records));
+    for (struct record *record = RB_MIN(record_tree, &table->records), *next; record != NULL; record = next) {
+        next = record->next;
+        free_record(table, record);
+    }
     buffer_free(&table->deleted);
     buffer_free(&table->undo);
 }
@@ -154,7 +236,7 @@ enum lookup table_seek(struct table *table, struct key *key, const struct key *p
     while (!exact || record->value == NULL) {
         if (!record->gap_known)
             return miss(table, exact ? &record->key : key);
-        record = RB_NEXT(record_tree, &table->records, record);
+        record = record->next;
         if (record == NULL || !bytes_start_with(key_bytes(&record->key), key_bytes(prefix)))
             return LOOKUP_ABSENT;
         exact = true;
@@ -179,6 +261,12 @@ enum lookup table_set(struct table *table, const struct key *key, const struct b
     buffer_put(&table->undo, bytes_of(&undo, sizeof undo));
     record->in_transaction = true;
     replace_value(table, record, value != NULL ? copy_value(*value) : NULL, value != NULL ? value->size : 0);
+    /* At once, or each seek from the head of a queue would walk over all that the transaction has taken from it. */
+    if (is_idle(record)) {
+        record->previous->generation = table->generation;
+        record->unlinked = true;
+        unlink_record(table, record);
+    }
     return existed ? LOOKUP_FOUND : LOOKUP_ABSENT;
 }
 
@@ -195,10 +283,8 @@ void table_assume(struct table *table, const struct key *key)
 /* Newest first, so that a record's first change comes last and may remove it. */
 static bool pop_undo(struct table *table, struct undo *undo)
 {
-    if (table->undo.size == 0) {
-        buffer_free(&table->undo);
+    if (table->undo.size == 0)
         return false;
-    }
     table->undo.size -= sizeof *undo;
     memcpy(undo, table->undo.data + table->undo.size, sizeof *undo);
     undo->record->in_transaction = !undo->first;
@@ -219,7 +305,10 @@ void table_commit(struct table *table)
             buffer_put_sized(&table->deleted, key_bytes(&record->key));
             record->stored = false;
         }
-        remove_if_idle(table, record);
+        if (record->unlinked)
+            free_record(table, record);
+        else
+            remove_if_idle(table, record);
     }
 }
 
@@ -231,6 +320,10 @@ size_t table_mark(const struct table *table)
 void table_undo(struct table *table, size_t mark)
 {
     for (struct undo undo; table->undo.size > mark && pop_undo(table, &undo);) {
+        bool exact;
+        if (undo.record->unlinked)
+            link_after(table, find_floor(table, &undo.record->key, &exact), undo.record);
+        undo.record->unlinked = false;
         free(undo.record->value);
         replace_value(table, undo.record, undo.value, undo.value_size);
         if (undo.first && undo.record->assumed)
@@ -243,14 +336,13 @@ void table_undo(struct table *table, size_t mark)
 void table_rollback(struct table *table)
 {
     table_undo(table, 0);
-    buffer_free(&table->undo);
 }
 
 struct key table_miss_end(struct table *table)
 {
     bool exact;
     struct key end = key_of((uint8_t)(table->missed.bytes[0] + 1));
-    const struct record *next = RB_NEXT(record_tree, &table->records, find_floor(table, &table->missed, &exact));
+    const struct record *next = find_floor(table, &table->missed, &exact)->next;
     return next != NULL && key_compare(&next->key, &end) < 0 ? next->key : end;
 }
 
@@ -266,7 +358,7 @@ void table_fill(struct table *table, const struct key *from, const struct key *e
     bool had_first;
     find_floor(table, from, &had_first);
     struct record *first = ensure_edge(table, from), *last = first;
-    const struct record *next = RB_NEXT(record_tree, &table->records, first);
+    const struct record *next = first->next;
     for (struct reader reader = reader_of(records); reader_has_more(&reader);) {
         struct key key = key_from_bytes(reader_sized(&reader));
         struct bytes value = reader_sized(&reader);
@@ -318,7 +410,7 @@ void table_flushed(struct table *table)
 static void sweep(struct table *table, size_t bytes)
 {
     struct record *previous = RB_MIN(record_tree, &table->records), *record;
-    while (table->bytes > bytes && (record = RB_NEXT(record_tree, &table->records, previous)) != NULL) {
+    while (table->bytes > bytes && (record = previous->next) != NULL) {
         /* Forgetting a record makes both its gaps unknown, so neither may hide a delete that is not written. */
         if (record->used || MAX(record->generation, previous->generation) > table->written_generation) {
             record->used = false;
@@ -334,4 +426,5 @@ void table_shrink(struct table *table, size_t bytes)
 {
     sweep(table, bytes);
     sweep(table, bytes);
+    buffer_free(&table->undo);
 }

@@ -11,8 +11,11 @@
 
 enum lookup { LOOKUP_FOUND, LOOKUP_ABSENT, LOOKUP_MISS };
 
+enum { TABLE_FINGERS = 64 };
+
 struct table {
     RB_HEAD(record_tree, record) records;
+    struct record *fingers[TABLE_FINGERS]; /* for each kind, where it was last used */
     TAILQ_HEAD(, record) dirty;
     struct buffer deleted; /* keys that the next flush deletes */
     struct buffer undo;
