@@ -8,6 +8,8 @@ enum {
     SLICE_COMMANDS = 128,
     CHECKPOINT_MS = 1000,
     CHECKPOINT_LOG_BYTES = 16 * 1024 * 1024,
+    /* Long enough for a receiver that keeps up to have emptied the packs by itself. */
+    REPACK_MS = 20000,
     TRIM_ENTRIES_MAX = 16384,
     UNAPPLIED_BYTES_MAX = 16 * 1024 * 1024,
     /* Kept beyond the retained log for a follower that is there and catching up. */
@@ -109,6 +111,33 @@ static void on_checkpoint_timer(struct timer *timer)
     }
 }
 
+static void on_repack_timer(struct timer *timer)
+{
+    struct group *group = CONTAINER_OF(timer, struct group, repack_timer);
+    group->repacker = (struct repacker){0};
+    group->repacking = true;
+    group->state.released_bytes = 0;
+    task_queue(&group->apply);
+}
+
+/* A step for each turn, between entries. What it has moved becomes durable with the next checkpoint. */
+static void repack(struct group *group)
+{
+    if (!group->repacking) {
+        if (group->state.released_bytes > 0 && !timer_is_running(&group->repack_timer))
+            timer_start(&group->repack_timer, REPACK_MS);
+        return;
+    }
+    if (group->apply_offset != 0 || group->checkpoint_wanted)
+        return;
+    enum repack_outcome outcome = repack_step(&group->state, &group->repacker, group->consensus.log.base);
+    group->repacking = outcome != REPACK_FINISHED;
+    group->checkpoint_wanted =
+        outcome == REPACK_FULL || (outcome == REPACK_FINISHED && group->state.repack_number != 0);
+    if (outcome != REPACK_WAITING)
+        timer_start(&group->apply_later, 0);
+}
+
 static void on_payload_loaded(struct pack_request *request, uint64_t index, struct blob *payload)
 {
     struct group *group = CONTAINER_OF(request, struct group, pack_request);
@@ -208,14 +237,16 @@ static void apply_entries(struct task *task)
 {
     struct group *group = CONTAINER_OF(task, struct group, apply);
     struct consensus *consensus = &group->consensus;
-    if (consensus->installing || timer_is_running(&group->apply_later))
+    if (consensus->installing || group->slice_is_spent)
         return;
     unsigned slice = SLICE_COMMANDS;
     while (consensus->applied.index < applicable(consensus) && apply_next_entry(group, &slice))
         if (!group->resident)
             checkpoint_if_due(group);
     checkpoint_if_due(group);
-    if (slice == 0)
+    repack(group);
+    group->slice_is_spent = slice == 0;
+    if (group->slice_is_spent)
         timer_start(&group->apply_later, 0);
     shed_payloads(consensus);
     if (consensus->applied.index > consensus->log.base && !timer_is_running(&group->checkpoint_timer))
@@ -230,7 +261,9 @@ static void apply_entries(struct task *task)
 
 static void on_apply_later(struct timer *timer)
 {
-    task_queue(&CONTAINER_OF(timer, struct group, apply_later)->apply);
+    struct group *group = CONTAINER_OF(timer, struct group, apply_later);
+    group->slice_is_spent = false;
+    task_queue(&group->apply);
 }
 
 static void on_state_resumed(struct state *state)
@@ -253,6 +286,7 @@ void apply_init(struct group *group)
     struct scheduler *scheduler = group->host->scheduler;
     task_init(&group->apply, scheduler, STAGE_WORK, apply_entries);
     timer_init(&group->apply_later, scheduler, on_apply_later);
+    timer_init(&group->repack_timer, scheduler, on_repack_timer);
     timer_init(&group->checkpoint_timer, scheduler, on_checkpoint_timer);
     group->checkpoint_write = (struct write_request){.done = on_checkpoint_written};
     group->pack_request = (struct pack_request){.loaded = on_payload_loaded};
@@ -263,6 +297,8 @@ void apply_free(struct group *group)
 {
     task_cancel(&group->apply);
     timer_stop(&group->apply_later);
+    timer_stop(&group->repack_timer);
+    group->slice_is_spent = group->repacking = false;
     timer_stop(&group->checkpoint_timer);
     writer_cancel(&group->host->writer, &group->checkpoint_write);
     packs_cancel(&group->pack_request);
@@ -275,5 +311,7 @@ enum status apply_open_state(struct group *group, bool empty, struct error *erro
     state_init(&group->state, &group->host->states, group->store, empty, on_state_resumed);
     group->state.entry_index = group->consensus.applied.index;
     group->apply_offset = 0;
+    if (!empty && !group->resident)
+        timer_start(&group->repack_timer, REPACK_MS); /* A restart may have cut a round short. */
     return group->resident ? state_make_resident(&group->state, error) : RB_OK;
 }

@@ -10,6 +10,7 @@
 #include "base/containers.h"
 #include "replication/consensus.h"
 #include "replication/group.h"
+#include "storage/state/repack.h"
 
 /* An entry of commands:   version: 1 | time: 8 | seed: 16 | (size: 4 | command)... */
 enum { ENTRY_VERSION = 1, ENTRY_HEADER_BYTES = 1 + 8 + 16 };
@@ -78,6 +79,7 @@ struct group {
     bool resident;
     struct task apply;
     struct timer apply_later;
+    bool slice_is_spent;
     size_t apply_offset; /* of the next command in the entry after `applied`; 0 between entries */
     struct pack_request pack_request;
     uint64_t time_ms;
@@ -87,6 +89,9 @@ struct group {
     struct timer checkpoint_timer;
     bool checkpoint_wanted, shrink_wanted;
     uint64_t everyone_has;
+    struct repacker repacker;
+    struct timer repack_timer;
+    bool repacking;
 
     struct incoming_snapshot *incoming;
 };

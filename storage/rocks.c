@@ -5,6 +5,7 @@
 #include <rocksdb/c.h>
 
 #include "base/file.h"
+#include "storage/reclaimer.h"
 
 enum { BLOCK_CACHE_BYTES = 32 * 1024 * 1024, BLOOM_BITS_PER_KEY = 10 };
 
@@ -22,9 +23,10 @@ static const struct {
 } FAMILIES[STORAGE_SPACE_COUNT] = {
     [STORAGE_STATE] = {"default", "write_buffer_size=16M;max_write_buffer_number=3;compression=kLZ4Compression;"
                                   "level_compaction_dynamic_level_bytes=true"},
-    /* Packs die in the order of their birth, so whole blob files empty without being rewritten. */
+    /* Packs die in the order of their birth, so most blob files empty without being rewritten. */
     [STORAGE_PACKS] = {"packs", "write_buffer_size=32M;max_write_buffer_number=3;compression=kNoCompression;"
                                 "enable_blob_files=true;min_blob_size=512;enable_blob_garbage_collection=false;"
+                                "blob_garbage_collection_age_cutoff=1.0;"
                                 "level_compaction_dynamic_level_bytes=true"},
 };
 
@@ -35,6 +37,7 @@ struct rocks {
     rocksdb_t *database;
     rocksdb_column_family_handle_t *families[STORAGE_SPACE_COUNT];
     size_t jobs_running, views_open;
+    struct reclaimer reclaimer;
 
     /* Writes have a thread of their own, so that a commit never waits behind reads. The write belongs to that thread
      * from `write_wanted` until `write_finished`. */
@@ -183,12 +186,13 @@ static void run(struct storage *storage, struct storage_job *job)
     CHECK(uv_queue_work(&rocks->loop->uv, &running->work, work_on_job, finish_job) == 0);
 }
 
-static void translate_batch(const struct rocks *rocks, const struct storage_batch *batch, rocksdb_writebatch_t *native)
+static void translate_batch(struct rocks *rocks, const struct storage_batch *batch, rocksdb_writebatch_t *native)
 {
     struct change change;
     for (size_t position = 0; batch_next(batch, &position, &change);) {
         rocksdb_column_family_handle_t *family = rocks->families[change.space];
         const char *key = chars(change.key), *value = chars(change.value);
+        reclaimer_count(&rocks->reclaimer, &change);
         switch (change.kind) {
         case CHANGE_PUT:
             rocksdb_writebatch_put_cf(native, family, key, change.key.size, value, change.value.size);
@@ -307,6 +311,7 @@ enum status rocks_open(struct loop *loop, const char *directory, struct storage 
     CHECK(uv_sem_init(&rocks->write_wanted, 0) == 0 && uv_sem_init(&rocks->write_finished, 0) == 0);
     CHECK(uv_async_init(&loop->uv, &rocks->wake_loop, finish_write) == 0);
     rocks->wake_loop.data = rocks;
+    reclaimer_start(&rocks->reclaimer, rocks->database, rocks->families);
     CHECK(uv_thread_create(&rocks->writer, write_until_closed, rocks) == 0);
     *storage = &rocks->storage;
     return RB_OK;
@@ -325,6 +330,7 @@ void rocks_close(struct storage *storage)
     CHECK(rocks->views_open == 0);
     uv_sem_post(&rocks->write_wanted);
     uv_thread_join(&rocks->writer);
+    reclaimer_stop(&rocks->reclaimer);
     uv_sem_destroy(&rocks->write_wanted);
     uv_sem_destroy(&rocks->write_finished);
 

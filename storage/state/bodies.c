@@ -64,29 +64,77 @@ static void save_place(struct state *state, uint64_t id, const struct body_place
     state_put(state, body_key(id), buffer_bytes(value));
 }
 
-static uint64_t live_pieces(struct state *state, uint64_t pack)
+void pack_use_add(struct pack_use *use, uint64_t id, const struct body_place *place)
 {
-    struct reader reader = {0};
-    return state_get(state, pack_use_key(pack), &reader.rest) ? reader_varint(&reader) : 0;
+    use->first_body = use->pieces++ == 0 ? id : MIN(use->first_body, id);
+    use->last_body = MAX(use->last_body, id);
+    use->bytes += place->size;
 }
 
-static void set_live_pieces(struct state *state, uint64_t pack, uint64_t count)
+void pack_use_write(struct buffer *buffer, const struct pack_use *use)
 {
-    if (count == 0) {
+    const uint64_t numbers[] = {use->pieces, use->bytes, use->size, use->first_body, use->last_body};
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+        buffer_put_varint(buffer, numbers[i]);
+}
+
+struct pack_use pack_use_read(struct bytes value)
+{
+    struct pack_use use;
+    struct reader reader = reader_of(value);
+    uint64_t *const numbers[] = {&use.pieces, &use.bytes, &use.size, &use.first_body, &use.last_body};
+    for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
+        *numbers[i] = reader_varint(&reader);
+    return use;
+}
+
+static struct pack_use load_use(struct state *state, uint64_t pack)
+{
+    struct bytes value = {0};
+    state_get(state, pack_use_key(pack), &value);
+    return pack_use_read(value);
+}
+
+static void save_use(struct state *state, uint64_t pack, const struct pack_use *use)
+{
+    if (use->pieces == 0) {
         state_delete(state, pack_use_key(pack));
         buffer_put_u64(&state->dead_packs, pack);
         return;
     }
     struct buffer *value = state_scratch(state);
-    buffer_put_varint(value, count);
+    pack_use_write(value, use);
     state_put(state, pack_use_key(pack), buffer_bytes(value));
+}
+
+static void occupy(struct state *state, uint64_t id, const struct body_place *place, size_t pack_size)
+{
+    struct pack_use use = load_use(state, place->pack);
+    use.size = pack_size;
+    pack_use_add(&use, id, place);
+    save_use(state, place->pack, &use);
+    save_place(state, id, place);
+}
+
+static void vacate(struct state *state, const struct body_place *place)
+{
+    struct pack_use use = load_use(state, place->pack);
+    use.pieces--;
+    use.bytes -= place->size;
+    save_use(state, place->pack, &use);
 }
 
 void body_keep(struct state *state, uint64_t id, struct bytes body)
 {
     struct body_place place = body_place_in(state->entry_index, state->entry, body, 1);
-    save_place(state, id, &place);
-    set_live_pieces(state, place.pack, live_pieces(state, place.pack) + 1);
+    occupy(state, id, &place, state->entry.size);
+}
+
+void body_move(struct state *state, uint64_t id, const struct body_place *place, size_t pack_size)
+{
+    struct body_place before = load_place(state, id);
+    vacate(state, &before);
+    occupy(state, id, place, pack_size);
 }
 
 void body_retain(struct state *state, uint64_t id)
@@ -104,7 +152,8 @@ void body_release(struct state *state, uint64_t id)
         return;
     }
     state_delete(state, body_key(id));
-    set_live_pieces(state, place.pack, live_pieces(state, place.pack) - 1);
+    vacate(state, &place);
+    state->released_bytes += place.size;
 }
 
 struct bytes body_read(struct state *state, uint64_t id)
@@ -119,5 +168,5 @@ struct bytes body_read(struct state *state, uint64_t id)
 
 bool pack_holds_bodies(struct state *state, uint64_t pack)
 {
-    return live_pieces(state, pack) > 0;
+    return load_use(state, pack).pieces > 0;
 }

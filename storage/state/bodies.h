@@ -2,7 +2,7 @@
  * it. Where it lies is the replica's own business:
  *
  *     KIND_BODY | id: 8 | piece: 4   ->   holders | pack | offset | size | checksum: 8
- *     KIND_PACK | pack: 8            ->   how many pieces in it are live
+ *     KIND_PACK | pack: 8            ->   live pieces | live bytes | the pack's size | lowest id | highest id
  *
  * A body is one piece, number 0. Call these inside `state_run`. */
 #pragma once
@@ -23,6 +23,18 @@ bool pack_holds_bodies(struct state *state, uint64_t pack);
 struct body_place {
     uint64_t holders, pack, offset, size, checksum;
 };
+
+struct pack_use {
+    uint64_t pieces, bytes, size, first_body, last_body;
+};
+
+/* Counts a body that lies in the pack. */
+void pack_use_add(struct pack_use *use, uint64_t id, const struct body_place *place);
+void pack_use_write(struct buffer *buffer, const struct pack_use *use);
+/* Zeros from an empty value. */
+struct pack_use pack_use_read(struct bytes value);
+/* Has the body lie there, and no longer where it did. */
+void body_move(struct state *state, uint64_t id, const struct body_place *place, size_t pack_size);
 
 struct key body_key(uint64_t id);
 struct key pack_use_key(uint64_t pack);

@@ -109,7 +109,8 @@ enum status import_chunk(struct storage_batch *batch, uint64_t store, uint64_t n
     struct reader reader = reader_of(chunk);
     if (reader_u8(&reader) != EXPORT_VERSION)
         return error_set(error, RB_CORRUPT, "the export has a format that this release does not know");
-    uint64_t pack = FIRST_SNAPSHOT_PACK + number, bodies = 0;
+    uint64_t pack = FIRST_SNAPSHOT_PACK + number;
+    struct pack_use use = {.size = chunk.size};
     struct buffer value = {0};
     while (reader_has_more(&reader)) {
         uint8_t item = reader_u8(&reader);
@@ -119,7 +120,7 @@ enum status import_chunk(struct storage_batch *batch, uint64_t store, uint64_t n
             value.size = 0;
             body_place_write(&value, &place);
             put_record(batch, store, body_key(id), buffer_bytes(&value));
-            bodies++;
+            pack_use_add(&use, id, &place);
             if (piece != 0)
                 reader_fail(&reader);
             continue;
@@ -130,11 +131,11 @@ enum status import_chunk(struct storage_batch *batch, uint64_t store, uint64_t n
         else
             put_record(batch, store, key_from_bytes(key), reader_sized(&reader));
     }
-    if (bodies > 0) {
+    if (use.pieces > 0) {
         struct storage_key stored = pack_key(store, pack);
         batch_put(batch, STORAGE_PACKS, storage_key_bytes(&stored), chunk);
         value.size = 0;
-        buffer_put_varint(&value, bodies);
+        pack_use_write(&value, &use);
         put_record(batch, store, pack_use_key(pack), buffer_bytes(&value));
     }
     buffer_free(&value);

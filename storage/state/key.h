@@ -7,7 +7,7 @@
 enum { KEY_BYTES_MAX = 31 };
 
 /* Kinds from here up say where this replica keeps things. They are no part of the logical state. */
-enum { KIND_LOCAL = 0x80, KIND_BODY = 0x80, KIND_PACK = 0x81, KIND_END = 0xff };
+enum { KIND_LOCAL = 0x80, KIND_BODY = 0x80, KIND_PACK = 0x81, KIND_LAST_REPACK = 0x82, KIND_END = 0xff };
 
 /* Zeros follow the key's bytes, so whole words compare in the order of memcmp. */
 struct key {

@@ -1,9 +1,11 @@
-/* A node's cache of packs. A pack is a committed log entry, under its index, or a chunk of bodies from a snapshot. */
+/* A node's cache of packs. A pack is a committed log entry, under its index; a chunk of bodies from a snapshot; or
+ * bodies that were moved out of packs that held little else. */
 #pragma once
 
 #include "storage/storage.h"
 
 #define FIRST_SNAPSHOT_PACK (UINT64_C(1) << 63)
+#define FIRST_REPACK (UINT64_C(3) << 62)
 
 struct packs {
     struct storage *storage;

@@ -88,6 +88,8 @@ void state_free(struct state *state)
     unpin_packs(state);
     count_bytes(state, 0);
     table_free(&state->table);
+    buffer_free(&state->repack);
+    blob_release(state->flushed_repack);
     buffer_free(&state->dead_packs);
 }
 
@@ -330,6 +332,10 @@ struct bytes state_read_pack(struct state *state, uint64_t pack)
 {
     if (pack == state->entry_index && state->entry.size > 0)
         return state->entry;
+    if (pack == state->repack_number)
+        return buffer_bytes(&state->repack);
+    if (pack == state->flushed_repack_number)
+        return state->flushed_repack->bytes;
     size_t count;
     const struct pinned_pack *pinned = pinned_packs(state, &count);
     for (size_t i = 0; i < count; i++)
@@ -359,6 +365,13 @@ void state_delete_pack(struct state *state, uint64_t pack, struct storage_batch 
 void state_flush(struct state *state, uint64_t log_base, struct storage_batch *batch)
 {
     table_flush(&state->table, state->store, batch);
+    if (state->repack_number != 0) {
+        struct storage_key key = pack_key(state->store, state->repack_number);
+        state->flushed_repack = blob_adopt(&state->repack);
+        state->flushed_repack_number = state->repack_number;
+        state->repack_number = 0;
+        batch_put_blob(batch, STORAGE_PACKS, storage_key_bytes(&key), state->flushed_repack);
+    }
     for (struct reader reader = reader_of(buffer_bytes(&state->dead_packs)); reader_has_more(&reader);) {
         uint64_t pack = reader_u64(&reader);
         if (pack <= log_base || pack >= FIRST_SNAPSHOT_PACK)
@@ -370,6 +383,9 @@ void state_flush(struct state *state, uint64_t log_base, struct storage_batch *b
 void state_flushed(struct state *state)
 {
     table_flushed(&state->table);
+    blob_release(state->flushed_repack);
+    state->flushed_repack = NULL;
+    state->flushed_repack_number = 0;
 }
 
 void state_shrink(struct state *state, bool idle)

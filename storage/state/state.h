@@ -32,6 +32,12 @@ struct state {
     uint64_t entry_index;
     struct bytes entry;
     struct buffer dead_packs; /* an array of those whose last body went since the last flush */
+    uint64_t released_bytes;  /* of bodies, roughly; for whoever repacks to reset */
+
+    /* Bodies that were moved: the pack that is being filled, and the one that the last flush is writing. */
+    struct buffer repack;
+    struct blob *flushed_repack;
+    uint64_t repack_number, flushed_repack_number;
 
     jmp_buf *abandon;
     size_t changes; /* asked for in this run: a measure of its work that is the same on every replica */

@@ -93,7 +93,7 @@ static size_t count_keys(struct storage *storage, enum storage_space space, stru
 static enum status check_empty_replica(const struct group *group, struct error *error)
 {
     size_t bodies = 0, outputs = 0;
-    visit_records(group, KIND_LOCAL, KIND_END, count_one, &bodies);
+    visit_records(group, KIND_BODY, KIND_PACK + 1, count_one, &bodies);
     visit_records(group, KIND_OUTPUT, KIND_OUTPUT + 1, count_one, &outputs);
     if (bodies > 0 || outputs > 0)
         return error_set(error, RB_BUSY, "keeps %s", bodies > 0 ? "a body" : "an output");

@@ -1,0 +1,93 @@
+#include "storage/state/repack.h"
+
+#include "storage/state/bodies.h"
+
+enum { RECORDS_PER_STEP = 256, REPACK_BYTES_FULL = 256 * 1024, WASTE_BYTES_MIN = 2048 };
+
+/* Its results count only if the run gets through. */
+struct attempt {
+    struct repacker repacker;
+    uint64_t log_base;
+    uint64_t repack_number;
+    bool finished;
+};
+
+/* Moving a quarter at most keeps the cost of all rounds below that of having written the bodies. */
+static bool is_sparse(const struct pack_use *use)
+{
+    return use->size >= 4 * use->bytes && use->size - use->bytes >= WASTE_BYTES_MIN;
+}
+
+static uint64_t open_repack(struct state *state, struct attempt *attempt)
+{
+    if (attempt->repack_number != 0)
+        return attempt->repack_number;
+    struct reader last = {0};
+    state_get(state, key_of(KIND_LAST_REPACK), &last.rest);
+    uint64_t number = reader_varint(&last) + 1;
+    struct buffer *value = state_scratch(state);
+    buffer_put_varint(value, number);
+    state_put(state, key_of(KIND_LAST_REPACK), buffer_bytes(value));
+    return attempt->repack_number = FIRST_REPACK + number;
+}
+
+/* True when the pack has no body left. */
+static bool move_bodies(struct state *state, struct attempt *attempt, uint64_t pack, const struct pack_use *use)
+{
+    struct key key = body_key(MAX(use->first_body, attempt->repacker.next_body));
+    struct bytes value;
+    for (size_t seen = 0; state_seek(state, &key, key_of(KIND_BODY), &value); seen++, key = key_successor(key)) {
+        uint64_t id = attempt->repacker.next_body = load_u64(key.bytes + 1);
+        if (id > use->last_body)
+            break;
+        if (seen == RECORDS_PER_STEP)
+            return false;
+        struct body_place place = body_place_read(value);
+        if (place.pack != pack)
+            continue;
+        struct bytes body = body_read(state, id);
+        place.pack = open_repack(state, attempt);
+        place.offset = state->repack.size;
+        buffer_put(&state->repack, body);
+        body_move(state, id, &place, state->repack.size);
+    }
+    return true;
+}
+
+static void run_step(struct state *state, void *context)
+{
+    struct attempt *attempt = context;
+    struct repacker *repacker = &attempt->repacker;
+    for (size_t seen = 0; seen < RECORDS_PER_STEP; seen++) {
+        struct key key = pack_use_key(repacker->next_pack);
+        struct bytes value;
+        attempt->finished = !state_seek(state, &key, key_of(KIND_PACK), &value);
+        if (attempt->finished)
+            return;
+        uint64_t pack = load_u64(key.bytes + 1);
+        struct pack_use use = pack_use_read(value);
+        bool stays = (pack > attempt->log_base && pack < FIRST_SNAPSHOT_PACK) || pack == attempt->repack_number;
+        bool moves = !stays && is_sparse(&use);
+        if (pack != repacker->next_pack)
+            *repacker = (struct repacker){.next_pack = pack};
+        if (!moves || move_bodies(state, attempt, pack, &use))
+            *repacker = (struct repacker){.next_pack = pack + 1};
+        if (moves)
+            return;
+    }
+}
+
+enum repack_outcome repack_step(struct state *state, struct repacker *repacker, uint64_t log_base)
+{
+    struct attempt attempt = {*repacker, log_base, state->repack_number, false};
+    size_t size = state->repack.size;
+    if (!state_run(state, run_step, &attempt)) {
+        state->repack.size = size;
+        return REPACK_WAITING;
+    }
+    *repacker = attempt.repacker;
+    state->repack_number = attempt.repack_number;
+    if (attempt.finished)
+        return REPACK_FINISHED;
+    return state->repack.size >= REPACK_BYTES_FULL || state_wants_flush(state) ? REPACK_FULL : REPACK_GOES_ON;
+}
