@@ -19,6 +19,9 @@ PATIENCE_S = 60
 
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|: runtime error: ")
 
+# So that a test run which is itself killed leaves no process behind.
+DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
+
 T = TypeVar("T")
 
 
@@ -75,7 +78,9 @@ class Node:
     def restart(self) -> None:
         """Runs a killed node's command again, without waiting for it to serve."""
         with self._log_file.open("ab") as log:
-            self._restarted = subprocess.Popen(self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self._restarted = subprocess.Popen(
+                [*DIE_WITH_PARENT, *self.command], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         os.close(self._pidfd)
         self.pid = self._restarted.pid
         self._pidfd = os.pidfd_open(self.pid)
@@ -120,7 +125,17 @@ class Cluster:
     def __init__(self, directory: Path, nodes: int = 3, settings: Mapping[str, object] | None = None) -> None:
         self.directory = directory
         self.nodes: list[Node] = []
-        self._command = [binary(), "dev", "--dir", str(directory), "--port", "0", "--nodes", str(nodes)]
+        self._command = [
+            *DIE_WITH_PARENT,
+            binary(),
+            "dev",
+            "--dir",
+            str(directory),
+            "--port",
+            "0",
+            "--nodes",
+            str(nodes),
+        ]
         for key, value in (settings or {}).items():
             self._command += ["--set", f"{key}={value}"]
         self._output = directory.with_name(f"{directory.name}.out")
