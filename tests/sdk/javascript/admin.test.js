@@ -22,7 +22,7 @@ const cluster = await startCluster();
 after(() => cluster.stop());
 
 function administer({ connection_string }) {
-  const options = { tlsOptions: { ca: readFileSync(cluster.caFile) }, retryOptions: { maxRetries: 0 } };
+  const options = { tlsOptions: { ca: readFileSync(cluster.caFile, "utf8") }, retryOptions: { maxRetries: 0 } };
   return new ServiceBusAdministrationClient(connection_string, options);
 }
 
@@ -172,7 +172,7 @@ testInNamespace("runtime properties add up a partitioned entity", async ({ admin
 testInNamespace("every kind of rule round-trips, also one made over AMQP", async ({ admin, client }) => {
   const values = { text: "a <&> b", number: 0.1, whole: 5, flag: false, time: new Date("2020-07-05T11:12:13.456Z") };
   const sql = {
-    sqlExpression: "a < @whole AND b = 'it''s'",
+    sqlExpression: "a < @whole AND b = 'it''s' AND c <> @text AND d > @number AND e = @flag AND f < @time",
     sqlParameters: Object.fromEntries(Object.entries(values).map(([key, value]) => [`@${key}`, value])),
   };
   const action = { sqlExpression: "SET c = @c", sqlParameters: { "@c": "d" } };

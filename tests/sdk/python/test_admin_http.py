@@ -281,8 +281,8 @@ def test_a_quota_refuses_until_it_is_raised(space, topic):
     space.update("/t", "Topic", thirteen).assert_refused(403, 40300, "at most 12")
 
 
-def test_descriptions_outlive_a_power_cut_and_counts_are_never_made_up(start_cluster):
-    cluster = start_cluster(request_timeout="2s")
+def test_descriptions_outlive_a_power_cut(fresh_cluster):
+    cluster = fresh_cluster
     space = Space(cluster)
     space.create("/t", "Topic", "<UserMetadata>kept</UserMetadata>" + access_rules(("k", "Send", "")))
     space.create("/t/Subscriptions/s", "Subscription", "<LockDuration>PT7S</LockDuration>")
@@ -299,7 +299,21 @@ def test_descriptions_outlive_a_power_cut_and_counts_are_never_made_up(start_clu
     for node in cluster.nodes:
         assert read(node) == before
 
-    for node in cluster.nodes[1:]:
-        node.kill()
-    wait_until("a time-out", lambda: space.ask("GET", "/t", node=cluster.nodes[0]).status == 504)
-    space.ask("PUT", "/q", entry("Queue"), node=cluster.nodes[0]).assert_refused(504, 50400, "")
+
+def test_counts_that_cannot_be_had_are_not_made_up(start_cluster):
+    cluster = start_cluster(nodes=5, request_timeout="5s")
+    space = Space(cluster)
+    space.cli("queue", "create", "down")
+    space.cli("queue", "create", "wide", "--partitions", 5)
+    cluster.wait_healthy()
+    for node in space.cli("queue", "show", "down")["partitions"][0]["replicas"][:2]:
+        cluster.nodes[node - 1].kill()
+    survivor = cluster.others()[0]
+
+    def list_queues():
+        answer = space.ask("GET", "/$Resources/Queues", node=survivor)
+        return [each.text for each in answer.all("EntityAvailabilityStatus")] == ["Unknown", "Limited"] and answer
+
+    assert len(wait_until("the survivors to elect leaders", list_queues).all("CountDetails")) == 1
+    space.ask("GET", "/down", node=survivor).assert_refused(504, 50400, "")
+    assert "down and not counted" in space.run("queue", "show", "wide").stdout
