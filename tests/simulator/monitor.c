@@ -1,6 +1,7 @@
 #include "tests/simulator/monitor.h"
 
 #include "replication/replica.h"
+#include "storage/keys.h"
 #include "storage/state/export.h"
 
 /* Hashing every checkpoint would take most of the run's time. */
@@ -48,6 +49,34 @@ static struct group_history *history_of(struct monitor *monitor, uint32_t id)
     return history;
 }
 
+/* A replica that has been deleted since cannot be asked, and is believed. */
+static bool has_saved_term(struct world *world, uint32_t group, const struct member *member, uint64_t term)
+{
+    struct storage *storage = &world->nodes[member->node].disk.storage;
+    struct storage_key key = replica_key(group);
+    struct buffer record = {0};
+    struct error error;
+    storage->get(storage, NULL, STORAGE_STATE, storage_key_bytes(&key), &record, &error);
+    struct reader reader = reader_of(buffer_bytes(&record));
+    uint64_t replica = reader_varint(&reader);
+    reader_varint(&reader); /* the store */
+    bool saved = replica != member->replica || reader_varint(&reader) >= term;
+    buffer_free(&record);
+    return saved;
+}
+
+static void check_votes(struct simulation *simulation, const struct group *group)
+{
+    const struct members *members = &group->consensus.members;
+    size_t voters = members_voter_count(members), saved = 0;
+    for (size_t i = 0; i < members->count; i++)
+        saved += members->list[i].voter &&
+                 has_saved_term(simulation->world, group->id, &members->list[i], group->consensus.term);
+    if (voters > 1 && 2 * saved <= voters)
+        timeline_fail(simulation->timeline, "group %" PRIu32 " elected a leader by votes that are not on disk",
+                      group->id);
+}
+
 static void check_leader(struct simulation *simulation, struct group_history *history, struct group *group)
 {
     const struct consensus *consensus = &group->consensus;
@@ -59,6 +88,7 @@ static void check_leader(struct simulation *simulation, struct group_history *hi
                       consensus->term);
     if (agreement != FIRST_TO_SAY)
         return;
+    check_votes(simulation, group);
     simulation_count(simulation, COVERED_ELECTIONS);
     timeline_note(simulation->timeline, "node %" PRIu32 " leads group %" PRIu32 " in term %" PRIu64,
                   group->host->peers.self, group->id, consensus->term);

@@ -1,5 +1,5 @@
-/* Looks into the replicas after every turn of a node. A term has one leader; replicas apply the same entries and have
- * equal states at equal indexes; and log time is never ahead of the true time. */
+/* Looks into the replicas after every turn of a node. A term has one leader, whose votes are on disk; replicas apply
+ * the same entries and have equal states at equal indexes; and log time is never ahead of the true time. */
 #pragma once
 
 #include "tests/simulator/simulation.h"

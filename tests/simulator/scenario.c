@@ -77,6 +77,7 @@ void assert_stops(struct world *world, void (*story)(struct world *world, uint64
     close(ends[1]);
     char said[1024] = "";
     FILE *stream = fdopen(ends[0], "r");
+    CHECK(stream != NULL);
     assert_true(fread(said, 1, sizeof said - 1, stream) < sizeof said - 1);
     fclose(stream);
     assert_int_equal(waitpid(child, &status, 0), child);
