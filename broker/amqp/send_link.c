@@ -18,6 +18,11 @@ static void top_up(struct link *link)
         link_wait(link);
 }
 
+static const struct address *via_of(const struct link *link)
+{
+    return link->via.entity != 0 ? &link->via : NULL;
+}
+
 /* Answered at once: the SDKs wait for that before they commit. */
 static enum status send_in_transaction(struct link *link, const struct amqp_arrival *arrival,
                                        const struct incoming_message *messages, size_t count, struct error *error)
@@ -25,8 +30,7 @@ static enum status send_in_transaction(struct link *link, const struct amqp_arri
     struct transaction *transaction;
     if (transactions_add_step(link->client, &arrival->transaction, arrival->payload.size, &transaction, error) !=
             RB_OK ||
-        transaction_send(transaction, link->address, link->via.entity != 0 ? &link->via : NULL, messages, count,
-                         error) != RB_OK)
+        transaction_send(transaction, link->address, via_of(link), messages, count, error) != RB_OK)
         return error->code;
     outcome_answer(link, delivery_of(arrival), AMQP_ACCEPTED);
     return RB_OK;
@@ -93,11 +97,7 @@ static enum status review(struct link *link, struct error *error)
         return error->code;
     if (catalog_entity(gateway_catalog(gateway), link->via.entity) == NULL)
         link->via = (struct address){0};
-
-    /* What a disabled destination refuses goes to the via entity's transfer dead-letter queue. */
-    bool is_indirect = link->via.entity != 0 && link->via.entity != link->address.entity;
-    enum status status = gateway_check_use(gateway, link->address, USE_SEND, error);
-    return status == RB_DISABLED && is_indirect ? RB_OK : status;
+    return gateway_check_send(gateway, link->address, via_of(link), error);
 }
 
 static void open_sender(struct link *link)

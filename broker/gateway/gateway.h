@@ -36,6 +36,11 @@ void gateway_await_room(struct gateway *gateway, struct call *call);
  * change. RB_NOT_FOUND, RB_DISABLED or RB_NOT_ALLOWED. The operations below check again for themselves. */
 enum status gateway_check_use(struct gateway *gateway, struct address address, enum use use, struct error *error);
 
+/* The same for a send, which may go `via` another entity. Then a disabled destination is no obstacle: what it refuses
+ * goes to a transfer dead-letter queue. */
+enum status gateway_check_send(struct gateway *gateway, struct address address, const struct address *via,
+                               struct error *error);
+
 /* Stores all the messages or none. Session, keys, time to live and scheduled time are read from the messages. */
 void gateway_send(struct gateway *gateway, struct address address, const struct incoming_message *messages,
                   size_t count, struct call *call);

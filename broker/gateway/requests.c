@@ -30,7 +30,8 @@ static void send_to_partitions(struct gateway *gateway, struct address address, 
     uint8_t partitions[BATCH_MESSAGES_MAX];
     struct error error;
     bool mixed;
-    if (route_messages(gateway, address, messages, count, partitions, &mixed, &error) != RB_OK)
+    if (gateway_check_use(gateway, address, USE_SEND, &error) != RB_OK ||
+        route_messages(gateway, address, messages, count, partitions, &mixed, &error) != RB_OK)
         gateway_refuse(gateway, call, &error);
     else if (mixed)
         transaction_send_batch(gateway, address, messages, count, schedule, call);

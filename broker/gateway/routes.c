@@ -61,6 +61,13 @@ enum status gateway_check_use(struct gateway *gateway, struct address address, e
                               error);
 }
 
+enum status gateway_check_send(struct gateway *gateway, struct address address, const struct address *via,
+                               struct error *error)
+{
+    enum status status = gateway_check_use(gateway, address, USE_SEND, error);
+    return status == RB_DISABLED && via != NULL && via->entity != address.entity ? RB_OK : status;
+}
+
 bool partition_is_up(struct gateway *gateway, const struct partition_placement *partition)
 {
     size_t alive = 0;
@@ -113,8 +120,7 @@ enum status route_messages(struct gateway *gateway, struct address address, cons
                            size_t count, uint8_t *partitions, bool *mixed, struct error *error)
 {
     const struct entity *entity = route_entity(gateway, address, error);
-    if (entity == NULL || gateway_check_use(gateway, address, USE_SEND, error) != RB_OK ||
-        check_size(entity, messages, count, error) != RB_OK)
+    if (entity == NULL || check_size(entity, messages, count, error) != RB_OK)
         return error->code;
     *mixed = false;
     memset(partitions, 0, MAX(count, 1));

@@ -127,14 +127,15 @@ static enum status end_step(struct transaction *transaction, enum status status,
     return status;
 }
 
-static enum status add_messages(struct transaction *transaction, struct address address,
+static enum status add_messages(struct transaction *transaction, struct address address, const struct address *via,
                                 const struct incoming_message *messages, size_t count, bool is_batch,
                                 struct error *error)
 {
     struct gateway *gateway = transaction->job.gateway;
     uint8_t partitions[BATCH_MESSAGES_MAX];
     bool mixed;
-    if (route_messages(gateway, address, messages, count, partitions, &mixed, error) != RB_OK)
+    if (gateway_check_send(gateway, address, via, error) != RB_OK ||
+        route_messages(gateway, address, messages, count, partitions, &mixed, error) != RB_OK)
         return error->code;
     const struct catalog *catalog = gateway_catalog(gateway);
     const struct name_space *space = catalog_namespace(catalog, catalog_entity(catalog, address.entity)->namespace_id);
@@ -163,7 +164,7 @@ enum status transaction_send(struct transaction *transaction, struct address add
         transaction->via_entity = via->entity;
         transaction->via_subscription = via->subscription;
     }
-    return end_step(transaction, add_messages(transaction, address, messages, count, false, error), error);
+    return end_step(transaction, add_messages(transaction, address, via, messages, count, false, error), error);
 }
 
 /* Takes over `operation`, which holds the step with its number. */
@@ -428,7 +429,8 @@ void transaction_send_batch(struct gateway *gateway, struct address address, con
     struct transaction *transaction = transaction_begin(gateway);
     struct error error;
     transaction->batch = schedule;
-    if (end_step(transaction, add_messages(transaction, address, messages, count, true, &error), &error) == RB_OK &&
+    if (end_step(transaction, add_messages(transaction, address, NULL, messages, count, true, &error), &error) ==
+            RB_OK &&
         schedule != NULL)
         reserve(transaction, count, NULL);
     transaction_commit(transaction, call);
