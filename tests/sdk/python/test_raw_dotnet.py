@@ -1,5 +1,6 @@
 """Messaging in the frames of the .NET SDK."""
 
+import itertools
 import uuid
 
 import pytest
@@ -22,9 +23,12 @@ from raw_dotnet import (
     ManagementError,
     bodies,
     integer,
+    long,
+    longs,
     message,
     now_ms,
     token_of,
+    tokens,
 )
 
 DEFER = Described(MODIFIED, [None, True])
@@ -316,3 +320,34 @@ def test_a_key_that_may_only_send_can_schedule_and_no_more(cluster, dotnet, queu
     ]:
         with pytest.raises(ManagementError, match=r"401 amqp:unauthorized-access: .*'Listen'"):
             node.call(operation, {})
+
+
+def test_any_value_in_any_argument_gets_an_answer(cluster, client, topic):
+    cluster.cli("subscription", "create", f"{topic}/sessions", "--requires-session")
+    path = f"{topic}/Subscriptions/sessions"
+    client.receive_link(path, "s")
+    numbers, locks, session = (
+        {"sequence-numbers": longs([1])},
+        {"lock-tokens": tokens(uuid.uuid4())},
+        {"session-id": "s"},
+    )
+    requests = {
+        "renew-lock": locks,
+        "update-disposition": locks | {"disposition-status": "suspended", "properties-to-modify": {}},
+        "peek-message": session | {"from-sequence-number": 1, "message-count": 1},
+        "receive-by-sequence-number": session | numbers | {"receiver-settle-mode": 1},
+        "schedule-message": {"messages": [{"message": message("body", "s")}]},
+        "cancel-scheduled-message": numbers,
+        "batch-delete-messages": session | {"message-count": 1, "enqueued-time-utc": 1},
+        "renew-session-lock": session,
+        "set-session-state": session | {"session-state": b""},
+        "get-message-sessions": {"last-updated-time": 1, "skip": 0, "top": 1},
+        "add-rule": {"rule-name": "r", "rule-description": {"correlation-filter": {"to": "t"}}},
+        "remove-rule": {"rule-name": "r"},
+        "enumerate-rules": {"skip": 0, "top": 1},
+    }
+    odd = [None, long(-1), long(2**63 - 1), "", "x" * 5000, b"\xff", [], [None], longs([-1, -1]), {None: None}]
+    for node, (operation, body) in itertools.product(map(client.management, (topic, path)), requests.items()):
+        for key, value in itertools.product(body, odd):
+            status, _ = node.request({"operation": f"com.microsoft:{operation}"}, body | {key: value})
+            assert status["statusCode"] < 500, (operation, key, value, status)
