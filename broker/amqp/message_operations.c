@@ -140,7 +140,7 @@ static void add_message(struct peek_call *call, const struct outgoing_message *m
     size_t map = amqp_begin_map(out);
     amqp_put_string(out, bytes_of_text("message"));
     size_t binary = amqp_begin_binary(out);
-    render_message(out, request->link->address.entity, message, extent);
+    render_message(out, request->link->address, message, extent);
     amqp_end(out, binary);
     if (extent == RENDER_WITH_TOKEN) { /* Some SDKs look here, and the others inside the message. */
         amqp_put_string(out, bytes_of_text("lock-token"));

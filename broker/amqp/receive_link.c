@@ -44,7 +44,7 @@ static bool deliver(struct receiver_handler *handler, const struct outgoing_mess
     uuid_swap_guid_order(tag.bytes);
     struct amqp_departure departure =
         amqp_link_begin_send(link->wire, tag.bytes, self->mode == RECEIVE_PEEK_LOCK ? AMQP_TRACKED : AMQP_PRESETTLED);
-    render_message(departure.out, link->address.entity, message, RENDER_WHOLE);
+    render_message(departure.out, link->address, message, RENDER_WHOLE);
     amqp_link_end_send(link->wire, &departure);
     return true;
 }

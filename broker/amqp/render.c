@@ -161,12 +161,13 @@ static void put_annotations(struct buffer *out, struct amqp_value senders, const
 
 /* The JavaScript SDK may send a message without an id, but cannot stop renewing the lock of one. This id is the same at
  * every delivery and on every node, and costs the send nothing. */
-static void put_derived_id(struct buffer *out, uint64_t entity, const struct outgoing_message *message)
+static void put_derived_id(struct buffer *out, struct address source, const struct outgoing_message *message)
 {
-    uint8_t identity[3 * sizeof(uint64_t)];
-    store_u64(identity, entity);
+    uint8_t identity[4 * sizeof(uint64_t)];
+    store_u64(identity, source.entity);
     store_u64(identity + 8, message->sequence);
     store_u64(identity + 16, message->enqueued_ms);
+    store_u64(identity + 24, source.subscription); /* Each numbers its own copies. */
     XXH128_canonical_t hash;
     XXH128_canonicalFromHash(&hash, XXH3_128bits(identity, sizeof identity));
     char id[2 * sizeof hash.digest + 1];
@@ -175,7 +176,7 @@ static void put_derived_id(struct buffer *out, uint64_t entity, const struct out
 
 /* Always present: the Go SDK reads the header only if it is. The JavaScript and .NET SDKs take the difference of the
  * two times as the time to live, so the sender's creation time is kept only where the message never expires. */
-static void put_properties(struct buffer *out, struct amqp_value properties, uint64_t entity,
+static void put_properties(struct buffer *out, struct amqp_value properties, struct address source,
                            const struct outgoing_message *message, const struct amended_fields *amended)
 {
     uint64_t expiry_ms = MIN(saturating_add(message->enqueued_ms, message->time_to_live_ms), (uint64_t)LATEST_TIME_MS);
@@ -187,7 +188,7 @@ static void put_properties(struct buffer *out, struct amqp_value properties, uin
         if (replacement->type != AMQP_NULL)
             amqp_put_value(out, *replacement);
         else if (field == PROPERTY_MESSAGE_ID && senders.type == AMQP_NULL)
-            put_derived_id(out, entity, message);
+            put_derived_id(out, source, message);
         else if (field == PROPERTY_ABSOLUTE_EXPIRY_TIME)
             amqp_put_timestamp(out, (int64_t)expiry_ms);
         else if (field == PROPERTY_CREATION_TIME && (message->time_to_live_ms != FOREVER || senders.type == AMQP_NULL))
@@ -267,13 +268,13 @@ static bool may_name_dead_letter(struct bytes properties)
     return properties.size > 0 && memmem(properties.data, properties.size, prefix.data, prefix.size) != NULL;
 }
 
-void render_message(struct buffer *out, uint64_t entity, const struct outgoing_message *message,
+void render_message(struct buffer *out, struct address source, const struct outgoing_message *message,
                     enum render_extent extent)
 {
     struct amqp_message stored;
     struct error error;
     if (amqp_message_parse(message->encoded, &stored, &error) != RB_OK)
-        fatal("message %" PRIu64 " of entity %" PRIu64 " was stored unchecked: %s", message->sequence, entity,
+        fatal("message %" PRIu64 " of entity %" PRIu64 " was stored unchecked: %s", message->sequence, source.entity,
               error.text);
 
     struct amended_fields storage;
@@ -281,7 +282,7 @@ void render_message(struct buffer *out, uint64_t entity, const struct outgoing_m
     put_header(out, stored.header, message);
     put_delivery_annotations(out, stored.delivery_annotations, extent == RENDER_WITH_TOKEN ? &message->token : NULL);
     put_annotations(out, stored.annotations, message, amended);
-    put_properties(out, stored.properties, entity, message, amended);
+    put_properties(out, stored.properties, source, message, amended);
     if (amended->has_properties || may_name_dead_letter(stored.application_properties.bytes))
         put_amended_properties(out, stored.application_properties, message->amendments);
     else

@@ -11,5 +11,5 @@ enum render_extent {
     RENDER_WITH_TOKEN, /* whole, for a locked message that travels without a delivery tag */
 };
 
-void render_message(struct buffer *out, uint64_t entity, const struct outgoing_message *message,
+void render_message(struct buffer *out, struct address source, const struct outgoing_message *message,
                     enum render_extent extent);

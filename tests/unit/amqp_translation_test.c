@@ -37,7 +37,7 @@ static struct buffer render(const char *sent, struct outgoing_message message, e
     message.enqueued_ms = 900;
     if (message.time_to_live_ms == 0)
         message.time_to_live_ms = 100;
-    render_message(&out, 1, &message, extent);
+    render_message(&out, (struct address){.entity = 1}, &message, extent);
     buffer_free(&encoded);
     return out;
 }
@@ -383,7 +383,7 @@ static void whatever_is_taken_in_can_be_delivered(void **state)
         struct error error;
         if (intake_message(message.encoded, &error) == RB_OK) {
             out.size = 0;
-            render_message(&out, 1, &message, RENDER_WHOLE);
+            render_message(&out, (struct address){.entity = 1}, &message, RENDER_WHOLE);
             assert_int_equal(intake_message(buffer_bytes(&out), &error), RB_OK);
             delivered++;
         }
