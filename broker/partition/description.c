@@ -1,5 +1,6 @@
 #include "broker/partition/description.h"
 
+#include "broker/partition/fates.h"
 #include "broker/partition/locks.h"
 #include "broker/partition/messages.h"
 #include "broker/partition/receivers.h"
@@ -26,7 +27,10 @@ static void set_lane(struct partition *partition, struct reader *reader)
     struct reader policy = reader_of(reader_sized(reader));
     if (is_deleted(partition, lane))
         return;
+    uint64_t dead_letter_target = lane->policy.forward_dead_letters.entity;
     policy_read(&policy, &lane->policy);
+    if (lane->policy.forward_dead_letters.entity != dead_letter_target && lane->counts[SUBQUEUE_DEAD_LETTER] > 0)
+        fate_plan_dead_letter_sweep(partition, lane->number, 0);
     lane->exists = true;
     save_policy(partition, lane);
     stir_queue(partition, queue_of(lane->number, SUBQUEUE_MAIN)); /* It may have begun to forward. */

@@ -54,6 +54,27 @@ void fate_dead_letter(struct partition *partition, struct message *message, cons
     send_off(partition, message, &policy->forward_dead_letters, TRANSFER_DEAD_LETTER);
 }
 
+void fate_plan_dead_letter_sweep(struct partition *partition, uint32_t lane, uint64_t sequence)
+{
+    alarm_set(partition->step, 0, key_add_u64(key_add_u32(key_of(ALARM_DEAD_LETTERS), lane), sequence));
+}
+
+void fate_sweep_dead_letters(struct partition *partition, uint32_t lane, uint64_t sequence)
+{
+    const struct policy *policy = &partition_lane(partition, lane)->policy;
+    if (policy->deleted || policy->forward_dead_letters.entity == 0)
+        return;
+    for (struct message message;
+         message_next_available(partition, queue_of(lane, SUBQUEUE_DEAD_LETTER), NULL, sequence, &message);) {
+        if (step_is_tired(partition->step)) {
+            fate_plan_dead_letter_sweep(partition, lane, sequence);
+            return;
+        }
+        sequence = message.sequence + 1;
+        fate_dead_letter(partition, &message, NULL, (struct bytes){0});
+    }
+}
+
 void fate_dead_letter_sessionless(struct partition *partition, struct message *message)
 {
     fate_dead_letter(partition, message, SESSIONLESS_REASON, bytes_of_text(SESSIONLESS_DESCRIPTION));

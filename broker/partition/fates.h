@@ -13,6 +13,10 @@ void fate_dead_letter(struct partition *partition, struct message *message, cons
 void fate_dead_letter_sessionless(struct partition *partition, struct message *message);
 /* From a main queue. */
 void fate_forward(struct partition *partition, struct message *message);
+/* For a lane whose dead letters have a new target: those that it holds, from `sequence` on, soon follow. Each is tried
+ * once, since one that is refused comes back under its old number. */
+void fate_plan_dead_letter_sweep(struct partition *partition, uint32_t lane, uint64_t sequence);
+void fate_sweep_dead_letters(struct partition *partition, uint32_t lane, uint64_t sequence);
 
 /* The numbers are stored. */
 enum transfer_kind { TRANSFER_FORWARD = 1, TRANSFER_DEAD_LETTER = 2, TRANSFER_VIA = 3 };

@@ -217,6 +217,12 @@ static void ring_expiry(struct partition *partition, struct reader *subject)
         fate_expire(partition, &message);
 }
 
+static void ring_dead_letters(struct partition *partition, struct reader *subject)
+{
+    uint32_t lane = reader_u32(subject);
+    fate_sweep_dead_letters(partition, lane, reader_u64(subject));
+}
+
 static void ring(struct step *step, uint8_t kind, struct reader *subject)
 {
     struct partition *partition = step->scratch;
@@ -249,6 +255,9 @@ static void ring(struct step *step, uint8_t kind, struct reader *subject)
         break;
     case ALARM_PURGE:
         description_purge_lane(partition, reader_u32(subject));
+        break;
+    case ALARM_DEAD_LETTERS:
+        ring_dead_letters(partition, subject);
         break;
     }
 }

@@ -71,6 +71,7 @@ enum alarm_kind {
     ALARM_SESSION_LOCK = 6,     /* lane: 4 | digest: 16 */
     ALARM_SESSION_DISPATCH = 7, /* the same */
     ALARM_PURGE = 8,            /* lane: 4 */
+    ALARM_DEAD_LETTERS = 9,     /* lane: 4 | the sequence from which they are yet to be forwarded: 8 */
 };
 
 /* A COMMAND_CONFIGURE starts with one of these. */
