@@ -8,10 +8,12 @@ import {
   assertNothingComes,
   bodiesOf,
   connect,
+  deadLetters,
   manualReceiver,
   numbered,
   receive,
   receiveOne,
+  sequenceNumbersOf,
   startCluster,
   testThroughEachRole,
   waitUntil,
@@ -22,8 +24,6 @@ const cluster = await startCluster();
 after(() => cluster.stop());
 
 const each = (name, settings, body) => testThroughEachRole(cluster, name, settings, body);
-const sequenceNumbersOf = (messages) => messages.map((message) => message.sequenceNumber.toNumber());
-const deadLetters = (client, queue) => manualReceiver(client, queue, { subQueueType: "deadLetter" });
 
 describe("sending and receiving", { concurrency: 4 }, () => {
   each("messages come in order and go when completed", {}, async ({ queue, sender, receiver }) => {

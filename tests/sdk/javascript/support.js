@@ -7,6 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 import { ServiceBusClient } from "@azure/service-bus";
+import Long from "long";
 
 const SERVER = fileURLToPath(new URL("../python/cluster_server.py", import.meta.url));
 
@@ -46,7 +47,11 @@ export async function startCluster(...settings) {
     nodes,
     cli: (...words) => call("cli", { arguments: words }),
     createQueue: (options = {}) => call("create_queue", { options }),
-    counts: (queue) => call("counts", { arguments: [queue] }),
+    createTopic: (options = {}) => call("create_topic", { options }),
+    createSubscription: (topic, name, options = {}) =>
+      call("create_subscription", { arguments: [topic, name], options }),
+    update: (kind, name, options) => call("update", { arguments: [kind, name], options }),
+    counts: (name, kind = "queue") => call("counts", { arguments: [name, kind] }),
     leader: async (queue) => node(await call("leader", { arguments: [queue] })),
     follower: async (queue) => node(await call("follower", { arguments: [queue] })),
     killAll: () => call("kill_all"),
@@ -65,25 +70,38 @@ export function connect(t, { connectionString }, retryOptions = { maxRetries: 0 
   return client;
 }
 
+/** Runs `body` on a new queue, with a client of the node that `nodeFor` picks, by default of any. */
+export function testWithQueue(cluster, name, settings, body, nodeFor = () => cluster) {
+  test(name, async (t) => {
+    const queue = await cluster.createQueue(settings);
+    const client = connect(t, await nodeFor(queue));
+    await body({ t, queue, client, sender: client.createSender(queue), receiver: manualReceiver(client, queue) });
+  });
+}
+
 /** Runs `body` on a new queue twice: through the node that leads the queue, and through another. */
 export function testThroughEachRole(cluster, name, settings, body) {
   for (const role of ["leader", "follower"]) {
-    test(`${name}, through the ${role}`, async (t) => {
-      const queue = await cluster.createQueue(settings);
-      const client = connect(t, await cluster[role](queue));
-      await body({ t, queue, client, sender: client.createSender(queue), receiver: manualReceiver(client, queue) });
-    });
+    testWithQueue(cluster, `${name}, through the ${role}`, settings, body, cluster[role]);
   }
 }
 
 /** By default the SDK renews locks in the background. */
-export function manualReceiver(client, queue, options = {}) {
-  return client.createReceiver(queue, { maxAutoLockRenewalDurationInMs: 0, ...options });
+export const MANUAL = { maxAutoLockRenewalDurationInMs: 0 };
+
+/** A source is a queue's name, or `[topic, subscription]`. */
+export function manualReceiver(client, source, options = {}) {
+  return client.createReceiver(...[source].flat(), { ...MANUAL, ...options });
 }
+
+export const deadLetters = (client, source) => manualReceiver(client, source, { subQueueType: "deadLetter" });
 
 export const numbered = (count, from = 0) => Array.from({ length: count }, (_, index) => from + index);
 export const withBodies = (bodies) => bodies.map((body) => ({ body }));
 export const bodiesOf = (messages) => messages.map((message) => message.body);
+export const sequenceNumbersOf = (messages) => messages.map((message) => message.sequenceNumber.toNumber());
+export const fromNow = (milliseconds) => new Date(Date.now() + milliseconds);
+export const HOUR_MS = 3_600_000;
 
 /** Exactly `count` messages: one call may return fewer. */
 export async function receive(receiver, count) {
@@ -98,6 +116,51 @@ export async function receive(receiver, count) {
 
 export async function receiveOne(receiver) {
   return (await receive(receiver, 1))[0];
+}
+
+/** Receives and deletes exactly `count` messages. */
+export async function take(client, source, count, options = {}) {
+  const receiver = manualReceiver(client, source, { receiveMode: "receiveAndDelete", ...options });
+  const messages = await receive(receiver, count);
+  await receiver.close();
+  return messages;
+}
+
+export const takeDeadLetters = (client, source, count) => take(client, source, count, { subQueueType: "deadLetter" });
+
+/** All that a source holds, in whatever state. */
+export async function peekAll(client, source, options = {}) {
+  const receiver = manualReceiver(client, source, options);
+  const messages = [];
+  // The SDK keeps one cursor for each entity, whichever receiver peeks.
+  let fromSequenceNumber = Long.ONE;
+  for (let page; (page = await receiver.peekMessages(250, { fromSequenceNumber })).length > 0;) {
+    messages.push(...page);
+    fromSequenceNumber = page.at(-1).sequenceNumber.add(1);
+  }
+  await receiver.close();
+  return messages;
+}
+
+export const peekDeadLetters = (client, source) => peekAll(client, source, { subQueueType: "deadLetter" });
+
+/** Handlers for `subscribe` that record what comes. `reach` passes on the first error. */
+export function recorder(work = async () => {}) {
+  const messages = [];
+  const errors = [];
+  return {
+    messages,
+    async processMessage(message) {
+      await work(message);
+      messages.push(message);
+    },
+    processError: async ({ error }) => void errors.push(error),
+    reach: (count) =>
+      waitUntil(`${count} messages`, () => {
+        assert.deepEqual(errors, []);
+        return messages.length >= count;
+      }),
+  };
 }
 
 export async function assertNothingComes(receiver) {

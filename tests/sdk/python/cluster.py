@@ -46,6 +46,11 @@ def wait_until(what: str, probe: Callable[[], T | None], patience_s: float = PAT
     return value
 
 
+def flags(settings: Mapping[str, object]) -> list[str]:
+    texts = {key: str(value).lower() if isinstance(value, bool) else value for key, value in settings.items()}
+    return [f"--{key.replace('_', '-')}={text}" for key, text in texts.items()]
+
+
 class Node:
     """One `raftbus serve` process. Signals go through a pidfd, so that none can reach a reused pid."""
 
@@ -233,15 +238,25 @@ class Cluster:
             raise ClusterError(f"{result.args[1:]} exited with status {result.returncode}: {result.stderr}")
         return json.loads(result.stdout)
 
-    def create_queue(self, name: str | None = None, **settings: object) -> str:
-        """Settings are the command's flags, as in `lock_duration="5s"`. Returns the name, by default a new one."""
-        name = name or f"queue-{uuid.uuid4().hex[:12]}"
-        flags = [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
-        self.cli("queue", "create", name, *flags)
+    def _create(self, kind: str, name: str, settings: Mapping[str, object]) -> str:
+        self.cli(kind, "create", name, *flags(settings))
         return name
 
-    def counts(self, queue: str) -> Any:
-        return self.cli("queue", "show", queue)["counts"]
+    def create_queue(self, name: str | None = None, **settings: object) -> str:
+        """Settings are the command's flags, as in `lock_duration="5s"`. Returns the name, by default a new one."""
+        return self._create("queue", name or f"queue-{uuid.uuid4().hex[:12]}", settings)
+
+    def create_topic(self, name: str | None = None, **settings: object) -> str:
+        return self._create("topic", name or f"topic-{uuid.uuid4().hex[:12]}", settings)
+
+    def create_subscription(self, topic: str, name: str, **settings: object) -> None:
+        self._create("subscription", f"{topic}/{name}", settings)
+
+    def update(self, kind: str, name: str, **settings: object) -> None:
+        self.cli(kind, "update", name, *flags(settings))
+
+    def counts(self, name: str, kind: str = "queue") -> Any:
+        return self.cli(kind, "show", name)["counts"]
 
     def leader(self, queue: str) -> Node:
         """Waits until a live node leads the queue."""

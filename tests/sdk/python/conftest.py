@@ -4,6 +4,7 @@ import socket
 
 import pytest
 from azure.servicebus import ServiceBusClient
+from azure.servicebus.management import ServiceBusAdministrationClient
 
 from administration import Space
 from cluster import Cluster
@@ -54,6 +55,23 @@ def space(cluster):
     space = Space(cluster)
     yield space
     space.clear()
+
+
+@pytest.fixture
+def administer(cluster, monkeypatch):
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", cluster.ca_file)
+    return ServiceBusAdministrationClient.from_connection_string
+
+
+@pytest.fixture
+def admin(space, administer):
+    with administer(space.connection_string) as client:
+        yield client
+
+
+@pytest.fixture
+def sdk(space, connect):
+    return connect(space.connection_string)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 from azure.servicebus import ServiceBusMessage
 
@@ -16,8 +17,12 @@ def numbered(count, prefix="message"):
     return [f"{prefix} {number}" for number in range(count)]
 
 
+def from_now(**duration):
+    return datetime.now(UTC) + timedelta(**duration)
+
+
 def send(client, queue, *messages):
-    """One send for each. A string stands for a message with that body."""
+    """One send for each, to a queue or topic. A string stands for a message with that body."""
     with client.get_queue_sender(queue) as sender:
         for message in messages:
             sender.send_messages(ServiceBusMessage(message) if isinstance(message, str) else message)
@@ -37,10 +42,25 @@ def receive_one(receiver):
     return receive(receiver, 1)[0]
 
 
-def take(client, queue, count, **options):
+def receiver_of(client, source, **options):
+    """A source is a queue's name, or `(topic, subscription)`."""
+    if isinstance(source, str):
+        return client.get_queue_receiver(source, **options)
+    return client.get_subscription_receiver(*source, **options)
+
+
+def take(client, source, count, **options):
     """Receives and deletes exactly `count` messages."""
-    with client.get_queue_receiver(queue, receive_mode="receiveanddelete", **options) as receiver:
+    with receiver_of(client, source, receive_mode="receiveanddelete", **options) as receiver:
         return receive(receiver, count)
+
+
+def peek_all(client, source, **options):
+    messages = []
+    with receiver_of(client, source, **options) as receiver:
+        while page := receiver.peek_messages(250, sequence_number=messages[-1].sequence_number + 1 if messages else 1):
+            messages += page
+    return messages
 
 
 def take_all(cluster, client, queue):

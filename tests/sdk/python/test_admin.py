@@ -15,7 +15,6 @@ from azure.servicebus.management import (
     AuthorizationRule,
     CorrelationRuleFilter,
     FalseRuleFilter,
-    ServiceBusAdministrationClient,
     SqlRuleAction,
     SqlRuleFilter,
     TrueRuleFilter,
@@ -60,23 +59,6 @@ VALUES = {
     "time": datetime(2020, 7, 5, 11, 12, 13, tzinfo=UTC),
     "duration": timedelta(days=1, seconds=3),
 }
-
-
-@pytest.fixture
-def administer(cluster, monkeypatch):
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", cluster.ca_file)
-    return ServiceBusAdministrationClient.from_connection_string
-
-
-@pytest.fixture
-def admin(space, administer):
-    with administer(space.connection_string) as client:
-        yield client
-
-
-@pytest.fixture
-def sdk(space, connect):
-    return connect(space.connection_string)
 
 
 def picked(properties, names):
