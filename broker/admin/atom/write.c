@@ -19,6 +19,8 @@ enum fact {
     AVAILABILITY,
     SUBSCRIPTION_COUNT,
     FILTER_COUNTS,
+    PRE_FILTERING,
+    SUBSCRIPTION_PARTITIONING,
     END,
 };
 
@@ -54,6 +56,7 @@ static const int TOPIC_LAYOUT[] = {SETTING_TIME_TO_LIVE,
                                    SETTING_DUPLICATE_WINDOW,
                                    SETTING_BATCHED_OPERATIONS,
                                    SIZE,
+                                   PRE_FILTERING,
                                    ACCESS,
                                    SETTING_STATUS,
                                    TIMES,
@@ -63,6 +66,7 @@ static const int TOPIC_LAYOUT[] = {SETTING_TIME_TO_LIVE,
                                    SETTING_AUTO_DELETE_ON_IDLE,
                                    SETTING_PARTITIONS,
                                    AVAILABILITY,
+                                   SUBSCRIPTION_PARTITIONING,
                                    SETTING_EXPRESS,
                                    SETTING_USER_METADATA,
                                    SETTING_MAX_MESSAGE_SIZE_KB,
@@ -207,6 +211,10 @@ static void put_fact(const struct writing *writing, enum fact fact)
         atom_put_time(out, "AccessedAt", counts != NULL ? counts->accessed_ms : 0);
     } else if (fact == AVAILABILITY) {
         xml_put_text(out, "EntityAvailabilityStatus", availability(writing));
+    } else if (fact == PRE_FILTERING) {
+        xml_put_text(out, "FilteringMessagesBeforePublishing", "false");
+    } else if (fact == SUBSCRIPTION_PARTITIONING) { /* Without it the Java SDK cannot update a topic. */
+        xml_put_text(out, "EnableSubscriptionPartitioning", "false");
     } else if (fact == SUBSCRIPTION_COUNT) {
         xml_put_number(out, "SubscriptionCount", HASH_CNT(by_number, target->entity->subscriptions));
     } else if (fact == FILTER_COUNTS && knows(writing->audience, "2024-05")) {
