@@ -3,6 +3,7 @@
 #include "broker/amqp/operation.h"
 #include "broker/amqp/render.h"
 #include "broker/amqp/vocabulary.h"
+#include "broker/model/envelope.h"
 #include "proto/amqp/writer.h"
 
 /* A peek's reply takes no further message once it has this many bytes. */
@@ -55,7 +56,7 @@ static enum status read_sequences(const struct request *request, uint32_t count_
 static struct bytes session_of(const struct request *request)
 {
     struct amqp_value id = request_argument(request, "session-id");
-    return id.type != AMQP_NULL ? amqp_text(id) : operation_find_session(request).id;
+    return id.type != AMQP_NULL ? session_name_of(id) : operation_find_session(request).id;
 }
 
 static void renewed(struct call *call, const struct error *failure)

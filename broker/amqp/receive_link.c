@@ -6,6 +6,7 @@
 #include "broker/amqp/source.h"
 #include "broker/amqp/transactions.h"
 #include "broker/amqp/verdict.h"
+#include "broker/model/envelope.h"
 #include "proto/amqp/writer.h"
 #include "proto/uuid.h"
 
@@ -265,7 +266,7 @@ struct held_session receive_link_find_session(struct client *client, struct addr
         if (!holds_session_at(link, address))
             continue;
         struct held_session held = {receive_link_of(link)->receiver, buffer_bytes(&receive_link_of(link)->session)};
-        if (is_null_or(link_name, link->wire->attach.name) && is_null_or(id, held.id))
+        if (is_null_or(link_name, link->wire->attach.name) && is_null_or(id, session_id_of(held.id)))
             return held;
     }
     return (struct held_session){0};

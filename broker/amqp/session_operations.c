@@ -1,6 +1,7 @@
 /* The management operations on message sessions. */
 #include "broker/amqp/operation.h"
 #include "broker/amqp/vocabulary.h"
+#include "broker/model/envelope.h"
 #include "proto/amqp/writer.h"
 
 enum { SESSIONS_PER_PAGE_MAX = 1000 };
@@ -62,7 +63,8 @@ enum status set_session_state(struct request *request, struct error *error)
     struct receiver *receiver;
     if (operation_need_session(request, &receiver, error) != RB_OK)
         return error->code;
-    const struct bytes *state = value.type == AMQP_BINARY ? &value.bytes : NULL;
+    /* An empty state clears it too, as in Azure: the Go SDK sends its nil so. */
+    const struct bytes *state = value.type == AMQP_BINARY && value.bytes.size > 0 ? &value.bytes : NULL;
     if (request->transaction != NULL)
         return operation_finish_step(request,
                                      transaction_set_session_state(request->transaction, receiver, state, error));
@@ -74,7 +76,7 @@ enum status set_session_state(struct request *request, struct error *error)
 static void found_session(struct sessions_call *call, struct bytes session)
 {
     struct request *request = request_of(&call->call);
-    amqp_put_array_text(&request->results, session);
+    amqp_put_array_text(&request->results, session_id_of(session));
     request->result_count++;
 }
 

@@ -1,5 +1,6 @@
 #include "broker/amqp/source.h"
 
+#include "broker/model/envelope.h"
 #include "broker/model/message.h"
 #include "proto/amqp/writer.h"
 
@@ -14,7 +15,8 @@ static enum status read_session_filter(struct amqp_value filter, struct source_w
     if (id.bytes.size > SESSION_ID_BYTES_MAX)
         return error_set(error, RB_INVALID, "a session id has at most %d bytes, not %zu", SESSION_ID_BYTES_MAX,
                          id.bytes.size);
-    *wish = (struct source_wish){.wants_session = true, .names_session = id.type != AMQP_NULL, .session = id.bytes};
+    *wish = (struct source_wish){
+        .wants_session = true, .names_session = id.type != AMQP_NULL, .session = session_name_of(id)};
     return RB_OK;
 }
 
@@ -42,7 +44,7 @@ static void put_session_filter(struct buffer *out, struct amqp_value asked, stru
     amqp_put_symbol(out, bytes_of_text(SESSION_FILTER));
     if (asked.type == AMQP_DESCRIBED)
         buffer_put(out, bytes_of(asked.encoded.data, asked.encoded.size - amqp_undescribed(asked).encoded.size));
-    amqp_put_string(out, session);
+    amqp_put_string(out, session_id_of(session));
     amqp_end(out, map);
 }
 

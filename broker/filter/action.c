@@ -3,6 +3,7 @@
 #include "broker/filter/convert.h"
 #include "broker/filter/evaluator.h"
 #include "broker/filter/unicode.h"
+#include "broker/model/envelope.h"
 #include "proto/amqp/writer.h"
 
 enum { MERGED_BYTE_UNITS = 4 };
@@ -165,7 +166,7 @@ static void describe_copy(const struct action *action, struct route_copy *copy)
     copy->amendments = arena_copy(action->evaluation.view->arena, buffer_bytes(&action->merged));
     struct amqp_value value;
     copy->sets_session_id = was_set(action, copy, AMENDED_SESSION_ID, &value);
-    copy->session_id = value.bytes;
+    copy->session_id = session_name_of(value);
     copy->sets_partition_key = was_set(action, copy, AMENDED_PARTITION_KEY, &value);
     copy->partition_key = value.bytes;
     copy->sets_time_to_live = was_set(action, copy, AMENDED_TIME_TO_LIVE, &value);

@@ -11,6 +11,18 @@ static struct bytes text_of(struct amqp_value value)
     return amqp_is_text(value) || value.type == AMQP_BINARY ? value.bytes : (struct bytes){0};
 }
 
+#define BLANK_SESSION_NAME "\xff"
+
+struct bytes session_name_of(struct amqp_value id)
+{
+    return amqp_is_text(id) && id.bytes.size == 0 ? bytes_of_text(BLANK_SESSION_NAME) : text_of(id);
+}
+
+struct bytes session_id_of(struct bytes name)
+{
+    return bytes_equal_text(name, BLANK_SESSION_NAME) ? (struct bytes){0} : name;
+}
+
 static uint64_t time_of(struct amqp_value value)
 {
     int64_t time_ms;
@@ -35,7 +47,7 @@ static void amend(struct envelope *envelope, enum amended_field field, struct am
     if (field == AMENDED_MESSAGE_ID)
         envelope->message_id = text_of(value);
     else if (field == AMENDED_SESSION_ID)
-        envelope->session = text_of(value);
+        envelope->session = session_name_of(value);
     else if (field == AMENDED_PARTITION_KEY)
         envelope->partition_key = text_of(value);
     else if (field == AMENDED_TIME_TO_LIVE)
@@ -53,7 +65,7 @@ struct envelope envelope_of(struct bytes encoded, struct bytes amendments)
     struct amqp_value id = amqp_list_get(message.properties, PROPERTY_MESSAGE_ID);
     struct envelope envelope = {
         .message_id = amqp_is_text(id) || id.type == AMQP_BINARY || id.type == AMQP_NULL ? text_of(id) : id.encoded,
-        .session = text_of(amqp_list_get(message.properties, PROPERTY_GROUP_ID)),
+        .session = session_name_of(amqp_list_get(message.properties, PROPERTY_GROUP_ID)),
         .partition_key = text_of(amqp_map_get(message.annotations, "x-opt-partition-key")),
         .time_to_live_ms = time_to_live_of(&message),
         .scheduled_ms = time_of(amqp_map_get(message.annotations, "x-opt-scheduled-enqueue-time")),

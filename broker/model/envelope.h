@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/model/settings.h"
+#include "proto/amqp/value.h"
 
 /* Borrows from the message and its amendments. What is absent is empty. */
 struct envelope {
@@ -12,6 +13,11 @@ struct envelope {
     uint64_t time_to_live_ms; /* or FOREVER */
     uint64_t scheduled_ms;    /* or 0 */
 };
+
+/* The empty text is a session's id like any other. Within the broker an empty name means no session, so that one is
+ * named by a byte which no UTF-8 text has. These borrow. */
+struct bytes session_name_of(struct amqp_value id);
+struct bytes session_id_of(struct bytes name);
 
 struct envelope envelope_of(struct bytes encoded, struct bytes amendments);
 
