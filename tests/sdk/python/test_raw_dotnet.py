@@ -149,7 +149,7 @@ def test_only_the_link_that_holds_a_session_has_its_state(dotnet, client, sessio
     earlier, node = client.receive_link(sessions, "s"), client.management(sessions)
     for state in (b"", None, b"state"):
         node.set_state(earlier, state)
-        assert node.get_state(earlier) == state
+        assert node.get_state(earlier) == (state or None)
     assert node.call("renew-session-lock", {"session-id": "s"})["expiration"] > now_ms()
     with pytest.raises(ManagementError, match=r"410 com\.microsoft:session-lock-lost"):
         dotnet().management(sessions).get_state(earlier)

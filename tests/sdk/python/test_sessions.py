@@ -55,7 +55,7 @@ def test_state_is_bytes_or_nothing(client, queue):
         assert receiver.session.get_state() is None
         for state in (bytes(range(256)), b"", None, b"last"):
             receiver.session.set_state(state)
-            assert receiver.session.get_state() == state
+            assert receiver.session.get_state() == (state or None)
     with receiver_of(client, queue, session_id="a") as receiver:
         assert receiver.session.get_state() == b"last"
 
