@@ -15,19 +15,25 @@ MAKEFLAGS += --no-print-directory
 CHECKED := build/checked
 VENV := build/venv
 NPM := node_modules/.package-lock.json
+JAVA := build/java
 JOBS := $(shell nproc)
 # Most SDK tests wait for a lock or an election, so more of them run at once than there are cores.
 SDK_JOBS := 4
 
-export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/node_modules/.bin:$(CURDIR)/build/node/bin:$(PATH)
+export PATH := $(CURDIR)/$(VENV)/bin:$(CURDIR)/node_modules/.bin:$(CURDIR)/build/node/bin:$(CURDIR)/build/go/bin:$(PATH)
 export UBSAN_OPTIONS := print_stacktrace=1
 
 CMAKE := cmake -S . -G Ninja --log-level=WARNING
 OPTIMISED := $(CMAKE) -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo
+GO_MODULES := examples/go tests/sdk/go
+JAVA_SOURCES := $(wildcard examples/java/*.java tests/sdk/java/*.java)
+# These programs run too briefly for the optimising compiler to repay its CPU.
+JVM := java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
+JAVA_FORMAT := $(JVM) -jar $(JAVA)/google-java-format.jar
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!/usr/bin/env bash')
 
-.PHONY: build run examples test test-c test-python test-javascript checked configure-checked lint lint-c lint-scripts \
-	format simulate bench clean
+.PHONY: build run examples test test-c test-python test-javascript test-go test-java checked configure-checked go \
+	lint lint-c lint-scripts format simulate bench clean
 
 build:
 	@tools/install-packages build
@@ -37,12 +43,12 @@ build:
 run: build
 	build/raftbus dev --nodes 3 --queue demo
 
-examples: $(VENV)/installed $(NPM)
+examples: $(VENV)/installed $(NPM) go $(JAVA)/installed
 	@tools/run-examples
 
 # Tests. An SDK has a folder in tests/sdk and a target here.
 
-test: test-c test-python test-javascript
+test: test-c test-python test-javascript test-go test-java
 
 configure-checked:
 	@tools/install-packages test
@@ -55,7 +61,7 @@ checked: configure-checked
 test-c: checked
 	ctest --test-dir $(CHECKED) --parallel $(JOBS) --output-on-failure --no-tests=error
 
-test-python test-javascript: export RAFTBUS_BINARY := $(CURDIR)/$(CHECKED)/raftbus
+test-python test-javascript test-go test-java: export RAFTBUS_BINARY := $(CURDIR)/$(CHECKED)/raftbus
 test-python: export RAFTBUS_LOAD := $(CURDIR)/$(CHECKED)/bench/amqp_load
 
 test-python: checked $(VENV)/installed $(NPM)
@@ -63,6 +69,13 @@ test-python: checked $(VENV)/installed $(NPM)
 
 test-javascript: checked $(NPM)
 	node --test --test-concurrency=$(SDK_JOBS) --test-timeout=240000 --test-reporter=spec tests/sdk/javascript/*.test.js
+
+test-go: checked $(VENV)/installed go
+	go test -C tests/sdk/go -count=1 -parallel=16 $(GOTEST)
+
+test-java: checked $(VENV)/installed $(JAVA)/compiled
+	$(JVM) -cp '$(JAVA)/classes:$(JAVA)/lib/*:tests/sdk/java' org.junit.platform.console.ConsoleLauncher execute \
+		--disable-banner --fail-if-no-tests --scan-classpath $(JAVA)/classes $(JUNIT)
 
 $(VENV)/installed: tools/requirements.txt
 	@tools/install-packages python
@@ -77,6 +90,23 @@ $(NPM): package-lock.json
 	@echo "Installing from npm into node_modules: the packages in $<"
 	@npm ci --loglevel=error
 
+go:
+	@tools/install-go build/go
+
+$(JAVA)/installed: tests/sdk/java/pom.xml
+	@tools/install-packages java
+	@echo "Installing from Maven Central into $(JAVA): the packages in $<"
+	@rm -rf $(JAVA)
+	@mvn --batch-mode --quiet --strict-checksums --file $< -Dinto=$(CURDIR)/$(JAVA) validate
+	@touch $@
+
+# The compiler is also the linter. `classfile` would report annotations that the SDK's own jars lack.
+$(JAVA)/compiled: $(JAVA)/installed $(JAVA_SOURCES)
+	@rm -rf $(JAVA)/classes
+	javac --release 17 -encoding UTF-8 -proc:none -Xlint:all,-classfile -Werror -cp '$(JAVA)/lib/*' -d $(JAVA)/classes \
+		$(JAVA_SOURCES)
+	@touch $@
+
 # Style
 
 lint: lint-scripts lint-c
@@ -85,7 +115,7 @@ lint-c: configure-checked
 	@tools/install-packages lint
 	tools/lint-c $(CHECKED)
 
-lint-scripts: $(VENV)/installed $(NPM)
+lint-scripts: $(VENV)/installed $(NPM) go $(JAVA)/compiled
 	@tools/install-packages lint
 	shellcheck $(SHELL_SCRIPTS)
 	ruff format --check
@@ -94,13 +124,18 @@ lint-scripts: $(VENV)/installed $(NPM)
 	prettier --check '**/*.js' '*.json'
 	eslint --max-warnings 0
 	tsc
+	! gofmt -l $(GO_MODULES) 2>&1 | grep .
+	for module in $(GO_MODULES); do go vet -C $$module ./... || exit; done
+	$(JAVA_FORMAT) --dry-run --set-exit-if-changed $(JAVA_SOURCES)
 
-format: $(VENV)/installed $(NPM)
+format: $(VENV)/installed $(NPM) go $(JAVA)/installed
 	@tools/install-packages lint
 	git ls-files -z --cached --others --exclude-standard '*.c' '*.h' | xargs -0 clang-format-19 -i
 	ruff check --select I --fix
 	ruff format
 	prettier --write --log-level warn '**/*.js' '*.json'
+	gofmt -w $(GO_MODULES)
+	$(JAVA_FORMAT) --replace $(JAVA_SOURCES)
 
 # The long work
 

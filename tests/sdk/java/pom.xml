@@ -1,0 +1,61 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Maven only fetches these jars, into the folder `into`. The Makefile compiles and runs the tests. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>raftbus</groupId>
+  <artifactId>sdk-tests</artifactId>
+  <version>0</version>
+
+  <dependencies>
+    <dependency>
+      <groupId>com.azure</groupId>
+      <artifactId>azure-messaging-servicebus</artifactId>
+      <version>7.17.19</version>
+    </dependency>
+    <dependency>
+      <groupId>org.junit.platform</groupId>
+      <artifactId>junit-platform-console-standalone</artifactId>
+      <version>1.14.4</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-simple</artifactId>
+      <version>2.0.17</version>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.8.1</version>
+        <executions>
+          <execution>
+            <id>libraries</id>
+            <phase>validate</phase>
+            <goals><goal>copy-dependencies</goal></goals>
+            <configuration><outputDirectory>${into}/lib</outputDirectory></configuration>
+          </execution>
+          <execution>
+            <id>formatter</id>
+            <phase>validate</phase>
+            <goals><goal>copy</goal></goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>com.google.googlejavaformat</groupId>
+                  <artifactId>google-java-format</artifactId>
+                  <version>1.28.0</version>
+                  <classifier>all-deps</classifier>
+                </artifactItem>
+              </artifactItems>
+              <outputDirectory>${into}</outputDirectory>
+              <stripVersion>true</stripVersion>
+              <stripClassifier>true</stripClassifier>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>
