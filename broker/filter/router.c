@@ -10,6 +10,7 @@
 /* Every rule has its own share of work, which an ordinary one never uses up. Beyond it, a rule draws on what all the
  * rules have between them for one message, so that many costly rules cannot hold a node for long either. */
 enum {
+    WORK_RULE_UNITS = 64, /* what a rule costs besides its own work */
     WORK_OWN_UNITS = 8 * 1024,
     WORK_DRAWN_UNITS_MAX = 2 * 1024 * 1024,
     WORK_SHARED_UNITS = 128 * 1024 * 1024,
@@ -49,7 +50,7 @@ struct router {
 struct routing {
     struct router *router;
     struct view view;
-    size_t shared_work;
+    size_t shared_work, spent_work;
     const struct routed_rule *last_plain; /* the last rule that gave an unchanged copy */
 };
 
@@ -253,6 +254,7 @@ static void run_rule_within_budget(struct routing *routing, const struct routed_
     size_t drawn = MIN(routing->shared_work, WORK_DRAWN_UNITS_MAX);
     work->left = WORK_OWN_UNITS + drawn;
     run_rule(routing, rule);
+    routing->spent_work += WORK_RULE_UNITS + WORK_OWN_UNITS + drawn - work->left;
     routing->shared_work -= drawn - MIN(work->left, drawn);
     arena_reset(&work->arena);
 }
@@ -272,7 +274,8 @@ struct route router_route(struct router *router, const struct route_facts *facts
             m == matched.count || (s < scanned.count && compare_rules(&scanned.at[s], &matched.at[m]) < 0);
         run_rule_within_budget(&routing, scanned_is_next ? scanned.at[s++] : matched.at[m++]);
     }
-    return (struct route){(const void *)router->copies.data, router->copies.size / sizeof(struct route_copy)};
+    return (struct route){(const void *)router->copies.data, router->copies.size / sizeof(struct route_copy),
+                          routing.spent_work};
 }
 
 const char *route_failure_reason(enum route_failure failure)

@@ -45,6 +45,7 @@ struct route_copy {
 struct route {
     const struct route_copy *copies;
     size_t count;
+    uint64_t work_units; /* what it took, in units of about a nanosecond, and the same on every replica */
 };
 
 struct router *router_new(void);

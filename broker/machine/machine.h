@@ -80,6 +80,12 @@ static inline bool step_is_tired(const struct step *step)
     return step->state->changes >= STEP_CHANGES_FULL;
 }
 
+/* Counts work that changes nothing towards that share. The amount must be the same on every replica. */
+static inline void step_charge(struct step *step, size_t changes)
+{
+    step->state->changes += changes;
+}
+
 /* The same on every replica, and unguessable without the log. */
 uint64_t step_random(struct step *step);
 /* Keeps bytes of this command as a body with one holder, and returns its id. */

@@ -1,3 +1,5 @@
+enum { WORK_UNITS_PER_CHANGE = 512 };
+
 /* The compiled rules lie outside the state, and are not undone with an abandoned run. That is safe because each change
  * to them can be made twice, and the same command runs again before any other. */
 #include "broker/partition/routing.h"
@@ -113,6 +115,7 @@ void routing_route(struct partition *partition, struct message *message)
     };
     message_leave(partition, message);
     struct route route = router_route(router, &facts);
+    step_charge(partition->step, route.work_units / WORK_UNITS_PER_CHANGE);
     for (size_t i = 0; i < route.count; i++)
         make_copy(partition, message, &route.copies[i]);
     message_discard(partition, message);
