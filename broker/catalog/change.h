@@ -43,6 +43,7 @@ enum status change_update_namespace(struct change_context *change);
 enum status change_create_entity(struct change_context *change);
 enum status change_update_entity(struct change_context *change);
 enum status change_delete(struct change_context *change);
+enum status change_seal(struct change_context *change);
 
 /* change_topics.c */
 enum status change_create_subscription(struct change_context *change);

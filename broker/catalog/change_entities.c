@@ -189,6 +189,7 @@ enum status change_update_entity(struct change_context *change)
     change_take_access(change, &entity->access);
     catalog_set_settings(change->catalog, entity, NULL, &settings);
     entity->updated_ms = step_now_ms(change->step);
+    entity->idle_check_ms = 0; /* Its limit may be lower now. */
     change_touch_entity(change, entity);
     return RB_OK;
 }
@@ -201,25 +202,50 @@ static void delete_entity(struct change_context *change, struct entity *entity)
     catalog_remove_entity(change->catalog, entity);
 }
 
+/* Reads   entity | subscription | if version,   and leaves the subscription NULL for number 0. */
+static enum status read_subject(struct change_context *change, struct entity **entity,
+                                struct subscription **subscription)
+{
+    if (read_entity(change, entity) != RB_OK)
+        return RB_NOT_FOUND;
+    uint32_t number = reader_varint32(change->reader);
+    *subscription = catalog_edit_subscription(*entity, number);
+    if (number != 0 && *subscription == NULL)
+        return error_set(change->error, RB_NOT_FOUND, "The messaging entity could not be found.");
+    return change_check_version(change, reader_varint(change->reader),
+                                *subscription != NULL ? (*subscription)->version : (*entity)->version);
+}
+
 enum status change_delete(struct change_context *change)
 {
     struct entity *entity;
-    if (read_entity(change, &entity) != RB_OK)
-        return RB_NOT_FOUND;
-    uint32_t number = reader_varint32(change->reader);
-    uint64_t if_version = reader_varint(change->reader), not_after_ms = reader_varint(change->reader);
-    struct subscription *subscription = catalog_edit_subscription(entity, number);
-    if (number != 0 && subscription == NULL)
-        return error_set(change->error, RB_NOT_FOUND, "The messaging entity could not be found.");
-    if (change_check_read(change) != RB_OK ||
-        change_check_version(change, if_version, subscription != NULL ? subscription->version : entity->version) !=
-            RB_OK)
+    struct subscription *subscription;
+    if (read_subject(change, &entity, &subscription) != RB_OK || change_check_read(change) != RB_OK)
         return change->error->code;
-    if (step_now_ms(change->step) > not_after_ms)
-        return error_set(change->error, RB_CONFLICT, "the deletion came too late");
     if (subscription != NULL)
         change_delete_subscription(change, entity, subscription);
     else
         delete_entity(change, entity);
+    return RB_OK;
+}
+
+enum status change_seal(struct change_context *change)
+{
+    struct entity *entity;
+    struct subscription *subscription;
+    if (read_subject(change, &entity, &subscription) != RB_OK)
+        return change->error->code;
+    bool sealed = reader_u8(change->reader) != 0;
+    if (change_check_read(change) != RB_OK)
+        return change->error->code;
+    if (subscription != NULL) {
+        change_touch_subscription(change, entity, subscription);
+        subscription->sealed = sealed;
+        subscription_save(change->state, entity, subscription);
+    } else {
+        change_touch_entity(change, entity);
+        entity->sealed = sealed;
+        entity_save(change->state, entity);
+    }
     return RB_OK;
 }

@@ -37,6 +37,7 @@ static bool read_subscription(struct change_context *change, struct place *place
 void change_touch_subscription(struct change_context *change, struct entity *topic, struct subscription *subscription)
 {
     subscription->version = change->version;
+    subscription->sealed = false;
     subscription_save(change->state, topic, subscription);
     change_touch_entity(change, topic);
 }
@@ -44,6 +45,7 @@ void change_touch_subscription(struct change_context *change, struct entity *top
 static void finish(struct change_context *change, const struct place *place)
 {
     place->subscription->updated_ms = step_now_ms(change->step);
+    place->subscription->idle_check_ms = 0; /* Its limit may be lower now. */
     change_touch_subscription(change, place->topic, place->subscription);
 }
 

@@ -28,6 +28,7 @@ static enum status request(struct step *step, uint8_t operation, struct reader *
         [OPERATION_UPDATE_SUBSCRIPTION] = change_update_subscription,
         [OPERATION_ADD_RULE] = change_add_rule,
         [OPERATION_REMOVE_RULE] = change_remove_rule,
+        [OPERATION_SEAL] = change_seal,
     };
     if (operation >= ARRAY_LENGTH(changes))
         return error_set(error, RB_UNSUPPORTED, "change %d is not known", operation);

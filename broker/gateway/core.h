@@ -62,9 +62,8 @@ void gateway_dispose(struct channel *channel, uint32_t queue, enum settlement se
 /* A send, or with `schedule` one that tells its numbers, as a transaction of its own. */
 void transaction_send_batch(struct gateway *gateway, struct address address, const struct incoming_message *messages,
                             size_t count, struct schedule_call *schedule, struct call *call);
-/* Deletes the entity or subscription if it has that version, and if the cluster's time has not passed `not_after_ms`.
- */
-void manage_delete_if(struct gateway *gateway, uint64_t entity, uint32_t subscription, uint64_t version,
-                      uint64_t not_after_ms, struct call *call);
+/* Both fail with RB_CONFLICT unless the entity or subscription has that version, or that is 0. */
+void manage_delete_if(struct gateway *gateway, struct address address, uint64_t version, struct call *call);
+void manage_seal_if(struct gateway *gateway, struct address address, uint64_t version, bool sealed, struct call *call);
 /* A delivery for a receiver that has closed. */
 void receiver_give_back(struct channel *channel, struct reader *content);

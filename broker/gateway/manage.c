@@ -183,17 +183,23 @@ void manage_update_entity(struct gateway *gateway, uint64_t entity, uint64_t if_
     submit(gateway, request, &error, call);
 }
 
-void manage_delete_if(struct gateway *gateway, uint64_t entity, uint32_t subscription, uint64_t version,
-                      uint64_t not_after_ms, struct call *call)
+void manage_delete_if(struct gateway *gateway, struct address address, uint64_t version, struct call *call)
 {
     submit(gateway,
-           change_request(OPERATION_DELETE_ENTITY, (uint64_t[]){entity, subscription, version, not_after_ms}, 4),
+           change_request(OPERATION_DELETE_ENTITY, (uint64_t[]){address.entity, address.subscription, version}, 3),
+           &(struct error){0}, call);
+}
+
+void manage_seal_if(struct gateway *gateway, struct address address, uint64_t version, bool sealed, struct call *call)
+{
+    submit(gateway,
+           change_request(OPERATION_SEAL, (uint64_t[]){address.entity, address.subscription, version, sealed}, 4),
            &(struct error){0}, call);
 }
 
 void manage_delete_entity(struct gateway *gateway, uint64_t entity, struct call *call)
 {
-    manage_delete_if(gateway, entity, 0, 0, NEVER, call);
+    manage_delete_if(gateway, (struct address){.entity = entity}, 0, call);
 }
 
 void manage_create_subscription(struct gateway *gateway, uint64_t topic, struct bytes name,
@@ -222,7 +228,7 @@ void manage_update_subscription(struct gateway *gateway, uint64_t topic, uint32_
 void manage_delete_subscription(struct gateway *gateway, uint64_t topic, uint32_t subscription, struct call *call)
 {
     CHECK(subscription != 0);
-    manage_delete_if(gateway, topic, subscription, 0, NEVER, call);
+    manage_delete_if(gateway, (struct address){.entity = topic, .subscription = subscription}, 0, call);
 }
 
 void manage_add_rule(struct gateway *gateway, uint64_t topic, uint32_t subscription, const struct rule *rule,

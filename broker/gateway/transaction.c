@@ -4,6 +4,7 @@
 
 enum {
     STAGE_BYTES_FULL = 256 * 1024,
+    POLL_MS_MAX = 200,
     STEPS_BYTES_MAX = 2 * 1024 * 1024,
     /* Of all a node's open transactions. It is a budget of its own, since they can end only by more requests. */
     GATHERED_BYTES_MAX = 256 * 1024 * 1024,
@@ -26,18 +27,21 @@ struct reservation {
 
 struct transaction {
     struct job job; /* its caller is whoever commits */
-    struct timer timeout;
+    struct timer timeout, poll;
+    uint64_t committed_ms;
     bool expired, ended, committing;
     struct error failure;
 
-    uint32_t home; /* a group, once a step has fixed it */
+    uint32_t home; /* a group, once a step or the commit has fixed it */
     uint32_t via_subscription;
     uint64_t via_entity;
     struct buffer bodies, outgoing, steps;
     size_t counted_bytes;
     LIST_HEAD(, reservation) reservations;
 
+    bool is_batch;
     struct schedule_call *batch; /* the caller, if this is a batch that tells its numbers */
+    struct buffer undelivered;   /* of a batch that has committed, as its home last said */
     struct call commit;
 };
 
@@ -66,9 +70,11 @@ static void release(struct job *job)
         free(reservation);
     }
     call_cancel(&transaction->commit);
+    timer_stop(&transaction->poll);
     timer_stop(&transaction->timeout);
     drop_content(transaction);
     buffer_free(&transaction->outgoing);
+    buffer_free(&transaction->undelivered);
     free(transaction);
 }
 
@@ -96,11 +102,14 @@ bool transaction_has_expired(const struct transaction *transaction)
     return transaction->expired;
 }
 
+static void ask_after_batch(struct timer *timer);
+
 struct transaction *transaction_begin(struct gateway *gateway)
 {
     struct transaction *transaction = NEW(struct transaction);
     job_start(&transaction->job, gateway, NULL, release);
     timer_init(&transaction->timeout, gateway->scheduler, on_timeout);
+    timer_init(&transaction->poll, gateway->scheduler, ask_after_batch);
     return transaction;
 }
 
@@ -128,8 +137,7 @@ static enum status end_step(struct transaction *transaction, enum status status,
 }
 
 static enum status add_messages(struct transaction *transaction, struct address address, const struct address *via,
-                                const struct incoming_message *messages, size_t count, bool is_batch,
-                                struct error *error)
+                                const struct incoming_message *messages, size_t count, struct error *error)
 {
     struct gateway *gateway = transaction->job.gateway;
     uint8_t partitions[BATCH_MESSAGES_MAX];
@@ -141,7 +149,7 @@ static enum status add_messages(struct transaction *transaction, struct address 
     const struct name_space *space = catalog_namespace(catalog, catalog_entity(catalog, address.entity)->namespace_id);
     size_t earlier, bytes = 0;
     outgoing_of(transaction, &earlier);
-    if (!is_batch && earlier + count > space->quotas.values[QUOTA_TRANSACTION_MESSAGES])
+    if (!transaction->is_batch && earlier + count > space->quotas.values[QUOTA_TRANSACTION_MESSAGES])
         return error_set(error, RB_QUOTA, "Cannot send more than %" PRIu64 " messages in a single transaction.",
                          space->quotas.values[QUOTA_TRANSACTION_MESSAGES]);
     for (size_t i = 0; i < count; i++)
@@ -164,7 +172,7 @@ enum status transaction_send(struct transaction *transaction, struct address add
         transaction->via_entity = via->entity;
         transaction->via_subscription = via->subscription;
     }
-    return end_step(transaction, add_messages(transaction, address, via, messages, count, false, error), error);
+    return end_step(transaction, add_messages(transaction, address, via, messages, count, error), error);
 }
 
 /* Takes over `operation`, which holds the step with its number. */
@@ -304,12 +312,73 @@ static void tell_numbers(const struct transaction *transaction, struct schedule_
         call->numbered(call, outgoing[i].reserved_sequence);
 }
 
+static bool home_exists(const struct transaction *transaction)
+{
+    return catalog_group_entity(gateway_catalog(transaction->job.gateway), transaction->home) != NULL;
+}
+
+static void on_batch_answered(struct call *call, struct reader *result)
+{
+    struct buffer *undelivered = &CONTAINER_OF(call, struct transaction, commit)->undelivered;
+    undelivered->size = 0;
+    buffer_put(undelivered, result->rest);
+}
+
+/* A batch is acknowledged once all its parts have arrived, or the sender's next message could overtake one. */
+static void on_batch_reported(struct call *call, const struct error *failure)
+{
+    struct transaction *transaction = CONTAINER_OF(call, struct transaction, commit);
+    struct gateway *gateway = transaction->job.gateway;
+    uint64_t waited_ms = scheduler_now_ms(gateway->scheduler) - transaction->committed_ms;
+    if (failure == NULL && transaction->undelivered.size == 0) {
+        if (transaction->batch != NULL && transaction->job.caller != NULL)
+            tell_numbers(transaction, transaction->batch, 0, transaction->outgoing.size / sizeof(struct outgoing));
+        job_finish(&transaction->job, NULL);
+    } else if (failure == NULL && waited_ms < gateway->request_timeout_ms) {
+        timer_start(&transaction->poll, MIN(1 + waited_ms / 4, (uint64_t)POLL_MS_MAX));
+    } else {
+        struct error late;
+        error_set(&late, RB_TIMEOUT, "The batch is stored, but has not reached all its partitions yet.");
+        job_finish(&transaction->job, &late);
+    }
+}
+
+static void ask_after_batch(struct timer *timer)
+{
+    struct transaction *transaction = CONTAINER_OF(timer, struct transaction, poll);
+    transaction->commit.done = on_batch_reported;
+    if (!home_exists(transaction)) {
+        struct error gone;
+        gateway_entity_gone(&gone);
+        gateway_refuse(transaction->job.gateway, &transaction->commit, &gone);
+        return;
+    }
+    struct request *request = request_new(OPERATION_UNDELIVERED);
+    buffer_put(&request->operation, buffer_bytes(&transaction->undelivered));
+    request->answered = on_batch_answered;
+    channel_submit(channel_to(transaction->job.gateway, transaction->home), request, &transaction->commit);
+}
+
+/* A commit that timed out may never be applied, and what was staged for it would then stay. */
+static void unstage(struct transaction *transaction)
+{
+    struct request *request = request_new(OPERATION_STAGE);
+    buffer_put_varint(&request->operation, 0);
+    buffer_put_varint(&request->operation, 0);
+    request->essential = true;
+    channel_submit(channel_to(transaction->job.gateway, transaction->home), request, NULL);
+}
+
 static void on_committed(struct call *call, const struct error *failure)
 {
     struct transaction *transaction = CONTAINER_OF(call, struct transaction, commit);
-    if (failure == NULL && transaction->batch != NULL && transaction->job.caller != NULL)
-        tell_numbers(transaction, transaction->batch, 0, transaction->outgoing.size / sizeof(struct outgoing));
-    job_finish(&transaction->job, failure);
+    if (failure != NULL && failure->code == RB_TIMEOUT && home_exists(transaction))
+        unstage(transaction);
+    transaction->committed_ms = scheduler_now_ms(transaction->job.gateway->scheduler);
+    if (failure == NULL && transaction->is_batch)
+        ask_after_batch(&transaction->poll);
+    else
+        job_finish(&transaction->job, failure);
 }
 
 /* Once the client has decided, and the last reservation is in. */
@@ -337,6 +406,7 @@ static void conclude(struct transaction *transaction)
     uint64_t number = ++gateway->last_transaction;
     stage_messages(transaction, channel_to(gateway, home), number);
     channel_submit(channel_to(gateway, home), commit_request(transaction, number), &transaction->commit);
+    transaction->home = home;
     drop_content(transaction);
 }
 
@@ -428,9 +498,9 @@ void transaction_send_batch(struct gateway *gateway, struct address address, con
 {
     struct transaction *transaction = transaction_begin(gateway);
     struct error error;
+    transaction->is_batch = true;
     transaction->batch = schedule;
-    if (end_step(transaction, add_messages(transaction, address, NULL, messages, count, true, &error), &error) ==
-            RB_OK &&
+    if (end_step(transaction, add_messages(transaction, address, NULL, messages, count, &error), &error) == RB_OK &&
         schedule != NULL)
         reserve(transaction, count, NULL);
     transaction_commit(transaction, call);

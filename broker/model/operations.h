@@ -5,15 +5,15 @@
 #include "broker/model/message.h"
 
 enum partition_operation {
-    OPERATION_SEND = 1,    /* tells numbers: 1 | count | (sized message)...     ->  sequence... if asked */
-    OPERATION_SETTLE = 2,  /* queue | settlement: 1 | sized amendments | (token: 16)... */
-    OPERATION_RENEW = 3,   /* queue | (token: 16)...                            ->  locked until */
-    OPERATION_PEEK = 4,    /* queue | sized session | from sequence | count     ->  an item for each message */
-    OPERATION_INSPECT = 5, /* subscription                                      ->  entity version | counts */
-    OPERATION_CANCEL = 10, /* sequence... */
-    OPERATION_FETCH = 11,  /* queue | session's receiver | deletes: 1 | sequence...  ->  an item for each */
-    OPERATION_DELETE = 12, /* queue | sized session | count | enqueued before   ->  how many */
-    OPERATION_FREEZE = 13, /* subscription | idle since; refuses all use for a while  ->  until when */
+    OPERATION_SEND = 1,        /* tells numbers: 1 | count | (sized message)...     ->  sequence... if asked */
+    OPERATION_SETTLE = 2,      /* queue | settlement: 1 | sized amendments | (token: 16)... */
+    OPERATION_RENEW = 3,       /* queue | (token: 16)...                            ->  locked until */
+    OPERATION_PEEK = 4,        /* queue | sized session | from sequence | count     ->  an item for each message */
+    OPERATION_INSPECT = 5,     /* subscription                                      ->  entity version | counts */
+    OPERATION_CANCEL = 10,     /* sequence... */
+    OPERATION_FETCH = 11,      /* queue | session's receiver | deletes: 1 | sequence...  ->  an item for each */
+    OPERATION_DELETE = 12,     /* queue | sized session | count | enqueued before   ->  how many */
+    OPERATION_CHECK_SEAL = 13, /* subscription | catalog version; RB_CONFLICT unless it refuses all use */
 
     /* Limits count from the receiver's opening: it is granted a message while it has had fewer, and fewer bytes. */
     OPERATION_OPEN = 6,   /* receiver | queue | deletes: 1 | session_choice: 1 | sized session */
@@ -33,10 +33,13 @@ enum partition_operation {
     OPERATION_COMMIT = 20,      /* transaction | (sized operation)...: SETTLE, CANCEL, SET_STATE, SEND_STAGED */
     OPERATION_SEND_STAGED = 21, /* index | reserved sequence | target group | via subscription */
 
+    /* Which of these outbox items have yet to arrive; without any, the last for each of the entity's own partitions. */
+    OPERATION_UNDELIVERED = 23, /* (target group | number)...                    ->  the same */
+
     /* From another partition's outbox */
     OPERATION_TRANSFER = 22, /* source group | number | done through | hops | enqueued sequence | reserved sequence |
                                 sized amendments | message */
-    OPERATION_END,
+    OPERATION_END = 24,
 };
 
 enum session_choice { SESSION_NONE = 0, SESSION_NAMED = 1, SESSION_NEXT = 2 };
@@ -53,13 +56,14 @@ enum notice_kind {
 enum catalog_operation {
     OPERATION_CREATE_NAMESPACE = 1,    /* sized name | access rules */
     OPERATION_CREATE_ENTITY = 2,       /* namespace | kind: 1 | sized name | settings | access rules | live nodes: 8 */
-    OPERATION_DELETE_ENTITY = 3,       /* entity | subscription | if version | not after */
+    OPERATION_DELETE_ENTITY = 3,       /* entity | subscription | if version */
     OPERATION_UPDATE_NAMESPACE = 4,    /* namespace | if version | access rules | quotas */
     OPERATION_UPDATE_ENTITY = 5,       /* entity | if version | settings | access rules */
     OPERATION_CREATE_SUBSCRIPTION = 6, /* topic | sized name | settings | rule */
     OPERATION_UPDATE_SUBSCRIPTION = 7, /* topic | subscription | if version | settings */
     OPERATION_ADD_RULE = 8,            /* topic | subscription | replace: 1 | rule */
     OPERATION_REMOVE_RULE = 9,         /* topic | subscription | sized name */
+    OPERATION_SEAL = 10,               /* entity | subscription | if version | sealed: 1 */
 };
 
 /* Within a partition, a queue is a subscription's number (0 for the entity itself) and a subqueue. */

@@ -43,9 +43,10 @@ static struct target find_target(const struct describer *describer, struct bytes
 }
 
 static void describe_lane(struct describer *describer, uint32_t number, const char *path,
-                          const struct settings *settings)
+                          const struct settings *settings, bool sealed)
 {
-    struct policy policy = {.path = bytes_of_text(path),
+    struct policy policy = {.sealed = sealed,
+                            .path = bytes_of_text(path),
                             .settings = *settings,
                             .forward = find_target(describer, settings_text(settings, SETTING_FORWARD_TO)),
                             .forward_dead_letters =
@@ -60,7 +61,7 @@ static void describe_lane(struct describer *describer, uint32_t number, const ch
 static void describe_subscription(struct describer *describer, const struct subscription *subscription)
 {
     char *path = text_format("%s/Subscriptions/%s", describer->entity->name, subscription->name);
-    describe_lane(describer, subscription->number, path, &subscription->settings);
+    describe_lane(describer, subscription->number, path, &subscription->settings, subscription->sealed);
     free(path);
 
     if (subscription->rule_removed_version > describer->base) {
@@ -87,7 +88,7 @@ void partition_propose_description(struct service *service, struct state *state,
     struct describer describer = {service, catalog_namespace(catalog, entity->namespace_id), entity, base, NULL, 0};
     const struct subscription *subscription;
     begin_command(&describer);
-    describe_lane(&describer, 0, entity->name, &entity->settings);
+    describe_lane(&describer, 0, entity->name, &entity->settings, entity->sealed);
     if (entity->subscription_removed_version > base) {
         struct buffer *command = begin_item(&describer, ITEM_LANES_LEFT, entity->last_subscription);
         buffer_put_varint(command, HASH_CNT(by_number, entity->subscriptions));

@@ -21,6 +21,17 @@ static bool is_deleted(const struct partition *partition, const struct lane *lan
                : partition->configuration.version != 0 && lane->number <= partition->configuration.last_subscription;
 }
 
+static bool is_idle(struct partition *partition, const struct lane *lane)
+{
+    struct key key;
+    uint64_t idle_from_ms =
+        saturating_add(lane_accessed_ms(partition, lane), lane_setting(lane, SETTING_AUTO_DELETE_ON_IDLE));
+    if (idle_from_ms > partition_now_ms(partition) || lane->scheduled > 0 || lane->transferring > 0)
+        return false;
+    return lane->number != 0 || !first_under(partition, key_of(KIND_OUTBOX), &key, NULL);
+}
+
+/* A seal holds only where the lane is still idle when it arrives. */
 static void set_lane(struct partition *partition, struct reader *reader)
 {
     struct lane *lane = partition_lane(partition, reader_varint32(reader));
@@ -28,7 +39,9 @@ static void set_lane(struct partition *partition, struct reader *reader)
     if (is_deleted(partition, lane))
         return;
     uint64_t dead_letter_target = lane->policy.forward_dead_letters.entity;
+    bool was_sealed = lane->policy.sealed;
     policy_read(&policy, &lane->policy);
+    lane->policy.sealed = lane->policy.sealed && (was_sealed || is_idle(partition, lane));
     if (lane->policy.forward_dead_letters.entity != dead_letter_target && lane->counts[SUBQUEUE_DEAD_LETTER] > 0)
         fate_plan_dead_letter_sweep(partition, lane->number, 0);
     lane->exists = true;
@@ -69,12 +82,18 @@ static void keep_rules(struct partition *partition, uint32_t lane, uint64_t vers
     survives(survivors, UINT64_MAX);
 }
 
+/* Behind the alarms that are due already, since a purge can use up one tick after another. */
+static void purge_later(struct partition *partition, uint32_t lane)
+{
+    alarm_set(partition->step, partition_now_ms(partition), key_add_u32(key_of(ALARM_PURGE), lane));
+}
+
 static void delete_lane(struct partition *partition, struct lane *lane)
 {
     lane->policy.deleted = true;
     save_policy(partition, lane);
     keep_rules(partition, lane->number, UINT64_MAX, &(struct survivors){0});
-    alarm_set(partition->step, 0, key_add_u32(key_of(ALARM_PURGE), lane->number));
+    purge_later(partition, lane->number);
 }
 
 static void keep_lanes(struct partition *partition, uint32_t last, struct survivors *survivors)
@@ -163,7 +182,7 @@ void description_purge_lane(struct partition *partition, uint32_t number)
         !purge_queue(partition, queue_of(number, SUBQUEUE_DEAD_LETTER)) ||
         !purge_queue(partition, queue_of(number, SUBQUEUE_TRANSFER_DEAD_LETTER)) ||
         !purge_sessions(partition, number)) {
-        alarm_set(partition->step, 0, key_add_u32(key_of(ALARM_PURGE), number));
+        purge_later(partition, number);
         return;
     }
     partition_lane(partition, number)->exists = false;

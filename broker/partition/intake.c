@@ -7,11 +7,11 @@
 /* Each will be copied for every subscription, so a topic's size means little while many wait. */
 enum { UNROUTED_MESSAGES_MAX = 2 * BATCH_MESSAGES_MAX };
 
-static enum status check_room(struct partition *partition, uint64_t bytes, struct error *error)
+static enum status check_room(struct partition *partition, uint64_t bytes, bool accepted, struct error *error)
 {
     struct lane *lane;
     if (lane_use(partition, 0, &lane, error) != RB_OK ||
-        lane_check_use(partition, lane, SUBQUEUE_MAIN, USE_SEND, error) != RB_OK)
+        (!accepted && lane_check_use(partition, lane, SUBQUEUE_MAIN, USE_SEND, error) != RB_OK))
         return error->code;
     if (bytes > lane_setting(lane, SETTING_MAX_MESSAGE_SIZE_KB) * KIB)
         return error_set(error, RB_TOO_LARGE,
@@ -103,7 +103,7 @@ static uint64_t admit(struct partition *partition, const struct arrival *arrival
 enum status intake_one(struct partition *partition, const struct arrival *arrival, struct error *error)
 {
     struct envelope envelope = envelope_of(arrival->encoded, arrival->amendments);
-    if (check_room(partition, arrival->encoded.size, error) != RB_OK ||
+    if (check_room(partition, arrival->encoded.size, arrival->accepted, error) != RB_OK ||
         envelope_check(&envelope, &partition_lane(partition, 0)->policy.settings, error) != RB_OK)
         return error->code;
     admit(partition, arrival, &envelope);
@@ -130,7 +130,7 @@ enum status intake_send(struct partition *partition, struct reader *reader, stru
     }
     if (!reader_finished(reader))
         return malformed(error);
-    if (check_room(partition, bytes, error) != RB_OK)
+    if (check_room(partition, bytes, false, error) != RB_OK)
         return error->code;
     for (size_t i = 0; i < count; i++)
         batch[i].sequence = admit(partition, &batch[i].arrival, &batch[i].envelope);
@@ -163,6 +163,9 @@ enum status intake_transfer(struct partition *partition, struct reader *reader, 
     if (reader->failed)
         return malformed(error);
 
+    uint32_t entity = partition->configuration.group - partition->configuration.index;
+    arrival.accepted =
+        arrival.hops == 0 && source - entity < lane_setting(partition_lane(partition, 0), SETTING_PARTITIONS);
     forget_refusals(partition, source, done_through);
     struct key stream = key_under(KIND_INBOX_STREAM, source),
                refusal = key_numbered(KIND_INBOX_REFUSAL, source, number);
@@ -184,7 +187,7 @@ enum status intake_reserve(struct partition *partition, struct reader *reader, s
     uint64_t count = reader_varint(reader);
     if (count == 0 || count > BATCH_MESSAGES_MAX)
         return malformed(error);
-    if (check_room(partition, 0, error) != RB_OK)
+    if (check_room(partition, 0, false, error) != RB_OK)
         return error->code;
     struct lane *lane = partition_lane(partition, 0);
     uint64_t first = lane_next_sequence(partition, lane);

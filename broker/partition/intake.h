@@ -8,6 +8,7 @@ struct arrival {
     uint64_t body; /* with a holder for the message to take over; 0 if `encoded` lies in the command */
     uint64_t reserved_sequence, enqueued_sequence;
     uint32_t hops;
+    bool accepted; /* by another partition of this entity, so a change of status does not tear its batch */
 };
 
 /* Takes it or refuses it. A duplicate is taken, and dropped. */

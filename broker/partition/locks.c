@@ -49,7 +49,7 @@ struct outgoing_message lock_grant(struct partition *partition, struct message *
                          .queue = message->queue,
                          .sequence = message->sequence,
                          .taker = taker};
-    struct session *session = taker == 0 ? message_session(partition, message) : NULL;
+    struct session *session = message_session(partition, message);
     if (taker == 0 && session == NULL) {
         extend(partition, &lock);
     } else {
@@ -57,14 +57,14 @@ struct outgoing_message lock_grant(struct partition *partition, struct message *
         lock_save(partition, &lock);
     }
     if (session != NULL)
-        session->locks++;
+        ++*(taker != 0 ? &session->taken : &session->locks);
     message->lock = lock.number;
     message_set_state(partition, message,
                       taker != 0                           ? MESSAGE_TAKEN
                       : message->state == MESSAGE_DEFERRED ? MESSAGE_FETCHED
                                                            : MESSAGE_LOCKED);
     struct outgoing_message facts = message_facts(message);
-    facts.locked_until_ms = session != NULL ? session->locked_until_ms : lock.until_ms;
+    facts.locked_until_ms = session != NULL && taker == 0 ? session->locked_until_ms : lock.until_ms;
     facts.token = token_of(partition, &lock);
     return facts;
 }
@@ -72,13 +72,14 @@ struct outgoing_message lock_grant(struct partition *partition, struct message *
 static struct message unlock(struct partition *partition, const struct lock *lock)
 {
     struct message message = message_load(partition, lock->queue, lock->sequence);
-    struct session *session = lock->taker == 0 ? message_session(partition, &message) : NULL;
+    struct session *session = message_session(partition, &message);
     if (lock->until_ms != 0)
         alarm_clear(partition->step, lock->until_ms, alarm_subject(lock));
     else
         state_delete(partition->state, listing_key(lock, session));
     if (session != NULL) {
-        session->locks--;
+        --*(lock->taker != 0 ? &session->taken : &session->locks);
+        session->taken_earlier = MIN(session->taken_earlier, session->taken);
         session_review(partition, session);
     }
     lock_erase(partition, lock);

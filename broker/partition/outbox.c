@@ -64,3 +64,30 @@ bool outbox_take_done(struct partition *partition, struct reader command, struct
     queue_lane(partition, item->message.queue)->transferring--;
     return true;
 }
+
+static void list_if_undelivered(struct state *state, struct buffer *list, uint32_t target, uint64_t number)
+{
+    struct outbox_item first;
+    if (!outbox_seek(state, target, 0, &first) || first.target != target || first.number > number)
+        return;
+    buffer_put_varint(list, target);
+    buffer_put_varint(list, number);
+}
+
+enum status outbox_tell_undelivered(struct partition *partition, struct reader *reader, struct error *error)
+{
+    struct state *state = partition->state;
+    uint32_t first = partition->configuration.group - partition->configuration.index;
+    uint64_t count = reader_has_more(reader) ? 0 : lane_setting(partition_lane(partition, 0), SETTING_PARTITIONS);
+    struct buffer *list = state_scratch(state);
+    for (uint32_t target = first; target < first + count; target++)
+        list_if_undelivered(state, list, target, number_load(state, key_under(KIND_OUTBOX_STREAM, target)));
+    while (reader_has_more(reader)) {
+        uint32_t target = reader_varint32(reader);
+        list_if_undelivered(state, list, target, reader_varint(reader));
+    }
+    if (reader->failed)
+        return malformed(error);
+    step_answer(partition->step, buffer_bytes(list));
+    return RB_OK;
+}

@@ -27,3 +27,5 @@ void outbox_write_done(struct buffer *command, uint32_t target, uint64_t number,
 /* The item that an OWN_OUTBOX_DONE removes next, with its refusal if it has one. False when there is none left. */
 bool outbox_take_done(struct partition *partition, struct reader command, struct outbox_item *item,
                       enum status *refusal);
+
+enum status outbox_tell_undelivered(struct partition *partition, struct reader *reader, struct error *error);

@@ -12,8 +12,6 @@
 #include "broker/partition/sessions.h"
 #include "broker/partition/staging.h"
 
-enum { FREEZE_MS = 10000 };
-
 /* A topic's messages, and those of a queue that forwards, need no receiver to move on. */
 static bool dispatch_queue(struct partition *partition, struct lane *lane, enum subqueue subqueue)
 {
@@ -81,7 +79,6 @@ static void end(struct step *step)
 static struct entity_counts count_lane(struct partition *partition, const struct lane *lane)
 {
     bool is_topic = partition->configuration.kind == ENTITY_TOPIC && lane->number == 0;
-    uint64_t receivers = lane->number == 0 ? partition->counters.receivers : lane->receivers;
     return (struct entity_counts){
         .active = is_topic ? 0 : lane->counts[SUBQUEUE_MAIN],
         .deferred = lane->deferred,
@@ -90,7 +87,7 @@ static struct entity_counts count_lane(struct partition *partition, const struct
         .transferring = lane->transferring + (is_topic ? lane->counts[SUBQUEUE_MAIN] : 0),
         .transfer_dead_lettered = lane->counts[SUBQUEUE_TRANSFER_DEAD_LETTER],
         .size_bytes = partition->counters.size_bytes,
-        .accessed_ms = receivers > 0 ? partition_now_ms(partition) : lane->accessed_ms,
+        .accessed_ms = lane_accessed_ms(partition, lane),
     };
 }
 
@@ -108,17 +105,11 @@ static enum status inspect(struct partition *partition, struct reader *reader, s
     return RB_OK;
 }
 
-/* Deleting what is idle takes the catalog a moment, in which nothing may be acknowledged that would go with it. */
-static enum status freeze(struct partition *partition, struct reader *reader, struct error *error)
+static enum status check_seal(struct partition *partition, struct reader *reader, struct error *error)
 {
-    struct lane *lane = partition_lane(partition, reader_varint32(reader));
-    struct entity_counts counts = count_lane(partition, lane);
-    struct key key;
-    if (counts.accessed_ms > reader_varint(reader) || counts.scheduled > 0 || counts.transferring > 0 ||
-        (lane->number == 0 && first_under(partition, key_of(KIND_OUTBOX), &key, NULL)))
+    const struct lane *lane = partition_lane(partition, reader_varint32(reader));
+    if (partition->configuration.version < reader_varint(reader) || !lane->policy.sealed)
         return error_set(error, RB_CONFLICT, "the entity is in use");
-    lane->frozen_until_ms = partition_now_ms(partition) + FREEZE_MS;
-    step_answer_number(partition->step, lane->frozen_until_ms);
     return RB_OK;
 }
 
@@ -151,8 +142,9 @@ static enum status run_operation(struct partition *partition, uint8_t number, st
         [OPERATION_STAGE] = {staging_stage, false},
         [OPERATION_SEND_STAGED] = {staging_send, true},
         [OPERATION_COMMIT] = {commit, false},
+        [OPERATION_UNDELIVERED] = {outbox_tell_undelivered, false},
         [OPERATION_INSPECT] = {inspect, false},
-        [OPERATION_FREEZE] = {freeze, false},
+        [OPERATION_CHECK_SEAL] = {check_seal, false},
     };
     if (number >= OPERATION_END || operations[number].run == NULL ||
         (partition->transaction != 0 && !operations[number].transactional))

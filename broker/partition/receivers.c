@@ -84,11 +84,17 @@ static void notify(struct partition *partition, const struct receiver_record *re
     step_output(partition->step, gateway, OUTPUT_NOTICE, buffer_bytes(content), 0);
 }
 
+/* What an earlier holder's gateway gives back must go out first. */
+static bool session_is_open(const struct partition *partition, const struct session *session)
+{
+    return session->locks < SESSION_LOCKS_MAX && session->taken_earlier == 0 &&
+           session->locked_until_ms > partition_now_ms(partition);
+}
+
 static bool can_be_granted(const struct partition *partition, const struct receiver_record *receiver,
                            const struct session *session)
 {
-    return has_credit(receiver) && (session == NULL || (session->locks < SESSION_LOCKS_MAX &&
-                                                        session->locked_until_ms > partition_now_ms(partition)));
+    return has_credit(receiver) && (session == NULL || session_is_open(partition, session));
 }
 
 /* Does not save the receiver. */
@@ -279,7 +285,7 @@ enum status receivers_drain(struct partition *partition, struct reader *reader, 
     if (find_with_limits(partition, reader, &receiver) && receiver.choice != SESSION_NEXT) {
         const struct session *session = receiver_session(partition, &receiver);
         grant(partition, &receiver, partition->step->origin, SIZE_MAX);
-        more = session != NULL ? session->available > 0 && session->locks < SESSION_LOCKS_MAX
+        more = session != NULL ? session->available > 0 && session_is_open(partition, session)
                                : queue_has_available(partition, receiver.queue);
         if (reader_u8(reader) != 0 && !more && session == NULL)
             join_line(partition, &receiver, KIND_WATCHING);

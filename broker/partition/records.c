@@ -86,6 +86,7 @@ static void target_read(struct reader *reader, struct target *target)
 void policy_write(struct buffer *buffer, const struct policy *policy)
 {
     buffer_put_u8(buffer, policy->deleted);
+    buffer_put_u8(buffer, policy->sealed);
     buffer_put_sized(buffer, policy->path);
     settings_write(buffer, &policy->settings);
     target_write(buffer, &policy->forward);
@@ -95,6 +96,7 @@ void policy_write(struct buffer *buffer, const struct policy *policy)
 void policy_read(struct reader *reader, struct policy *policy)
 {
     policy->deleted = reader_u8(reader) != 0;
+    policy->sealed = reader_u8(reader) != 0;
     policy->path = reader_sized(reader);
     settings_read(reader, &policy->settings);
     target_read(reader, &policy->forward);

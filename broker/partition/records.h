@@ -106,6 +106,7 @@ struct target {
 
 struct policy {
     bool deleted; /* and being purged */
+    bool sealed;  /* it is idle, and refuses all use until the catalog has deleted or changed it */
     struct bytes path;
     struct settings settings;
     struct target forward, forward_dead_letters;
@@ -120,7 +121,7 @@ struct lane {
     uint64_t counts[3]; /* by subqueue: locked and deferred messages included, taken and scheduled ones not */
     uint64_t deferred, scheduled, transferring;
     uint64_t receivers;
-    uint64_t accessed_ms, frozen_until_ms;
+    uint64_t accessed_ms;
 
     unsigned stirred; /* as bits, the subqueues that may have something to dispatch */
     struct lane *next_in_bucket;
@@ -133,8 +134,10 @@ struct session {
     struct bytes name;
     uint64_t number; /* for its indexes; a new one whenever it has been empty, so that those are written in order */
     uint64_t messages, available, locks;
-    uint64_t ticket;       /* among the ready, or 0 */
-    uint32_t registration; /* of the receiver that holds it, or 0 */
+    uint64_t taken;         /* messages on their way to deletion */
+    uint64_t taken_earlier; /* of those, by earlier holders, whose gateways may yet give them back */
+    uint64_t ticket;        /* among the ready, or 0 */
+    uint32_t registration;  /* of the receiver that holds it, or 0 */
     uint64_t receiver, locked_until_ms;
     uint64_t state_body, state_size, updated_ms;
 
@@ -282,8 +285,10 @@ static inline bool queue_has_sessions(struct partition *partition, uint32_t queu
 void stir_queue(struct partition *partition, uint32_t queue);
 void stir_session(struct partition *partition, struct session *session);
 
-/* The lane for a client's operation, which counts as a use of it. RB_NOT_FOUND, or RB_BUSY while it is frozen. */
+/* The lane for a client's operation, which counts as a use of it. RB_NOT_FOUND, or RB_BUSY while it is sealed. */
 enum status lane_use(struct partition *partition, uint32_t number, struct lane **lane, struct error *error);
+/* A receiver that waits is a use. */
+uint64_t lane_accessed_ms(const struct partition *partition, const struct lane *lane);
 enum status lane_check_use(const struct partition *partition, const struct lane *lane, enum subqueue subqueue,
                            enum use use, struct error *error);
 uint64_t lane_next_sequence(const struct partition *partition, struct lane *lane);

@@ -61,6 +61,7 @@ void session_release(struct partition *partition, struct session *session, bool 
 {
     session->registration = 0;
     session->receiver = 0;
+    session->taken_earlier = session->taken;
     set_deadline(partition, session, 0);
     locks_return_session(partition, session, failed);
     session_review(partition, session);

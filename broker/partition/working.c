@@ -31,14 +31,12 @@ static void write_numbers(struct buffer *buffer, uint64_t *const *numbers, size_
     {&(counters)->last_ticket, &(counters)->last_session, &(counters)->size_bytes, &(counters)->receivers,             \
      &(counters)->session_states}
 #define LANE_NUMBERS(lane)                                                                                             \
-    {                                                                                                                  \
-        &(lane)->last_sequence, &(lane)->counts[0],      &(lane)->counts[1],    &(lane)->counts[2],                    \
-        &(lane)->deferred,      &(lane)->scheduled,      &(lane)->transferring, &(lane)->receivers,                    \
-        &(lane)->accessed_ms,   &(lane)->frozen_until_ms}
+    {&(lane)->last_sequence, &(lane)->counts[0],    &(lane)->counts[1], &(lane)->counts[2],  &(lane)->deferred,        \
+     &(lane)->scheduled,     &(lane)->transferring, &(lane)->receivers, &(lane)->accessed_ms}
 #define SESSION_NUMBERS(session)                                                                                       \
-    {&(session)->number,     &(session)->messages,  &(session)->available,       &(session)->locks,                    \
-     &(session)->ticket,     &(session)->receiver,  &(session)->locked_until_ms, &(session)->state_body,               \
-     &(session)->state_size, &(session)->updated_ms}
+    {&(session)->number,          &(session)->messages,      &(session)->available,  &(session)->locks,                \
+     &(session)->taken,           &(session)->taken_earlier, &(session)->ticket,     &(session)->receiver,             \
+     &(session)->locked_until_ms, &(session)->state_body,    &(session)->state_size, &(session)->updated_ms}
 
 void partition_load(struct partition *partition, struct step *step)
 {
@@ -172,10 +170,16 @@ enum status lane_use(struct partition *partition, uint32_t number, struct lane *
         return error_set(error, RB_BUSY, "the subscription is still being created");
     if (!(*lane)->exists || (*lane)->policy.deleted)
         return error_set(error, RB_NOT_FOUND, "The messaging entity was deleted, and could not be found.");
-    if (MAX(entity->frozen_until_ms, (*lane)->frozen_until_ms) > now_ms)
+    if (entity->policy.sealed || (*lane)->policy.sealed)
         return error_set(error, RB_BUSY, "the entity has been idle, and is being deleted");
     entity->accessed_ms = (*lane)->accessed_ms = now_ms;
     return RB_OK;
+}
+
+uint64_t lane_accessed_ms(const struct partition *partition, const struct lane *lane)
+{
+    uint64_t receivers = lane->number == 0 ? partition->counters.receivers : lane->receivers;
+    return receivers > 0 ? partition_now_ms(partition) : lane->accessed_ms;
 }
 
 enum status lane_check_use(const struct partition *partition, const struct lane *lane, enum subqueue subqueue,

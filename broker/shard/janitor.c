@@ -4,22 +4,38 @@
 #include "broker/gateway/manage.h"
 #include "broker/gateway/routes.h"
 
-enum {
-    ROUND_MS = 5000,
-    VISITS_MAX = 256,
-    BUSY_AGAIN_MS = 60000,
-    /* Groups agree on the time only roughly. */
-    CLOCK_MARGIN_MS = 3000,
-};
+enum { ROUND_MS = 5000, VISITS_MAX = 256, BUSY_AGAIN_MS = 60000 };
 
 struct visit {
     struct job job;
     struct janitor *janitor;
     struct address address;
-    uint64_t version, limit_ms, idle_since_ms, frozen_until_ms;
-    size_t frozen;
+    uint64_t version, limit_ms, idle_since_ms;
+    size_t asked; /* partitions, whether they are sealed */
     struct inspect_call step;
+    LIST_ENTRY(visit) link;
 };
+
+/* What entities and subscriptions have alike. */
+struct subject {
+    const struct settings *settings;
+    uint64_t version;
+    bool sealed;
+    uint64_t *check_ms;
+};
+
+static bool find_subject(struct gateway *gateway, struct address address, struct subject *subject)
+{
+    struct entity *entity = catalog_edit_entity(gateway_catalog(gateway), address.entity);
+    struct subscription *own = entity != NULL ? catalog_edit_subscription(entity, address.subscription) : NULL;
+    if (own != NULL)
+        *subject = (struct subject){&own->settings, own->version, own->sealed, &own->idle_check_ms};
+    else if (entity != NULL && address.subscription == 0)
+        *subject = (struct subject){&entity->settings, entity->version, entity->sealed, &entity->idle_check_ms};
+    else
+        return false;
+    return true;
+}
 
 static struct visit *visit_of(struct call *step)
 {
@@ -29,21 +45,22 @@ static struct visit *visit_of(struct call *step)
 static void release(struct job *job)
 {
     struct visit *visit = CONTAINER_OF(job, struct visit, job);
-    visit->janitor->visits--;
+    LIST_REMOVE(visit, link);
+    visit->janitor->visit_count--;
     call_cancel(&visit->step.call);
     free(visit);
 }
 
-static void come_again(struct visit *visit, uint64_t at_ms)
+static void leave(struct call *step, const struct error *failure)
 {
-    struct entity *entity = catalog_edit_entity(gateway_catalog(visit->job.gateway), visit->address.entity);
-    struct subscription *subscription =
-        entity != NULL ? catalog_edit_subscription(entity, visit->address.subscription) : NULL;
-    if (subscription != NULL)
-        subscription->idle_check_ms = at_ms;
-    else if (entity != NULL && visit->address.subscription == 0)
-        entity->idle_check_ms = at_ms;
-    job_finish(&visit->job, NULL);
+    (void)failure;
+    job_finish(&visit_of(step)->job, NULL);
+}
+
+static void unseal(struct visit *visit)
+{
+    visit->step.call.done = leave;
+    manage_seal_if(visit->job.gateway, visit->address, visit->version, false, &visit->step.call);
 }
 
 static void on_deleted(struct call *step, const struct error *failure)
@@ -52,72 +69,94 @@ static void on_deleted(struct call *step, const struct error *failure)
     if (failure == NULL)
         log_write(visit->job.gateway->scheduler->platform, LOG_INFO, "deleted idle %s %" PRIu64,
                   visit->address.subscription != 0 ? "subscription of entity" : "entity", visit->address.entity);
-    job_finish(&visit->job, NULL);
+    leave(step, failure);
 }
 
-static void on_freeze_answered(struct call *step, struct reader *result)
-{
-    struct visit *visit = visit_of(step);
-    uint64_t until_ms = reader_varint(result);
-    visit->frozen_until_ms = MIN(visit->frozen_until_ms, until_ms);
-    visit->frozen++;
-}
-
-static void freeze_next(struct call *step, const struct error *failure)
+static void ask_next(struct call *step, const struct error *failure)
 {
     struct visit *visit = visit_of(step);
     struct gateway *gateway = visit->job.gateway;
     const struct entity *entity = catalog_entity(gateway_catalog(gateway), visit->address.entity);
     if (failure != NULL || entity == NULL) {
-        job_finish(&visit->job, NULL);
-    } else if (visit->frozen == entity->partition_count) {
+        unseal(visit);
+    } else if (visit->asked == entity->partition_count) {
         step->done = on_deleted;
-        manage_delete_if(gateway, entity->id, visit->address.subscription, visit->version,
-                         visit->frozen_until_ms - CLOCK_MARGIN_MS, step);
+        manage_delete_if(gateway, visit->address, visit->version, step);
     } else {
-        struct request *request = request_new(OPERATION_FREEZE);
+        struct request *request = request_new(OPERATION_CHECK_SEAL);
         buffer_put_varint(&request->operation, visit->address.subscription);
-        buffer_put_varint(&request->operation, visit->idle_since_ms);
-        request->answered = on_freeze_answered;
-        step->done = freeze_next;
-        channel_submit(channel_to(gateway, entity->partitions[visit->frozen].group), request, step);
+        buffer_put_varint(&request->operation, visit->version);
+        channel_submit(channel_to(gateway, entity->partitions[visit->asked++].group), request, step);
     }
+}
+
+static void on_sealed(struct call *step, const struct error *failure)
+{
+    struct visit *visit = visit_of(step);
+    struct subject subject;
+    if (!find_subject(visit->job.gateway, visit->address, &subject) || !subject.sealed) {
+        leave(step, failure);
+        return;
+    }
+    visit->version = subject.version;
+    step->done = ask_next;
+    ask_next(step, failure);
 }
 
 static void on_inspected(struct call *step, const struct error *failure)
 {
     struct visit *visit = visit_of(step);
     const struct entity_counts *counts = &visit->step.counts;
-    if (failure != NULL || counts->scheduled > 0 || counts->transferring > 0)
-        job_finish(&visit->job, NULL);
-    else if (counts->accessed_ms > visit->idle_since_ms)
-        come_again(visit, saturating_add(counts->accessed_ms, visit->limit_ms));
-    else
-        freeze_next(step, NULL);
+    struct subject subject;
+    if (failure != NULL || counts->scheduled > 0 || counts->transferring > 0 ||
+        !find_subject(visit->job.gateway, visit->address, &subject)) {
+        leave(step, failure);
+    } else if (counts->accessed_ms > visit->idle_since_ms) {
+        if (subject.version == visit->version)
+            *subject.check_ms = saturating_add(counts->accessed_ms, visit->limit_ms);
+        leave(step, failure);
+    } else {
+        step->done = on_sealed;
+        manage_seal_if(visit->job.gateway, visit->address, visit->version, true, step);
+    }
 }
 
-/* One that forwards is never idle. */
-static void consider(struct janitor *janitor, struct address address, const struct settings *settings, uint64_t version,
-                     uint64_t updated_ms, uint64_t *check_ms)
+static bool is_being_visited(const struct janitor *janitor, struct address address)
 {
-    uint64_t limit_ms = settings->values[SETTING_AUTO_DELETE_ON_IDLE];
-    if (limit_ms == FOREVER || settings_text(settings, SETTING_FORWARD_TO).size > 0 || janitor->visits == VISITS_MAX)
+    const struct visit *visit;
+    LIST_FOREACH (visit, &janitor->visits, link)
+        if (visit->address.entity == address.entity && visit->address.subscription == address.subscription)
+            return true;
+    return false;
+}
+
+/* One that forwards is never idle. One that is sealed was left so by a visit that failed, or by an earlier leader. */
+static void consider(struct janitor *janitor, struct address address, uint64_t updated_ms)
+{
+    struct subject subject;
+    CHECK(find_subject(janitor->gateway, address, &subject));
+    uint64_t limit_ms = subject.settings->values[SETTING_AUTO_DELETE_ON_IDLE];
+    if (limit_ms == FOREVER || settings_text(subject.settings, SETTING_FORWARD_TO).size > 0)
         return;
     uint64_t now_ms = gateway_time_ms(janitor->gateway);
-    if (now_ms < MAX(*check_ms, saturating_add(updated_ms, limit_ms)))
+    bool is_due = now_ms >= MAX(*subject.check_ms, saturating_add(updated_ms, limit_ms));
+    if ((!is_due && !subject.sealed) || janitor->visit_count == VISITS_MAX || is_being_visited(janitor, address))
         return;
-    *check_ms = now_ms + BUSY_AGAIN_MS;
+    *subject.check_ms = now_ms + BUSY_AGAIN_MS;
     struct visit *visit = NEW(struct visit);
     *visit = (struct visit){.janitor = janitor,
                             .address = address,
-                            .version = version,
+                            .version = subject.version,
                             .limit_ms = limit_ms,
                             .idle_since_ms = now_ms - limit_ms,
-                            .frozen_until_ms = NEVER,
                             .step.call.done = on_inspected};
-    janitor->visits++;
+    LIST_INSERT_HEAD(&janitor->visits, visit, link);
+    janitor->visit_count++;
     job_start(&visit->job, janitor->gateway, NULL, release);
-    manage_inspect(janitor->gateway, address.entity, address.subscription, &visit->step);
+    if (subject.sealed)
+        unseal(visit);
+    else
+        manage_inspect(janitor->gateway, address.entity, address.subscription, &visit->step);
 }
 
 /* A change to a subscription is a use of its topic. */
@@ -125,12 +164,10 @@ static void consider_entity(struct janitor *janitor, struct entity *entity)
 {
     uint64_t updated_ms = entity->updated_ms;
     for (struct subscription *each = entity->subscriptions; each != NULL; each = each->by_number.next) {
-        consider(janitor, (struct address){.entity = entity->id, .subscription = each->number}, &each->settings,
-                 each->version, each->updated_ms, &each->idle_check_ms);
+        consider(janitor, (struct address){.entity = entity->id, .subscription = each->number}, each->updated_ms);
         updated_ms = MAX(updated_ms, each->updated_ms);
     }
-    consider(janitor, (struct address){.entity = entity->id}, &entity->settings, entity->version, updated_ms,
-             &entity->idle_check_ms);
+    consider(janitor, (struct address){.entity = entity->id}, updated_ms);
 }
 
 static void make_round(struct timer *timer)
