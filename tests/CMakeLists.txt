@@ -16,6 +16,7 @@ endforeach()
 
 add_executable(simulator simulator/main.c)
 target_link_libraries(simulator test_support)
+add_test(NAME simulator_features COMMAND simulator --features --seeds 110)
 foreach(first 1 101)
     add_test(NAME simulator_from_${first} COMMAND simulator --seeds 100 --first ${first})
 endforeach()

@@ -1,6 +1,7 @@
 #include "tests/simulator/audit.h"
 
 #include "broker/machine/registry.h"
+#include "broker/partition/records.h"
 #include "replication/replica.h"
 #include "storage/keys.h"
 #include "storage/state/export.h"
@@ -90,8 +91,25 @@ static size_t count_keys(struct storage *storage, enum storage_space space, stru
     return count;
 }
 
+/* Settings, counters and the numbers of outboxes outlast the messages. */
+static enum status check_empty_partition(const struct group *group, struct error *error)
+{
+    static const uint8_t passing[] = {
+        KIND_AVAILABLE,    KIND_SESSION_AVAILABLE, KIND_SEEN,  KIND_SESSION,  KIND_STAGED,
+        KIND_SESSION_LOCK, KIND_SESSION_MESSAGE,   KIND_LOCK,  KIND_MESSAGE,  KIND_SESSION_READY,
+        KIND_OUTBOX,       KIND_RECEIVER,          KIND_TAKEN, KIND_WATCHING, KIND_WAITING};
+    for (size_t i = 0, count = 0; i < ARRAY_LENGTH(passing); i++) {
+        visit_records(group, passing[i], passing[i] + 1, count_one, &count);
+        if (count > 0)
+            return error_set(error, RB_BUSY, "keeps a record of the kind '%c'", passing[i]);
+    }
+    return RB_OK;
+}
+
 static enum status check_empty_replica(const struct group *group, struct error *error)
 {
+    if (group->id != CATALOG_GROUP && check_empty_partition(group, error) != RB_OK)
+        return error->code;
     size_t bodies = 0, outputs = 0;
     visit_records(group, KIND_BODY, KIND_PACK + 1, count_one, &bodies);
     visit_records(group, KIND_OUTPUT, KIND_OUTPUT + 1, count_one, &outputs);

@@ -112,6 +112,14 @@ void start_peek(struct world *world, uint32_t node, struct address address, uint
     gateway_peek(world_gateway(world, node), address, (struct bytes){0}, sequence, count, &operation->peek);
 }
 
+void start_fetch(struct world *world, uint32_t node, struct address address, enum receive_mode mode, uint64_t sequence,
+                 struct operation *operation)
+{
+    operation_call(operation);
+    operation->peek.found = on_found;
+    gateway_receive_deferred(world_gateway(world, node), address, mode, &sequence, 1, &operation->peek);
+}
+
 uint64_t client_find(struct world *world, uint32_t node, const char *name)
 {
     struct address address;
@@ -142,6 +150,32 @@ uint64_t client_create_queue(struct world *world, uint32_t node, const char *nam
     return operation_await(world, &operation) == RB_OK ? client_find(world, node, name) : 0;
 }
 
+struct address client_create(struct world *world, enum entity_kind kind, const char *name,
+                             const struct settings *settings)
+{
+    struct operation operation = {0};
+    struct settings standard;
+    settings_init(&standard);
+    manage_create_entity(world_gateway(world, 1), world->namespace_id, kind, bytes_of_text(name),
+                         settings != NULL ? settings : &standard, NULL, operation_call(&operation));
+    return main_queue(operation_await(world, &operation) == RB_OK ? client_find(world, 1, name) : 0);
+}
+
+struct address client_subscribe(struct world *world, uint64_t topic, const char *name, const struct settings *settings,
+                                const struct rule *rule)
+{
+    struct operation operation = {0};
+    struct settings standard;
+    settings_init(&standard);
+    manage_create_subscription(world_gateway(world, 1), topic, bytes_of_text(name),
+                               settings != NULL ? settings : &standard, rule, operation_call(&operation));
+    if (operation_await(world, &operation) != RB_OK)
+        return (struct address){0};
+    const struct entity *entity = catalog_entity(gateway_catalog(world_gateway(world, 1)), topic);
+    return (struct address){.entity = topic,
+                            .subscription = catalog_find_subscription(entity, bytes_of_text(name))->number};
+}
+
 enum status client_send(struct world *world, uint32_t node, uint64_t entity, const char *text)
 {
     struct operation operation = {0};
@@ -165,12 +199,18 @@ static bool await_success(struct world *world, struct operation *operation, cons
     return operation->outcome.code == RB_OK;
 }
 
-struct entity_counts client_counts(struct world *world, uint32_t node, uint64_t entity)
+struct entity_counts client_counts_at(struct world *world, uint32_t node, struct address address)
 {
     struct operation operation = {.inspect.counts = {0}};
-    start_inspect(world, node, entity, &operation);
+    operation_call(&operation);
+    manage_inspect(world_gateway(world, node), address.entity, address.subscription, &operation.inspect);
     await_success(world, &operation, "an inspection");
     return operation.inspect.counts;
+}
+
+struct entity_counts client_counts(struct world *world, uint32_t node, uint64_t entity)
+{
+    return client_counts_at(world, node, main_queue(entity));
 }
 
 struct messages client_browse(struct world *world, uint32_t node, struct address address)
@@ -246,6 +286,35 @@ void inbox_open(struct inbox *inbox, struct world *world, uint32_t node, struct 
     struct receiver_handler *handler = inbox_init(inbox, world, node);
     inbox->receiver = receiver_open(world_gateway(world, node), address, mode, handler);
     receiver_set_credit(inbox->receiver, credit);
+}
+
+static void on_accepted(struct receiver_handler *handler, struct bytes session, uint64_t locked_until_ms)
+{
+    (void)session;
+    inbox_of(handler)->locked_until_ms = locked_until_ms;
+}
+
+void inbox_open_session(struct inbox *inbox, struct world *world, uint32_t node, struct address address,
+                        enum receive_mode mode, const char *session, uint32_t credit)
+{
+    struct receiver_handler *handler = inbox_init(inbox, world, node);
+    struct bytes name = bytes_of_text(session != NULL ? session : "");
+    handler->accepted = on_accepted;
+    inbox->receiver =
+        receiver_open_session(world_gateway(world, node), address, mode, session != NULL ? &name : NULL, handler);
+    receiver_set_credit(inbox->receiver, credit);
+}
+
+static void on_state(struct state_call *call, struct bytes state)
+{
+    messages_add(&CONTAINER_OF(call, struct operation, state)->peeked, &(struct outgoing_message){.encoded = state});
+}
+
+void start_get_state(struct inbox *inbox, struct operation *operation)
+{
+    operation_call(operation);
+    operation->state.found = on_state;
+    session_get_state(inbox_receiver(inbox), &operation->state);
 }
 
 struct receiver *inbox_receiver(struct inbox *inbox)

@@ -21,6 +21,9 @@ struct operation {
         struct renew_call renew;
         struct peek_call peek;
         struct inspect_call inspect;
+        struct schedule_call schedule;
+        struct count_call count;
+        struct state_call state;
     };
     struct error outcome;
     struct messages peeked;                        /* for the caller to free */
@@ -45,6 +48,10 @@ void start_renew(struct world *world, uint32_t node, struct address address, str
 void start_peek(struct world *world, uint32_t node, struct address address, uint64_t sequence, uint32_t count,
                 struct operation *operation);
 
+/* A deferred message. */
+void start_fetch(struct world *world, uint32_t node, struct address address, enum receive_mode mode, uint64_t sequence,
+                 struct operation *operation);
+
 static inline struct address main_queue(uint64_t entity)
 {
     return (struct address){.entity = entity, .subqueue = SUBQUEUE_MAIN};
@@ -62,11 +69,17 @@ uint64_t client_find(struct world *world, uint32_t node, const char *name);
 bool client_open_cluster(struct world *world);
 /* Returns its id, or 0. `settings` may be NULL. */
 uint64_t client_create_queue(struct world *world, uint32_t node, const char *name, const struct settings *settings);
+/* Through node 1. The address is all zeros after a failure. `settings` and `rule` may be NULL. */
+struct address client_create(struct world *world, enum entity_kind kind, const char *name,
+                             const struct settings *settings);
+struct address client_subscribe(struct world *world, uint64_t topic, const char *name, const struct settings *settings,
+                                const struct rule *rule);
 enum status client_send(struct world *world, uint32_t node, uint64_t entity, const char *text);
 enum status client_settle(struct world *world, uint32_t node, struct address address, enum settlement settlement,
                           struct lock_token token);
 /* A failure is a violation. `client_browse` peeks at all there is. */
 struct entity_counts client_counts(struct world *world, uint32_t node, uint64_t entity);
+struct entity_counts client_counts_at(struct world *world, uint32_t node, struct address address);
 struct messages client_browse(struct world *world, uint32_t node, struct address address);
 
 /* A receiver that keeps what it is given. It closes itself when its node crashes. */
@@ -75,8 +88,9 @@ struct inbox {
     uint32_t node;
     struct receiver *receiver; /* NULL once closed; use it through `inbox_receiver` */
     struct messages taken;
-    bool stalled;    /* it declines deliveries */
-    unsigned drains; /* that were answered */
+    bool stalled;             /* it declines deliveries */
+    unsigned drains;          /* that were answered */
+    uint64_t locked_until_ms; /* of its session, once it has one */
     struct error failure;
     /* If set, this is offered the messages instead, and may close the inbox. */
     bool (*offered)(struct inbox *inbox, const struct outgoing_message *message);
@@ -91,6 +105,11 @@ struct inbox {
 struct receiver_handler *inbox_init(struct inbox *inbox, struct world *world, uint32_t node);
 void inbox_open(struct inbox *inbox, struct world *world, uint32_t node, struct address address, enum receive_mode mode,
                 uint32_t credit);
+/* For NULL, the next session that has messages. */
+void inbox_open_session(struct inbox *inbox, struct world *world, uint32_t node, struct address address,
+                        enum receive_mode mode, const char *session, uint32_t credit);
+/* A state, if there is one, comes as the body of a peeked message. */
+void start_get_state(struct inbox *inbox, struct operation *operation);
 /* Also wakes its node. */
 struct receiver *inbox_receiver(struct inbox *inbox);
 /* Waits until it has taken that many in all. */

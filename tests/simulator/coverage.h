@@ -39,8 +39,36 @@
     X(PEEKED, "messages peeked")                                                                                       \
     X(INSPECTIONS, "inspections")
 
+/* The same for the workloads of the features. */
+#define FEATURE_COVERAGE(X)                                                                                            \
+    X(FAN_OUTS, "messages copied to subscriptions")                                                                    \
+    X(NEW_RULES_OBEYED, "of those, under a replaced rule")                                                             \
+    X(SUBSCRIPTIONS_DELETED, "subscriptions deleted under load")                                                       \
+    X(SESSIONS_ACCEPTED, "sessions accepted")                                                                          \
+    X(SESSION_DELIVERIES, "deliveries in sessions")                                                                    \
+    X(STATES_WRITTEN, "session states written")                                                                        \
+    X(STALE_HOLDERS, "stale holders refused")                                                                          \
+    X(SCHEDULED, "scheduled messages that came due")                                                                   \
+    X(CANCELLED, "scheduled messages cancelled")                                                                       \
+    X(OUTLIVED, "messages expired")                                                                                    \
+    X(FETCHED, "deferred messages fetched")                                                                            \
+    X(BATCH_DELETED, "messages deleted in batches")                                                                    \
+    X(DUPLICATES, "duplicates dropped")                                                                                \
+    X(FORWARDED, "messages forwarded")                                                                                 \
+    X(DEAD_LETTERS_FORWARDED, "dead letters forwarded")                                                                \
+    X(HOP_LIMITS, "messages stopped by the hop limit")                                                                 \
+    X(TARGETS_DISABLED, "forwards to a disabled target")                                                               \
+    X(TARGETS_FULL, "forwards to a full target")                                                                       \
+    X(TARGETS_DELETED, "forwards to a deleted target")                                                                 \
+    X(PAYMENTS, "messages sent in transactions")                                                                       \
+    X(ROLLBACKS, "transactions rolled back")                                                                           \
+    X(TRANSFERS_REFUSED, "transfer dead letters")                                                                      \
+    X(MIXED_BATCHES, "parts of batches that crossed partitions")                                                       \
+    X(SENDS_DISABLED, "sends refused by a status")
+
 #define COVERAGE_ENUMERATOR(name, text) COVERED_##name,
-enum covered { COVERAGE(COVERAGE_ENUMERATOR) COVERED_COUNT };
+enum covered { COVERAGE(COVERAGE_ENUMERATOR) FEATURE_COVERAGE(COVERAGE_ENUMERATOR) COVERED_COUNT };
+enum { COVERED_FIRST_FEATURE = COVERED_FAN_OUTS };
 
 struct coverage {
     uint64_t counts[COVERED_COUNT];

@@ -7,11 +7,11 @@
 enum { SEEDS_FOR_COVERAGE = 100, EXIT_USAGE = 2 };
 
 #define COVERAGE_TEXT(name, text) text,
-static const char *const COVERED_TEXTS[] = {COVERAGE(COVERAGE_TEXT)};
+static const char *const COVERED_TEXTS[] = {COVERAGE(COVERAGE_TEXT) FEATURE_COVERAGE(COVERAGE_TEXT)};
 
 struct arguments {
     uint64_t first, count;
-    bool verbose;
+    bool verbose, features;
 };
 
 static bool read_number(const char *text, uint64_t *number)
@@ -22,14 +22,15 @@ static bool read_number(const char *text, uint64_t *number)
 
 static bool read_arguments(int argc, char **argv, struct arguments *arguments)
 {
-    static const struct option options[] = {{"seeds", required_argument, NULL, 'n'},
-                                            {"first", required_argument, NULL, 'f'},
-                                            {"seed", required_argument, NULL, 's'},
-                                            {"verbose", no_argument, NULL, 'v'},
-                                            {0}};
+    static const struct option options[] = {
+        {"seeds", required_argument, NULL, 'n'}, {"first", required_argument, NULL, 'f'},
+        {"seed", required_argument, NULL, 's'},  {"verbose", no_argument, NULL, 'v'},
+        {"features", no_argument, NULL, 'x'},    {0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'v')
             arguments->verbose = true;
+        else if (option == 'x')
+            arguments->features = true;
         else if (option == '?' || !read_number(optarg, option == 'n' ? &arguments->count : &arguments->first))
             return false;
         if (option == 's')
@@ -39,10 +40,11 @@ static bool read_arguments(int argc, char **argv, struct arguments *arguments)
 }
 
 /* Returns whether everything happened at least once. */
-static bool print_coverage(const struct coverage *coverage)
+static bool print_coverage(const struct coverage *coverage, bool features)
 {
     bool complete = true;
-    for (size_t i = 0; i < COVERED_COUNT; i++) {
+    size_t first = features ? COVERED_FIRST_FEATURE : 0, end = features ? COVERED_COUNT : COVERED_FIRST_FEATURE;
+    for (size_t i = first; i < end; i++) {
         printf("%12" PRIu64 "  %s\n", coverage->counts[i], COVERED_TEXTS[i]);
         complete &= coverage->counts[i] > 0;
     }
@@ -53,14 +55,16 @@ int main(int argc, char **argv)
 {
     struct arguments arguments = {.first = 1};
     if (!read_arguments(argc, argv, &arguments)) {
-        fputs("usage: simulator --seeds COUNT [--first SEED]\n       simulator --seed SEED [--verbose]\n", stderr);
+        fputs("usage: simulator [--features] --seeds COUNT [--first SEED]\n       simulator [--features] --seed SEED "
+              "[--verbose]\n",
+              stderr);
         return EXIT_USAGE;
     }
     struct coverage total = {0};
     uint64_t failures = 0, trace = 0;
     for (uint64_t seed = arguments.first; seed < arguments.first + arguments.count; seed++) {
-        struct verdict verdict =
-            simulation_run(&(struct simulation_options){.seed = seed, .verbose = arguments.verbose});
+        struct verdict verdict = simulation_run(
+            &(struct simulation_options){.seed = seed, .verbose = arguments.verbose, .features = arguments.features});
         for (size_t i = 0; i < COVERED_COUNT; i++)
             total.counts[i] += verdict.coverage.counts[i];
         trace ^= verdict.trace;
@@ -69,7 +73,7 @@ int main(int argc, char **argv)
             failures++;
         }
     }
-    bool covered = print_coverage(&total) || arguments.count < SEEDS_FOR_COVERAGE;
+    bool covered = print_coverage(&total, arguments.features) || arguments.count < SEEDS_FOR_COVERAGE;
     if (!covered)
         puts("FAILED: what is counted as 0 above was never exercised");
     printf("%" PRIu64 " of %" PRIu64 " seeds failed; trace %016" PRIx64 "\n", failures, arguments.count, trace);

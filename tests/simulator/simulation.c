@@ -11,7 +11,11 @@
 
 enum { HANG_SECONDS = 300 };
 
-static const struct workload *const WORKLOADS[] = {&QUEUE_WORKLOAD};
+/* Forwarding comes more often, as it has many variants. The count shares no factor with the other choices by seed. */
+static const struct workload *const FEATURE_WORKLOADS[] = {
+    &TOPIC_WORKLOAD,       &SESSION_WORKLOAD,    &FORWARDING_WORKLOAD, &TIMING_WORKLOAD,
+    &TRANSACTION_WORKLOAD, &FORWARDING_WORKLOAD, &DUPLICATE_WORKLOAD,  &PARTITION_WORKLOAD,
+    &SESSION_WORKLOAD,     &FORWARDING_WORKLOAD, &TRANSACTION_WORKLOAD};
 
 uint32_t simulation_pick_node(struct simulation *simulation)
 {
@@ -66,26 +70,24 @@ static void weather_the_storm(struct simulation *simulation)
         timeline_fail(simulation->timeline, "the cluster does not become whole after healing");
 }
 
-static void run_workloads(struct simulation *simulation, const struct simulation_options *options)
+static void run_workload(struct simulation *simulation, const struct simulation_options *options)
 {
     struct world *world = simulation->world;
-    void *clients[ARRAY_LENGTH(WORKLOADS)];
-    for (size_t i = 0; i < ARRAY_LENGTH(WORKLOADS); i++)
-        clients[i] = WORKLOADS[i]->start(simulation);
+    const struct workload *workload =
+        options->features ? FEATURE_WORKLOADS[options->seed % ARRAY_LENGTH(FEATURE_WORKLOADS)] : &QUEUE_WORKLOAD;
+    void *clients = workload->start(simulation);
     if (options->sabotage != NULL)
         options->sabotage(world);
     weather_the_storm(simulation);
-    for (size_t i = 0; i < ARRAY_LENGTH(WORKLOADS); i++)
-        WORKLOADS[i]->stop(clients[i]);
+    workload->stop(clients);
     audit_rest(world);
-    for (size_t i = 0; i < ARRAY_LENGTH(WORKLOADS) && !timeline_has_failed(&world->timeline); i++)
-        WORKLOADS[i]->finish(clients[i]);
+    if (!timeline_has_failed(&world->timeline))
+        workload->finish(clients);
     audit_emptiness(world);
 
     for (uint32_t node = 1; node <= world->node_count; node++)
         world_crash(world, node, CRASH_KILL);
-    for (size_t i = 0; i < ARRAY_LENGTH(WORKLOADS); i++)
-        WORKLOADS[i]->free(clients[i]);
+    workload->free(clients);
 }
 
 static void simulate(const struct simulation_options *options, struct verdict *verdict)
@@ -95,7 +97,7 @@ static void simulate(const struct simulation_options *options, struct verdict *v
         .world = world, .timeline = &world->timeline, .coverage = &verdict->coverage, .gentle = is_gentle(options)};
     struct monitor *monitor = monitor_start(&simulation);
     if (client_open_cluster(world))
-        run_workloads(&simulation, options);
+        run_workload(&simulation, options);
     else
         timeline_fail(&world->timeline, "the cluster cannot be founded");
     monitor_stop(monitor);

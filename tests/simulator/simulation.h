@@ -26,11 +26,13 @@ struct workload {
     void (*free)(void *clients);
 };
 
-extern const struct workload QUEUE_WORKLOAD;
+extern const struct workload QUEUE_WORKLOAD, TOPIC_WORKLOAD, SESSION_WORKLOAD, TIMING_WORKLOAD, DUPLICATE_WORKLOAD,
+    FORWARDING_WORKLOAD, TRANSACTION_WORKLOAD, PARTITION_WORKLOAD;
 
 struct simulation_options {
     uint64_t seed;
     bool verbose;
+    bool features;       /* the seed picks a workload of the features, instead of plain queues */
     uint32_t node_count; /* 0 leaves it to the seed */
     /* Plants a fault, once the workloads have started. May be NULL. */
     void (*sabotage)(struct world *world);
