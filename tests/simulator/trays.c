@@ -126,6 +126,8 @@ static size_t take_available(struct tray *tray, size_t count)
         inbox_open(&inbox, world, node, tray->address, RECEIVE_AND_DELETE, UINT32_MAX);
     inbox_await(&inbox, tray->has_sessions ? 1 : count, 30 * SECOND_MS);
     world_run_for(world, 50);
+    if (inbox.failure.code != RB_OK)
+        post_fail(tray->post, NULL, "%s cannot be read: %s", tray->name, inbox.failure.text);
     size_t taken = inbox.taken.count;
     for (size_t i = 0; i < taken; i++) {
         const struct copy *copy = tray_note(tray, &inbox.taken.list[i]);
