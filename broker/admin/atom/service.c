@@ -66,6 +66,18 @@ static enum status check_forwarding(struct exchange *exchange, const struct gran
     return RB_OK;
 }
 
+/* The Java SDK strips the time to live from every update of a subscription, while .NET leaves it out to mean
+ * "infinite". Only the client's name tells the two apart. */
+static void keep_stripped_time_to_live(const struct exchange *exchange, const struct xml_element *description,
+                                       const struct target *present, struct draft *draft)
+{
+    static const char java[] = "azsdk-java-";
+    struct bytes agent = http_request_header(exchange->request, "User-Agent");
+    if (agent.size > 0 && memmem(agent.data, agent.size, java, strlen(java)) != NULL &&
+        xml_child(description, SETTING_ELEMENTS[SETTING_TIME_TO_LIVE]) == NULL)
+        draft->settings.values[SETTING_TIME_TO_LIVE] = present->settings->values[SETTING_TIME_TO_LIVE];
+}
+
 /* `found` is what an update replaces, or the parent of what is created. */
 static void change(struct exchange *exchange, const struct grant *grant, const struct xml_element *description,
                    const struct target *found)
@@ -81,6 +93,8 @@ static void change(struct exchange *exchange, const struct grant *grant, const s
         status = check_forwarding(exchange, grant, present, &draft, id, &error);
     if (kind == TARGET_RULE)
         draft.rule.name = name;
+    if (kind == TARGET_SUBSCRIPTION && present != NULL)
+        keep_stripped_time_to_live(exchange, description, present, &draft);
 
     if (status == RB_NOT_FOUND) /* a 404 would say that it is this entity which is missing */
         exchange_refuse(exchange, 400, NULL, &error);

@@ -149,6 +149,13 @@ def test_an_update_resets_what_it_leaves_out_but_not_what_is_fixed(space):
         space.update("/q", "Queue", f"<{fixed}>").assert_refused(400, 40000, "cannot be changed")
 
 
+def test_a_subscription_keeps_the_time_to_live_that_java_strips_from_an_update(space, topic):
+    space.cli("subscription", "update", "t/s", "--time-to-live=1h")
+    for agent, expected in [("app azsdk-java-azure-messaging-servicebus/7.17.19", "PT1H"), ("azsdk-net-x/7", INFINITE)]:
+        answer = space.update("/t/Subscriptions/s", "Subscription", User_Agent=agent)
+        assert answer.text("DefaultMessageTimeToLive") == expected
+
+
 def test_an_update_keeps_a_partition_count_that_the_api_cannot_express(space):
     space.cli("queue", "create", "q", "--partitions", 3, "--max-size-mb", 100)
     read = space.ask("GET", "/q")
