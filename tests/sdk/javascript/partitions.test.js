@@ -73,6 +73,13 @@ describe("partitioned entities", { concurrency: 4 }, () => {
     assertGroupedByKey(messages, "partitionKey");
   });
 
+  each("a send does not overtake an earlier batch that had several keys", {}, async ({ queue, client, sender }) => {
+    const messages = keyed(2010);
+    await sender.sendMessages(messages.slice(0, 2000));
+    await Promise.all(messages.slice(2000).map((message) => sender.sendMessages(message)));
+    assertGroupedByKey(await take(client, queue, 2010), "partitionKey");
+  });
+
   each("a session id is a key too, and the same one", {}, async ({ queue, client, sender }) => {
     await sendEach(sender, [...keyed(10, "sessionId"), ...keyed(10)]);
     const messages = await take(client, queue, 20);
@@ -149,6 +156,32 @@ describe("partitioned entities", { concurrency: 4 }, () => {
     const messages = (await Promise.all(receivers.map((receiver) => receive(receiver, 2)))).flat();
     assert.deepEqual(sorted(bodiesOf(messages)), numbered(20));
     assertGroupedByKey(messages, "sessionId");
+  });
+
+  each("workers that take turns at sessions keep each in order", { requires_session: true }, async (context) => {
+    const { t, queue, sender } = context;
+    await sender.sendMessages(keyed(200, "sessionId"));
+    const completed = [];
+    // Each turn completes a quarter of a session, and gives back what else it received.
+    let turns = 40;
+    const working = cluster.nodes.map(async (node) => {
+      const client = connect(t, node);
+      while (turns-- > 0) {
+        const receiver = await client.acceptNextSession(queue);
+        for (let left = 5; left > 0;) {
+          for (const message of (await receiver.receiveMessages(8, { maxWaitTimeInMs: 1000 })).slice(0, left)) {
+            await receiver.completeMessage(message);
+            completed.push(message);
+            left--;
+          }
+        }
+        await receiver.close();
+      }
+    });
+    await Promise.all(working);
+    assert.deepEqual(sorted(bodiesOf(completed)), numbered(200));
+    assert(completed.every((message) => message.deliveryCount === 0));
+    assertGroupedByKey(completed, "sessionId");
   });
 
   test("a topic's rules hold in every partition, and forwarding carries the key", async (t) => {
