@@ -20,6 +20,7 @@ struct record_load {
 struct pinned_pack {
     uint64_t pack;
     struct blob *blob;
+    bool was_read;
 };
 
 void state_pool_init(struct state_pool *pool, struct storage *storage, size_t cache_bytes)
@@ -67,7 +68,7 @@ static void on_pack_loaded(struct pack_request *request, uint64_t pack, struct b
 {
     struct state *state = CONTAINER_OF(request, struct state, pack_request);
     if (blob != NULL) {
-        struct pinned_pack pinned = {pack, blob_retain(blob)};
+        struct pinned_pack pinned = {pack, blob_retain(blob), false};
         buffer_put(&state->pinned, bytes_of(&pinned, sizeof pinned));
     }
     state->resumed(state);
@@ -202,9 +203,18 @@ static bool attempt(struct state *state, state_function *function, void *context
     return true;
 }
 
+/* The run that got through need not be the one that was waiting. That one would wait for ever if its pack is too
+ * large for the cache and went before its turn, so the newest stays until it has been read. */
 static void end_waiting(struct state *state)
 {
+    size_t count;
+    const struct pinned_pack *pinned = pinned_packs(state, &count);
+    struct pinned_pack awaited = {0};
+    if (count > 0 && !pinned[count - 1].was_read)
+        awaited = (struct pinned_pack){pinned[count - 1].pack, blob_retain(pinned[count - 1].blob), false};
     unpin_packs(state);
+    if (awaited.blob != NULL)
+        buffer_put(&state->pinned, bytes_of(&awaited, sizeof awaited));
     state->load_bytes = 0;
 }
 
@@ -337,10 +347,13 @@ struct bytes state_read_pack(struct state *state, uint64_t pack)
     if (pack == state->flushed_repack_number)
         return state->flushed_repack->bytes;
     size_t count;
-    const struct pinned_pack *pinned = pinned_packs(state, &count);
-    for (size_t i = 0; i < count; i++)
-        if (pinned[i].pack == pack)
+    struct pinned_pack *pinned = pinned_packs(state, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (pinned[i].pack == pack) {
+            pinned[i].was_read = true;
             return pinned[i].blob->bytes;
+        }
+    }
     const struct blob *cached = packs_find(&state->pool->packs, state->store, pack);
     if (cached != NULL)
         return cached->bytes;
@@ -393,6 +406,8 @@ void state_shrink(struct state *state, bool idle)
     CHECK(!state_is_loading(state));
     if (state->resident)
         return;
+    if (idle)
+        unpin_packs(state);
     size_t keep_bytes = share_bytes(state);
     table_shrink(&state->table, idle ? MIN(keep_bytes, (size_t)IDLE_BYTES) : keep_bytes);
     count_bytes(state, state->table.bytes);
