@@ -142,22 +142,19 @@ static void on_notice(struct channel_listener *listener, struct reader *content,
     }
 }
 
-/* A plain receiver carries on under the new registration, unseen by its client. A session has been released. */
+/* A receiver carries on under the new registration, unseen by its client, unless it held a session. */
 static void on_reset(struct channel_listener *listener, const struct error *failure)
 {
     struct tap *tap = CONTAINER_OF(listener, struct tap, listener);
     struct receiver *receiver = tap->receiver;
     struct error lost;
     tap_cancel_calls(tap);
-    if (failure == NULL && receiver->session_tap == NULL && receiver->choice != SESSION_NAMED) {
-        tap_open(tap, (struct bytes){0});
+    if (failure == NULL && receiver->session_tap == NULL) {
+        tap_open(tap);
         return;
     }
-    if (receiver->session_tap != NULL)
-        error_set(&lost, RB_SESSION_LOCK_LOST,
-                  "The session lock was lost while this node was cut off. Accept it again.");
-    else
-        error_set(&lost, RB_TIMEOUT, "The session could not be accepted while this node was cut off.");
+    error_set(&lost, RB_SESSION_LOCK_LOST, "The session lock was lost while this node was cut off. Accept it again.");
+
     tap->channel = NULL;
     receiver_fail(receiver, failure != NULL ? failure : &lost);
 }
@@ -235,6 +232,7 @@ static struct receiver *open_taps(struct gateway *gateway, struct address addres
                                   .choice = choice,
                                   .window_bytes = WINDOW_BYTES_FIRST,
                                   .tap_count = count};
+    buffer_put(&receiver->session, session);
     STAILQ_INIT(&receiver->parked);
     timer_init(&receiver->drain_timer, gateway->scheduler, on_drain_timeout);
     timer_init(&receiver->impatience, gateway->scheduler, on_impatience);
@@ -251,7 +249,7 @@ static struct receiver *open_taps(struct gateway *gateway, struct address addres
             .receiver = receiver,
             .channel = channel_to(gateway, entity->partitions[(first + i) % entity->partition_count].group),
             .listener = {.notice = on_notice, .reset = on_reset}};
-        tap_open(&receiver->taps[i], session);
+        tap_open(&receiver->taps[i]);
     }
     return receiver;
 }
@@ -279,6 +277,7 @@ void receiver_close(struct receiver *receiver)
     timer_stop(&receiver->drain_timer);
     timer_stop(&receiver->impatience);
     task_cancel(&receiver->work);
+    buffer_free(&receiver->session);
     free(receiver->failure);
     free(receiver);
 }

@@ -39,7 +39,7 @@ static void on_updated(struct call *call, const struct error *failure)
     task_queue(&tap->receiver->work);
 }
 
-void tap_open(struct tap *tap, struct bytes session)
+void tap_open(struct tap *tap)
 {
     struct receiver *receiver = tap->receiver;
     tap->granted = tap->granted_bytes = tap->limit = tap->limit_bytes = 0;
@@ -52,7 +52,7 @@ void tap_open(struct tap *tap, struct bytes session)
     buffer_put_varint(&request->operation, queue_number(receiver->address));
     buffer_put_u8(&request->operation, receiver->deletes);
     buffer_put_u8(&request->operation, (uint8_t)receiver->choice);
-    buffer_put_sized(&request->operation, session);
+    buffer_put_sized(&request->operation, buffer_bytes(&receiver->session));
     submit_essential(tap, request, &tap->open);
     task_queue(&receiver->work);
 }

@@ -36,6 +36,7 @@ struct receiver {
     struct address address;
     bool deletes;
     enum session_choice choice;
+    struct buffer session;   /* the one that it names */
     struct tap *session_tap; /* once it holds a session */
     struct error *failure;
 
@@ -56,7 +57,7 @@ struct receiver {
 void receiver_fail(struct receiver *receiver, const struct error *failure);
 
 /* taps.c. The tap's listener has been given its callbacks. */
-void tap_open(struct tap *tap, struct bytes session);
+void tap_open(struct tap *tap);
 void tap_close(struct tap *tap);
 void tap_cancel_calls(struct tap *tap);
 /* A request that starts with the tap's id. */
