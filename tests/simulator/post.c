@@ -214,7 +214,8 @@ struct chore *post_settle(struct copy *copy, uint32_t node, enum settlement sett
 static void on_turned(struct chore *chore)
 {
     struct dial *dial = chore->subject;
-    if (chore->operation.outcome.code == RB_OK && chore->value && dial->era_count < ERAS_MAX) {
+    bool was_certain = chore->value != 0;
+    if (chore->operation.outcome.code == RB_OK && was_certain && dial->era_count < ERAS_MAX) {
         dial->eras[dial->era_count++] = (struct era){chore->post->moment, NEVER, dial->value};
         dial->in_doubt = false;
     }

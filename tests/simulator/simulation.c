@@ -11,7 +11,7 @@
 
 enum { HANG_SECONDS = 300 };
 
-/* Forwarding comes more often, as it has many variants. The count shares no factor with the other choices by seed. */
+/* Those with many variants come more often. The count shares no factor with the other choices by seed. */
 static const struct workload *const FEATURE_WORKLOADS[] = {
     &TOPIC_WORKLOAD,       &SESSION_WORKLOAD,    &FORWARDING_WORKLOAD, &TIMING_WORKLOAD,
     &TRANSACTION_WORKLOAD, &FORWARDING_WORKLOAD, &DUPLICATE_WORKLOAD,  &PARTITION_WORKLOAD,

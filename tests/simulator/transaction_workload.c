@@ -107,8 +107,9 @@ static void *start(struct simulation *simulation)
     settings.values[SETTING_PARTITIONS] = post_chance(post, 25) ? 2 : 1;
     bank->accounts[1] = post_create(post, ENTITY_QUEUE, "savings", &settings);
     add_account(bank, "savings", bank->accounts[1]);
-    post_add_tray(post, "the topic's transfer dead letters", bank->accounts[2], SUBQUEUE_TRANSFER_DEAD_LETTER)->handle =
-        spend_while_busy;
+    /* A topic cannot be given short locks. */
+    post_add_tray(post, "the topic's transfer dead letters", bank->accounts[2], SUBQUEUE_TRANSFER_DEAD_LETTER)->unread =
+        true;
     return post_start(post);
 }
 

@@ -93,7 +93,7 @@ static bool is_calm(struct post *post)
     return true;
 }
 
-/* Trays are in the order in which messages move, or nothing is moved on that has once been moved. */
+/* Trays are in the order in which messages move, so none slips behind the search. */
 void post_await_calm(struct post *post)
 {
     for (unsigned looks = 0; !timeline_has_failed(&post->world->timeline) && !is_calm(post); looks++) {
