@@ -5,7 +5,7 @@
 #   make test       every test, against a build with AddressSanitizer and UBSan
 #   make lint       formatters, linters and type checkers; `make format` rewrites the files
 #   make simulate   10,000 seeds of the simulator
-#   make bench      raftbus beside RabbitMQ; BENCH=--help lists the options
+#   make bench      raftbus beside RabbitMQ (bench-compare), then what its features cost (bench-costs)
 
 SHELL := bash
 MAKEFLAGS += --no-print-directory
@@ -33,7 +33,7 @@ JAVA_FORMAT := $(JVM) -jar $(JAVA)/google-java-format.jar
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!/usr/bin/env bash')
 
 .PHONY: build run examples test test-c test-python test-javascript test-go test-java checked configure-checked go \
-	lint lint-c lint-scripts format simulate bench clean
+	lint lint-c lint-scripts format simulate bench bench-compare bench-costs clean
 
 build:
 	@tools/install-packages build
@@ -146,12 +146,14 @@ simulate:
 	build/tests/simulator --seeds 10000
 	build/tests/simulator --features --seeds 10000
 
-bench:
+bench: bench-compare bench-costs
+
+bench-compare bench-costs: bench-%:
 	@tools/install-packages bench
 	$(OPTIMISED) -DRAFTBUS_TESTS=ON
 	cmake --build build --target raftbus amqp_load
 	RAFTBUS_BINARY=build/raftbus RAFTBUS_LOAD=build/bench/amqp_load PYTHONPATH=tests/sdk/python \
-		python3 bench/compare.py $(BENCH)
+		python3 bench/$*.py $(BENCH)
 
 clean:
 	rm -rf build node_modules

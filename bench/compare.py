@@ -14,6 +14,7 @@ import rabbitmq
 from brokers import start_raftbus
 from generator import LoadError, Report
 from scenarios import SCENARIOS, Effort, Row
+from tables import format_number, print_markdown
 
 STARTERS = {"raftbus": start_raftbus, "rabbitmq": rabbitmq.start_rabbitmq}
 TITLES = {"raftbus": "raftbus", "rabbitmq": f"RabbitMQ {rabbitmq.VERSION}"}
@@ -40,7 +41,7 @@ class Outcome:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="make bench BENCH=", description=__doc__)
+    parser = argparse.ArgumentParser(prog="make bench-compare BENCH=", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, default=list(SCENARIOS), help="scenarios to run")
     parser.add_argument("--brokers", nargs="+", choices=STARTERS, default=list(STARTERS), help="brokers to run")
     parser.add_argument("--seconds", type=float, default=8, help="length of a run (default: 8)")
@@ -68,10 +69,6 @@ def measure(broker: str, scenario: str, effort: Effort, disk: Path) -> Outcome:
             return Outcome(absence="failed")
 
 
-def format_number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
 def format_row(row: Row, outcomes: Sequence[Outcome]) -> list[str]:
     cells = [outcome.absence or format_number(outcome.median(row)) for outcome in outcomes]
     ours, theirs = outcomes
@@ -83,10 +80,7 @@ def print_table(results: dict[str, dict[str, Outcome]]) -> None:
     lines = [["Three nodes, 1 KiB, every send synced", *TITLES.values(), "Ratio", "Better is"]]
     for scenario, outcomes in results.items():
         lines += [format_row(row, list(outcomes.values())) for row in SCENARIOS[scenario].rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    for title, *cells in lines:
-        print("|", " | ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]), "|")
+    print_markdown(lines)
 
 
 def print_verdicts(results: dict[str, dict[str, Outcome]]) -> bool:

@@ -1,11 +1,11 @@
 /* An AMQP 1.0 load generator on Qpid Proton: one thread, a connection to send and one to receive. It neither
  * reconnects nor resends, so whatever a broker gets wrong shows in the report. */
+#include "bench/load/outgoing.h"
 #include "bench/load/run.h"
 #include "bench/load/wire.h"
 
 #include <proton/connection_driver.h>
 #include <proton/engine.h>
-#include <proton/message.h>
 #include <proton/sasl.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,22 +20,9 @@ struct client {
     pn_connection_driver_t drivers[WIRES_MAX];
     pn_link_t *senders[ADDRESSES_MAX], *receivers[ADDRESSES_MAX]; /* a link's context is its place here */
     size_t next_sender;
-    size_t outgoing_size;
-    char outgoing[BODY_BYTES_MAX + 256], incoming[2 * BODY_BYTES_MAX];
+    struct outgoing outgoing;
+    char incoming[2 * BODY_BYTES_MAX];
 };
-
-/* Encoded once: a durable header and one data section, whose stamp each send overwrites. */
-static void encode_message(struct client *client)
-{
-    pn_message_t *message = pn_message();
-    pn_message_set_durable(message, true);
-    pn_message_set_inferred(message, true);
-    pn_data_put_binary(pn_message_body(message), pn_bytes(client->options->body_bytes, client->run->body));
-    client->outgoing_size = sizeof client->outgoing;
-    if (pn_message_encode(message, client->outgoing, &client->outgoing_size) != 0)
-        errx(EXIT_CANNOT_START, "cannot encode the message");
-    pn_message_free(message);
-}
 
 static void open_link(struct client *client, pn_session_t *session, bool sends, size_t address)
 {
@@ -44,7 +31,9 @@ static void open_link(struct client *client, pn_session_t *session, bool sends, 
     pn_link_t **place = sends ? &client->senders[address] : &client->receivers[address];
     pn_link_t *link = *place = sends ? pn_sender(session, name) : pn_receiver(session, name);
     pn_link_set_context(link, place);
-    pn_terminus_set_address(sends ? pn_link_target(link) : pn_link_source(link), client->options->addresses[address]);
+    const char *source = client->options->source;
+    pn_terminus_set_address(sends ? pn_link_target(link) : pn_link_source(link),
+                            !sends && source != NULL ? source : client->options->addresses[address]);
     pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
     pn_link_set_rcv_settle_mode(link, PN_RCV_FIRST);
     pn_link_open(link);
@@ -90,9 +79,9 @@ static void send_messages(struct client *client)
         struct stamp stamp;
         if (!run_next_send(client->run, &stamp))
             return;
-        memcpy(client->outgoing + client->outgoing_size - client->options->body_bytes, &stamp, sizeof stamp);
+        outgoing_stamp(&client->outgoing, client->options, &stamp);
         pn_delivery(link, pn_dtag((const char *)&stamp, sizeof stamp));
-        pn_link_send(link, client->outgoing, client->outgoing_size);
+        pn_link_send(link, client->outgoing.bytes, client->outgoing.size);
         pn_link_advance(link);
         without_credit = 0;
     }
@@ -252,7 +241,7 @@ int main(int argc, char **argv)
     client->options = &options;
     client->run = run_new(&options);
     prctl(PR_SET_TIMERSLACK, 1); /* or paced sends leave up to 50 us late */
-    encode_message(client);
+    outgoing_encode(&client->outgoing, client->options, client->run->body);
     if (options.send)
         open_connection(client, true);
     if (options.receive)

@@ -11,6 +11,11 @@ static const char USAGE[] = "--port N --address A [--address B ...] [options]\n"
                             "  --credit N              of each receiver: 1000\n"
                             "  --duration S            10; or --count N\n"
                             "  --rate N                sends per second; latency then counts from when a send was due\n"
+                            "  --source A              receive from here, such as a subscription of the one address\n"
+                            "  --subject S             of each message\n"
+                            "  --ids                   give each message an id of its own\n"
+                            "  --sessions N|new        spread messages over N sessions, or give each its own\n"
+                            "  --schedule              for some time in the year after tomorrow\n"
                             "  --send-only, --receive-only\n"
                             "  --ledger FILE           lets a --receive-only run check an earlier --send-only run\n"
                             "  --timeout S             give up after this long without progress: 10\n"
@@ -34,6 +39,11 @@ static const struct option NAMES[] = {
     {"receive-only", no_argument, NULL, 'R'},
     {"ledger", required_argument, NULL, 'l'},
     {"pids", required_argument, NULL, 'i'},
+    {"source", required_argument, NULL, 'o'},
+    {"subject", required_argument, NULL, 'j'},
+    {"ids", no_argument, NULL, 'I'},
+    {"sessions", required_argument, NULL, 'e'},
+    {"schedule", no_argument, NULL, 'L'},
     {NULL, 0, NULL, 0},
 };
 
@@ -79,6 +89,21 @@ static void apply(struct options *options, int name, char *value)
         break;
     case 'l':
         options->ledger = value;
+        break;
+    case 'o':
+        options->source = value;
+        break;
+    case 'j':
+        options->subject = value;
+        break;
+    case 'I':
+        options->ids = true;
+        break;
+    case 'e':
+        options->sessions = strcmp(value, "new") == 0 ? -1 : (int64_t)number(value, 1, MESSAGES_MAX);
+        break;
+    case 'L':
+        options->schedule = true;
         break;
     case 's':
         options->body_bytes = (size_t)number(value, BODY_BYTES_MIN, BODY_BYTES_MAX);
@@ -132,7 +157,7 @@ struct options options_parse(int argc, char **argv)
     for (int name; (name = getopt_long(argc, argv, "", NAMES, NULL)) != -1;)
         apply(&options, name, optarg);
     if (optind < argc || options.port == NULL || options.address_count == 0 || !(options.send || options.receive) ||
-        (options.user == NULL) != (options.password == NULL))
+        (options.user == NULL) != (options.password == NULL) || (options.source != NULL && options.address_count > 1))
         errx(EXIT_CANNOT_START, "%s", USAGE);
     if (options.duration_ns == 0)
         options.duration_ns = (options.count != 0 ? DAY_S : 10) * SECOND_NS;

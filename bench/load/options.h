@@ -8,7 +8,7 @@ enum { ADDRESSES_MAX = 256, PIDS_MAX = 16, BODY_BYTES_MIN = 32, BODY_BYTES_MAX =
 
 /* The strings are borrowed from argv. */
 struct options {
-    const char *host, *port, *user, *password, *ledger;
+    const char *host, *port, *user, *password, *ledger, *source, *subject;
     const char *addresses[ADDRESSES_MAX];
     size_t address_count;
     pid_t pids[PIDS_MAX];
@@ -16,8 +16,9 @@ struct options {
     size_t body_bytes;
     int64_t in_flight, credit, count;
     int64_t duration_ns, timeout_ns;
-    double rate; /* 0: as fast as the broker takes them */
-    bool send, receive;
+    double rate;      /* 0: as fast as the broker takes them */
+    int64_t sessions; /* 0: none; -1: a new one for each message */
+    bool send, receive, ids, schedule;
 };
 
 /* Prints the usage and exits if the arguments are wrong. */
