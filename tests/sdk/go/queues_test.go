@@ -248,6 +248,27 @@ func TestRefusals(t *testing.T) {
 	f.hasCode(f.sender(queue).SendMessage(f.ctx, text("a"), nil), bus.CodeUnauthorizedAccess)
 }
 
+func TestALockOutlivesTheClientsNode(t *testing.T) {
+	f := startAlone(t)
+	doomed, survivor := cluster.Nodes[0], cluster.Nodes[1]
+	queue := f.queue(admin.QueueProperties{})
+	f.send(queue, text("a"))
+	client, err := bus.NewClientFromConnectionString(doomed.ConnectionString, nil)
+	f.NoError(err)
+	defer client.Close(f.ctx)
+	holder, err := client.NewReceiverForQueue(queue, nil)
+	f.NoError(err)
+	token := f.receiveOne(holder).LockToken
+	f.call(map[string]any{"method": "kill", "node": doomed.ID}, nil)
+	defer f.call(map[string]any{"method": "restart_killed"}, nil)
+
+	// Given the message itself, the SDK would keep trying the dead connection.
+	f.use(survivor.ConnectionString)
+	receiver := f.receiver(queue, nil)
+	f.NoError(receiver.CompleteMessage(f.ctx, &bus.ReceivedMessage{LockToken: token}, nil))
+	f.Empty(f.peekAll(receiver))
+}
+
 func TestTLS(t *testing.T) {
 	f := start(t)
 	queue := f.queue(admin.QueueProperties{})

@@ -33,6 +33,10 @@ const patience = 2 * time.Minute
 var cluster struct {
 	ConnectionString string `json:"connection_string"`
 	CAFile           string `json:"ca_file"`
+	Nodes            []struct {
+		ID               int
+		ConnectionString string `json:"connection_string"`
+	}
 
 	turn     sync.Mutex
 	requests io.WriteCloser
@@ -65,6 +69,11 @@ type fixture struct {
 
 func start(t *testing.T) *fixture {
 	t.Parallel()
+	return startAlone(t)
+}
+
+// startAlone is for a test that kills nodes: no other runs meanwhile.
+func startAlone(t *testing.T) *fixture {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
 	f := &fixture{Assertions: require.New(t), t: t, ctx: ctx}
@@ -84,22 +93,27 @@ func (f *fixture) use(connectionString string) {
 	f.NoError(err)
 }
 
-// useNewNamespace is for tests that must see every entity.
-func (f *fixture) useNewNamespace() string {
+// call runs a method of the cluster or of a node, and decodes what it returns into result.
+func (f *fixture) call(request map[string]any, result any) {
 	cluster.turn.Lock()
 	defer cluster.turn.Unlock()
-	name := unique("space")
-	request := map[string]any{"method": "cli", "arguments": []string{"namespace", "create", name}}
-	var reply struct {
+	reply := struct {
 		Error  string
-		Result struct {
-			ConnectionString string `json:"connection_string"`
-		}
-	}
+		Result any
+	}{Result: result}
 	f.NoError(json.NewEncoder(cluster.requests).Encode(request))
 	f.NoError(cluster.replies.Decode(&reply))
 	f.Empty(reply.Error)
-	f.use(reply.Result.ConnectionString)
+}
+
+// useNewNamespace is for tests that must see every entity.
+func (f *fixture) useNewNamespace() string {
+	name := unique("space")
+	var namespace struct {
+		ConnectionString string `json:"connection_string"`
+	}
+	f.call(map[string]any{"method": "cli", "arguments": []string{"namespace", "create", name}}, &namespace)
+	f.use(namespace.ConnectionString)
 	return name
 }
 

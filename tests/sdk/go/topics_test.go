@@ -35,6 +35,17 @@ func TestEachSubscriptionGetsWhatItsRuleSelects(t *testing.T) {
 	f.Equal("big", *changed.Subject)
 }
 
+func TestARuleMovesAMessageToTheSessionWithTheEmptyID(t *testing.T) {
+	f := start(t)
+	topic := f.topic(admin.TopicProperties{})
+	rule := admin.RuleProperties{Name: "r", Filter: &admin.TrueFilter{}, Action: &admin.SQLAction{Expression: "SET sys.SessionId = ''"}}
+	f.subscribe(topic, "s", admin.SubscriptionProperties{RequiresSession: to.Ptr(true), DefaultRule: &rule})
+	f.send(topic, text("moved"))
+	session, err := f.client.AcceptSessionForSubscription(f.ctx, topic, "s", "", nil)
+	f.NoError(err)
+	f.Equal([]string{"moved"}, bodies(f.peekAll(session)))
+}
+
 func TestMessagesAndDeadLettersAreForwarded(t *testing.T) {
 	f := start(t)
 	failures := f.queue(admin.QueueProperties{})

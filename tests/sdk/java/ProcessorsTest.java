@@ -22,6 +22,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class ProcessorsTest extends Fixture {
   private final List<Throwable> errors = new CopyOnWriteArrayList<>();
   private final List<ServiceBusReceivedMessage> seen = new CopyOnWriteArrayList<>();
+  private Duration sessionIdleTimeout = PATIENCE;
 
   private ServiceBusProcessorClient processor(
       String queue, boolean sessions, Consumer<ServiceBusReceivedMessage> work) {
@@ -35,7 +36,7 @@ class ProcessorsTest extends Fixture {
         ? bus.sessionProcessor()
             .queueName(queue)
             .maxConcurrentSessions(2)
-            .sessionIdleTimeout(Duration.ofSeconds(3))
+            .sessionIdleTimeout(sessionIdleTimeout)
             .processMessage(handler)
             .processError(onError)
             .buildProcessorClient()
@@ -77,6 +78,7 @@ class ProcessorsTest extends Fixture {
   void aSessionProcessorTakesMoreSessionsThanItHoldsAtOnceEachInOrder() {
     String queue = queue(new CreateQueueOptions().setSessionRequired(true));
     numbered(4).forEach(session -> sendInSession(queue, session, "1", "2", "3"));
+    sessionIdleTimeout = Duration.ofSeconds(5);
     drain(queue, true, message -> {});
     var bySession =
         seen.stream().collect(Collectors.groupingBy(ServiceBusReceivedMessage::getSessionId));

@@ -1,11 +1,12 @@
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertNotNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.azure.messaging.servicebus.ServiceBusFailureReason;
 import com.azure.messaging.servicebus.ServiceBusSenderClient;
 import com.azure.messaging.servicebus.ServiceBusTransactionContext;
 import com.azure.messaging.servicebus.administration.models.CreateQueueOptions;
+import com.azure.messaging.servicebus.administration.models.EntityStatus;
 import com.azure.messaging.servicebus.models.AbandonOptions;
 import com.azure.messaging.servicebus.models.CompleteOptions;
 import com.azure.messaging.servicebus.models.DeadLetterOptions;
@@ -260,14 +261,55 @@ class TransactionsTest extends Fixture {
   }
 
   @Test
-  void whatTheTargetRefusesGoesToTheTransferDeadLetterQueue() {
+  void aPartitionedQueuesMessagesAreAnsweredInOtherPartitions() {
+    var options = new CreateQueueOptions().setPartitioningEnabled(true);
+    String input = queue(options);
+    var output = receiver(queue(options));
+    send(input, "request");
+    bus = connect(shared.connectionString()).enableCrossEntityTransactions();
+    var receiver = receiver(input);
+    var message = receiveOne(receiver);
+    var sender = sender(output.getEntityPath());
+    var transaction = receiver.createTransaction();
+    numbered(8).forEach(key -> sender.sendMessage(text(key).setPartitionKey(key), transaction));
+    receiver.complete(message, in(transaction));
+    receiver.commitTransaction(transaction);
+    assertEquals(numbered(8), bodies(receive(output, 8)).stream().sorted().toList());
+    assertHolds(receiver);
+  }
+
+  @Test
+  void aTargetDeletedBeforeTheCommitLosesNothing() {
+    String input = queue();
+    String target = queue();
+    send(input, "request");
+    var stranded = receiver(input, SubQueue.TRANSFER_DEAD_LETTER_QUEUE);
+    bus = connect(shared.connectionString()).enableCrossEntityTransactions();
+    var receiver = receiver(input);
+    var message = receiveOne(receiver);
+    var transaction = receiver.createTransaction();
+    receiver.complete(message, in(transaction));
+    sender(target).sendMessage(text("answer"), transaction);
+    admin.deleteQueue(target);
+    receiver.commitTransaction(transaction);
+    assertEquals(List.of("answer"), bodies(receive(stranded, 1)));
+    assertHolds(receiver);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"full", "disabled"})
+  void whatTheTargetRefusesGoesToTheTransferDeadLetterQueue(String cause) {
     String via = queue();
     String target = queue();
-    admin.updateQueue(admin.getQueue(target).setMaxSizeInMegabytes(1));
-    var filler = sender(target);
-    assertFails(
-        ServiceBusFailureReason.QUOTA_EXCEEDED,
-        () -> numbered(3).forEach(each -> filler.sendMessage(text("x".repeat(600_000)))));
+    if (cause.equals("full")) {
+      admin.updateQueue(admin.getQueue(target).setMaxSizeInMegabytes(1));
+      var filler = sender(target);
+      assertFails(
+          ServiceBusFailureReason.QUOTA_EXCEEDED,
+          () -> numbered(3).forEach(each -> filler.sendMessage(text("x".repeat(600_000)))));
+    } else {
+      admin.updateQueue(admin.getQueue(target).setStatus(EntityStatus.SEND_DISABLED));
+    }
     var stranded = receiver(via, SubQueue.TRANSFER_DEAD_LETTER_QUEUE);
 
     bus = connect(shared.connectionString()).enableCrossEntityTransactions();
@@ -279,7 +321,8 @@ class TransactionsTest extends Fixture {
 
     var dead = receiveOne(stranded);
     assertEquals("moves", dead.getSubject());
-    assertNotNull(dead.getDeadLetterReason());
+    assertTrue(
+        dead.getDeadLetterErrorDescription().contains(cause), dead::getDeadLetterErrorDescription);
     assertEquals(1, admin.getQueueRuntimeProperties(via).getTransferDeadLetterMessageCount());
     stranded.complete(dead);
     assertHolds(stranded);

@@ -1,6 +1,7 @@
 """Every kind of state is replicated: each is built, the cluster is broken, and then each is used."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -113,6 +114,11 @@ def timers(cluster, client):
     assert texts(take(client, "timers", 1)) == ["comes"]
 
 
+def finish(story, client):
+    with pytest.raises(StopIteration):
+        story.send(client)
+
+
 def kill_leaders(cluster):
     """Each node in turn, so that every group loses its leader. The last stays dead."""
     for node in cluster.nodes:
@@ -142,18 +148,18 @@ def cut_the_power(cluster):
 def test_every_kind_of_state_survives(start_cluster, connect, fault):
     cluster = start_cluster(log_retained_kb=1)
     create_entities(cluster)
-    client = connect(cluster)
-    kinds = [messages_in_every_state, sessions, rules_and_copies, forwarding_and_status, timers]
-    stories = [kind(cluster, client) for kind in kinds]
-    for story in stories:
-        next(story)
+    kinds = [messages_in_every_state, sessions, rules_and_copies, forwarding_and_status]
+    stories = [kind(cluster, connect(cluster)) for kind in kinds]
+    # This SDK spends most of its time asleep, opening and closing links.
+    with ThreadPoolExecutor(5) as threads:
+        list(threads.map(next, stories))
+        stories.append(timers(cluster, connect(cluster)))  # last, so that they still run when the fault comes
+        next(stories[-1])
 
-    fault(cluster)
+        fault(cluster)
 
-    client = connect(cluster.others()[0])
-    for story in stories:
-        with pytest.raises(StopIteration):
-            story.send(client)
+        survivor = cluster.others()[0]
+        list(threads.map(finish, stories, [connect(survivor) for _ in stories]))
 
 
 def test_a_chain_of_forwards_loses_and_repeats_nothing_while_nodes_die(fresh_cluster, connect):
