@@ -37,6 +37,10 @@ target_compile_definitions(broker PRIVATE RAFTBUS_VERSION="${PROJECT_VERSION}")
 
 add_executable(raftbus broker/cli/main.c)
 target_link_libraries(raftbus broker)
+# A node makes and frees many small records, which glibc's allocator does slowly and does not give back.
+if(NOT RAFTBUS_SANITIZE)
+    target_link_libraries(raftbus PkgConfig::jemalloc)
+endif()
 
 if(RAFTBUS_TESTS)
     enable_testing()

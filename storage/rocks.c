@@ -21,7 +21,7 @@ static const char DATABASE_OPTIONS[] =
 static const struct {
     const char *name, *options;
 } FAMILIES[STORAGE_SPACE_COUNT] = {
-    [STORAGE_STATE] = {"default", "write_buffer_size=16M;max_write_buffer_number=3;compression=kLZ4Compression;"
+    [STORAGE_STATE] = {"default", "write_buffer_size=16M;max_write_buffer_number=3;compression=kNoCompression;"
                                   "level_compaction_dynamic_level_bytes=true"},
     /* Packs die in the order of their birth, so most blob files empty without being rewritten. */
     [STORAGE_PACKS] = {"packs", "write_buffer_size=32M;max_write_buffer_number=3;compression=kNoCompression;"

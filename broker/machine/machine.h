@@ -54,6 +54,8 @@ struct step {
 /* Any but `request` and `configure` may be NULL. */
 struct machine_class {
     void (*begin)(struct step *step);
+    /* Shown a command's requests before any is applied, to call `state_foresee`. False if there is no point. */
+    bool (*foresee)(struct step *step, uint8_t operation, struct reader *reader);
     /* A request that fails must have changed nothing. */
     enum status (*request)(struct step *step, uint8_t operation, struct reader *reader, struct error *error);
     void (*configure)(struct step *step, struct reader *reader);

@@ -167,13 +167,24 @@ static void apply_operation(struct step *step, struct bytes operation)
     step->origin->applied++;
 }
 
+static void foresee_operations(struct step *step, struct reader operations)
+{
+    for (bool useful = step->class->foresee != NULL; useful && reader_has_more(&operations);) {
+        struct reader reader = reader_of(reader_sized(&operations));
+        useful = step->class->foresee(step, reader_u8(&reader), &reader);
+    }
+    state_await_foreseen(step->state);
+}
+
 void registry_apply_requests(struct step *step, struct reader *reader)
 {
     step->origin = step_registration(step, reader_varint32(reader));
     if (step->origin == NULL)
         return;
-    confirm(step, step->origin, reader_varint(reader));
-    for (uint64_t number = reader_varint(reader); reader_has_more(reader); number++) {
+    uint64_t confirmed = reader_varint(reader), number = reader_varint(reader);
+    foresee_operations(step, *reader);
+    confirm(step, step->origin, confirmed);
+    for (; reader_has_more(reader); number++) {
         struct bytes operation = reader_sized(reader);
         if (number == step->origin->applied + 1 && !reader->failed)
             apply_operation(step, operation);

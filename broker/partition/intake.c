@@ -110,6 +110,55 @@ enum status intake_one(struct partition *partition, const struct arrival *arriva
     return RB_OK;
 }
 
+static void foresee_message(struct partition *partition, const struct lane *lane, struct bytes encoded,
+                            struct bytes amendments)
+{
+    struct envelope envelope = envelope_of(encoded, amendments);
+    if (lane_setting(lane, SETTING_DUPLICATE_DETECTION)) {
+        struct digest digest = id_digest(partition, lane, &envelope);
+        state_foresee(partition->state, key_with_digest(key_of(KIND_SEEN), &digest));
+    }
+    if (lane_setting(lane, SETTING_REQUIRES_SESSION)) {
+        struct digest digest = partition_digest(partition, envelope.session);
+        state_foresee(partition->state, session_key(0, &digest));
+    }
+}
+
+struct transfer {
+    uint32_t source;
+    uint64_t number, done_through;
+    struct arrival arrival;
+};
+
+static struct transfer read_transfer(struct reader *reader)
+{
+    struct transfer transfer = {.source = reader_varint32(reader)};
+    transfer.number = reader_varint(reader);
+    transfer.done_through = reader_varint(reader);
+    transfer.arrival.hops = reader_varint32(reader);
+    transfer.arrival.enqueued_sequence = reader_varint(reader);
+    transfer.arrival.reserved_sequence = reader_varint(reader);
+    transfer.arrival.amendments = reader_sized(reader);
+    transfer.arrival.encoded = reader_take_rest(reader);
+    return transfer;
+}
+
+bool intake_foresee(struct partition *partition, uint8_t operation, struct reader *reader)
+{
+    const struct lane *lane = partition_lane(partition, 0);
+    if (!lane_setting(lane, SETTING_DUPLICATE_DETECTION) && !lane_setting(lane, SETTING_REQUIRES_SESSION))
+        return false;
+    if (operation == OPERATION_TRANSFER) {
+        struct arrival arrival = read_transfer(reader).arrival;
+        foresee_message(partition, lane, arrival.encoded, arrival.amendments);
+    } else if (operation == OPERATION_SEND) {
+        reader_u8(reader);
+        for (uint64_t count = reader_varint(reader); count > 0 && reader_has_more(reader); count--)
+            foresee_message(partition, lane, reader_sized(reader), (struct bytes){0});
+    }
+    return true;
+}
+
 enum status intake_send(struct partition *partition, struct reader *reader, struct error *error)
 {
     bool tells_numbers = reader_u8(reader) != 0;
@@ -153,20 +202,17 @@ static void forget_refusals(struct partition *partition, uint32_t source, uint64
 /* A repeat gets the first answer again, so that a message is never both delivered and dead-lettered. */
 enum status intake_transfer(struct partition *partition, struct reader *reader, struct error *error)
 {
-    uint32_t source = reader_varint32(reader);
-    uint64_t number = reader_varint(reader), done_through = reader_varint(reader);
-    struct arrival arrival = {.hops = reader_varint32(reader)};
-    arrival.enqueued_sequence = reader_varint(reader);
-    arrival.reserved_sequence = reader_varint(reader);
-    arrival.amendments = reader_sized(reader);
-    arrival.encoded = reader_take_rest(reader);
+    struct transfer transfer = read_transfer(reader);
+    struct arrival arrival = transfer.arrival;
+    uint32_t source = transfer.source;
+    uint64_t number = transfer.number;
     if (reader->failed)
         return malformed(error);
 
     uint32_t entity = partition->configuration.group - partition->configuration.index;
     arrival.accepted =
         arrival.hops == 0 && source - entity < lane_setting(partition_lane(partition, 0), SETTING_PARTITIONS);
-    forget_refusals(partition, source, done_through);
+    forget_refusals(partition, source, transfer.done_through);
     struct key stream = key_under(KIND_INBOX_STREAM, source),
                refusal = key_numbered(KIND_INBOX_REFUSAL, source, number);
     uint64_t last = number_load(partition->state, stream);

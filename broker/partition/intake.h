@@ -14,6 +14,8 @@ struct arrival {
 /* Takes it or refuses it. A duplicate is taken, and dropped. */
 enum status intake_one(struct partition *partition, const struct arrival *arrival, struct error *error);
 
+/* Names the ids and sessions that a send or transfer will look up. False if the entity has neither. */
+bool intake_foresee(struct partition *partition, uint8_t operation, struct reader *reader);
 enum status intake_send(struct partition *partition, struct reader *reader, struct error *error);
 enum status intake_transfer(struct partition *partition, struct reader *reader, struct error *error);
 enum status intake_reserve(struct partition *partition, struct reader *reader, struct error *error);

@@ -64,9 +64,17 @@ bool message_has_expired(const struct partition *partition, const struct message
     return expiry_ms(partition, message) <= partition_now_ms(partition);
 }
 
-static void set_index(struct partition *partition, struct key prefix, uint64_t sequence, bool present)
+/* The newest session's indexes are written at the end of their kinds. Any other's lie among strangers. */
+static bool is_old(const struct partition *partition, const struct session *session)
 {
-    if (present)
+    return session->number != partition->counters.last_session;
+}
+
+static void set_index(struct partition *partition, struct key prefix, uint64_t sequence, bool present, bool scattered)
+{
+    if (present && scattered)
+        state_put_unread(partition->state, key_add_u64(prefix, sequence), (struct bytes){0});
+    else if (present)
         state_put(partition->state, key_add_u64(prefix, sequence), (struct bytes){0});
     else
         state_delete(partition->state, key_add_u64(prefix, sequence));
@@ -76,12 +84,13 @@ static void set_available(struct partition *partition, const struct message *mes
                           bool available)
 {
     if (session == NULL) {
-        set_index(partition, key_under(KIND_AVAILABLE, message->queue), message->sequence, available);
+        set_index(partition, key_under(KIND_AVAILABLE, message->queue), message->sequence, available, false);
         if (available)
             stir_queue(partition, message->queue);
         return;
     }
-    set_index(partition, session_index(KIND_SESSION_AVAILABLE, session), message->sequence, available);
+    set_index(partition, session_index(KIND_SESSION_AVAILABLE, session), message->sequence, available,
+              is_old(partition, session));
     session->available += available ? 1 : (uint64_t)-1;
     session_review(partition, session);
 }
@@ -114,7 +123,8 @@ static void set_membership(struct partition *partition, const struct message *me
     if (present && session->messages == 0)
         session->number = ++partition->counters.last_session;
     session->messages += present ? 1 : (uint64_t)-1;
-    set_index(partition, session_index(KIND_SESSION_MESSAGE, session), message->sequence, present);
+    set_index(partition, session_index(KIND_SESSION_MESSAGE, session), message->sequence, present,
+              is_old(partition, session));
 }
 
 static void move(struct partition *partition, struct message *message, enum message_state state)

@@ -184,6 +184,11 @@ static enum status request(struct step *step, uint8_t operation, struct reader *
     return run_operation(partition, operation, reader, error);
 }
 
+static bool foresee(struct step *step, uint8_t operation, struct reader *reader)
+{
+    return intake_foresee(step->scratch, operation, reader);
+}
+
 static void configure(struct step *step, struct reader *reader)
 {
     struct partition *partition = step->scratch;
@@ -266,4 +271,5 @@ static bool gateway_ended(struct step *step, uint32_t registration)
     return receivers_forget(step->scratch, registration) && locks_forget_taker(step->scratch, registration);
 }
 
-const struct machine_class PARTITION_MACHINE = {begin, request, configure, ring, gateway_returned, gateway_ended, end};
+const struct machine_class PARTITION_MACHINE = {begin, foresee,          request,       configure,
+                                                ring,  gateway_returned, gateway_ended, end};

@@ -244,6 +244,11 @@ static inline struct key key_with_digest(struct key key, const struct digest *di
     return key_add(key, bytes_of(digest->bytes, sizeof digest->bytes));
 }
 
+static inline struct key session_key(uint32_t lane, const struct digest *digest)
+{
+    return key_with_digest(key_under(KIND_SESSION, lane), digest);
+}
+
 /* The first record under the prefix. `value` may be NULL. */
 bool first_under(struct partition *partition, struct key prefix, struct key *key, struct reader *value);
 /* A record that is one number; 0 if it is absent. */

@@ -1,11 +1,6 @@
 /* A step's working copies of the counters, lanes and sessions: read when first needed, and saved once at its end. */
 #include "broker/partition/records.h"
 
-static struct key session_key(uint32_t lane, const struct digest *digest)
-{
-    return key_with_digest(key_under(KIND_SESSION, lane), digest);
-}
-
 /* Reading a record that is not there gives zeros, which is how counts start. */
 static struct reader read_or_zeros(struct state *state, struct key key)
 {

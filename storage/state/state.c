@@ -10,6 +10,7 @@ struct record_load {
     struct state *state; /* NULL once cancelled; the loop's alone */
     uint64_t store;
     struct key from, end;
+    struct buffer keys; /* or else an array of keys to read alone, each followed in `records` by its sized run */
     size_t records_max, bytes_max;
     struct buffer records;
     size_t count;
@@ -33,6 +34,7 @@ void state_pool_free(struct state_pool *pool)
 {
     packs_free(&pool->packs);
     buffer_free(&pool->scratch);
+    buffer_free(&pool->foreseen);
     buffer_free(&pool->allocations);
 }
 
@@ -115,6 +117,42 @@ static void read_records(struct storage_job *job)
                         load, &load->error);
 }
 
+/* Appends the record as `table_fill` takes it, if it is there. */
+static enum status read_alone(struct storage *storage, uint64_t store, const struct key *key, bool may_wait,
+                              struct buffer *records, struct error *error)
+{
+    struct storage_key stored = record_key(store, key_bytes(key));
+    struct buffer value = {0};
+    enum status status = may_wait
+                             ? storage->get(storage, NULL, STORAGE_STATE, storage_key_bytes(&stored), &value, error)
+                             : storage->get_cached(storage, STORAGE_STATE, storage_key_bytes(&stored), &value, error);
+    if (status == RB_OK) {
+        buffer_put_sized(records, key_bytes(key));
+        buffer_put_sized(records, buffer_bytes(&value));
+    }
+    buffer_free(&value);
+    return status == RB_NOT_FOUND ? RB_OK : status;
+}
+
+static void read_keys(struct storage_job *job)
+{
+    struct record_load *load = CONTAINER_OF(job, struct record_load, job);
+    const struct key *keys = (const struct key *)load->keys.data;
+    struct buffer run = {0};
+    for (size_t i = 0; i < load->keys.size / sizeof *keys && load->error.code == RB_OK; i++, run.size = 0) {
+        load->error.code = read_alone(load->storage, load->store, &keys[i], true, &run, &load->error);
+        buffer_put_sized(&load->records, buffer_bytes(&run));
+    }
+    buffer_free(&run);
+}
+
+static void fill_keys(struct table *table, const struct record_load *load)
+{
+    struct reader runs = reader_of(buffer_bytes(&load->records));
+    for (const struct key *key = (const struct key *)load->keys.data; reader_has_more(&runs); key++)
+        table_fill(table, key, key, reader_sized(&runs));
+}
+
 static void on_records_read(struct storage_job *job)
 {
     struct record_load *load = CONTAINER_OF(job, struct record_load, job);
@@ -122,11 +160,15 @@ static void on_records_read(struct storage_job *job)
     if (state != NULL) {
         if (load->error.code != RB_OK)
             fatal("cannot read from the data directory: %s", load->error.text);
-        table_fill(&state->table, &load->from, load->cut_short ? NULL : &load->end, buffer_bytes(&load->records));
+        if (load->keys.size > 0)
+            fill_keys(&state->table, load);
+        else
+            table_fill(&state->table, &load->from, load->cut_short ? NULL : &load->end, buffer_bytes(&load->records));
         state->record_load = NULL;
         state->resumed(state);
     }
     buffer_free(&load->records);
+    buffer_free(&load->keys);
     free(load);
 }
 
@@ -154,20 +196,23 @@ static size_t next_load_bytes(struct state *state)
     return state->load_bytes;
 }
 
-/* With one load at a time, and no shrinking meanwhile, the stretch being read cannot change. */
-static _Noreturn void load_records_and_abandon(struct state *state, bool alone)
+/* With one load at a time, and no shrinking meanwhile, what is being read cannot change. */
+static _Noreturn void load_and_abandon(struct state *state, struct buffer *keys)
 {
     if (state->record_load == NULL) {
-        struct record_load *load = NEW(struct record_load);
-        *load = (struct record_load){.job = {.work = read_records, .done = on_records_read},
+        struct record_load *load = state->record_load = NEW(struct record_load);
+        *load = (struct record_load){.job = {.work = keys != NULL ? read_keys : read_records, .done = on_records_read},
                                      .storage = state->pool->storage,
                                      .state = state,
-                                     .store = state->store,
-                                     .from = state->table.missed,
-                                     .end = alone ? state->table.missed : table_miss_end(&state->table),
-                                     .records_max = LOAD_RECORDS,
-                                     .bytes_max = next_load_bytes(state)};
-        state->record_load = load;
+                                     .store = state->store};
+        if (keys != NULL) {
+            buffer_put(&load->keys, buffer_bytes(keys));
+        } else {
+            load->from = state->table.missed;
+            load->end = table_miss_end(&state->table);
+            load->records_max = LOAD_RECORDS;
+            load->bytes_max = next_load_bytes(state);
+        }
         load->storage->run(load->storage, &load->job);
     }
     longjmp(*state->abandon, 1);
@@ -178,7 +223,7 @@ static void end_run(struct state *state)
     struct buffer *allocations = &state->pool->allocations;
     for (size_t i = 0; i < allocations->size / sizeof(void *); i++)
         free(((void **)allocations->data)[i]);
-    allocations->size = 0;
+    allocations->size = state->pool->foreseen.size = 0;
     state->abandon = NULL;
     if (!state->resident)
         count_bytes(state, state->table.bytes);
@@ -237,7 +282,7 @@ bool state_query(struct state *state, state_function *function, void *context)
 static bool was_found(struct state *state, enum lookup lookup)
 {
     if (lookup == LOOKUP_MISS)
-        load_records_and_abandon(state, false);
+        load_and_abandon(state, NULL);
     return lookup == LOOKUP_FOUND;
 }
 
@@ -264,31 +309,31 @@ bool state_delete(struct state *state, struct key key)
 }
 
 /* A new digest is absent, which the storage's filters can tell without the disk. */
-static bool learn_from_cache(struct state *state, const struct key *key)
+void state_foresee(struct state *state, struct key key)
 {
-    struct storage *storage = state->pool->storage;
-    struct storage_key stored = record_key(state->store, key_bytes(key));
-    struct buffer value = {0}, records = {0};
+    struct bytes value;
+    if (table_get(&state->table, &key, &value) != LOOKUP_MISS)
+        return;
+    struct buffer records = {0};
     struct error error;
-    enum status status = storage->get_cached(storage, STORAGE_STATE, storage_key_bytes(&stored), &value, &error);
-    if (status == RB_OK) {
-        buffer_put_sized(&records, key_bytes(key));
-        buffer_put_sized(&records, buffer_bytes(&value));
-    }
-    if (status != RB_BUSY)
-        table_fill(&state->table, key, key, buffer_bytes(&records));
-    buffer_free(&value);
+    if (state->record_load == NULL &&
+        read_alone(state->pool->storage, state->store, &key, false, &records, &error) == RB_OK)
+        table_fill(&state->table, &key, &key, buffer_bytes(&records));
+    else
+        buffer_put(&state->pool->foreseen, bytes_of(&key, sizeof key));
     buffer_free(&records);
-    return status != RB_BUSY;
+}
+
+void state_await_foreseen(struct state *state)
+{
+    if (state->pool->foreseen.size > 0)
+        load_and_abandon(state, &state->pool->foreseen);
 }
 
 bool state_get_alone(struct state *state, struct key key, struct bytes *value)
 {
-    enum lookup lookup = table_get(&state->table, &key, value);
-    if (lookup != LOOKUP_MISS)
-        return lookup == LOOKUP_FOUND;
-    if (state->record_load != NULL || !learn_from_cache(state, &key))
-        load_records_and_abandon(state, true);
+    state_foresee(state, key);
+    state_await_foreseen(state);
     return state_get(state, key, value);
 }
 

@@ -17,6 +17,7 @@ struct state_pool {
     struct packs packs;
     size_t record_bytes, record_bytes_max;
     struct buffer scratch;
+    struct buffer foreseen;    /* an array of the current run's keys that need the disk */
     struct buffer allocations; /* an array of the current run's pointers */
 };
 
@@ -82,6 +83,11 @@ bool state_delete(struct state *state, struct key key);
 bool state_get_alone(struct state *state, struct key key, struct bytes *value);
 void state_put_unread(struct state *state, struct key key, struct bytes value);
 void state_delete_unread(struct state *state, struct key key);
+
+/* A run starts over at each miss. One that will get many keys alone names them first, and then has all that need the
+ * disk read at once. */
+void state_foresee(struct state *state, struct key key);
+void state_await_foreseen(struct state *state);
 
 /* Takes back a part of the run. Values that were written after the mark are no longer valid. */
 struct state_mark {

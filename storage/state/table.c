@@ -17,7 +17,7 @@ struct record {
     TAILQ_ENTRY(record) dirty_link;
 };
 
-enum { FINGER_STEPS = 2 };
+enum { FINGER_STEPS = 2, ISLANDS_PER_LOAD = 256 };
 
 struct undo {
     struct record *record;
@@ -343,6 +343,8 @@ struct key table_miss_end(struct table *table)
     bool exact;
     struct key end = key_of((uint8_t)(table->missed.bytes[0] + 1));
     const struct record *next = find_floor(table, &table->missed, &exact)->next;
+    for (size_t passed = 0; next != NULL && !next->gap_known && passed < ISLANDS_PER_LOAD; passed++)
+        next = next->next;
     return next != NULL && key_compare(&next->key, &end) < 0 ? next->key : end;
 }
 
@@ -353,36 +355,46 @@ static struct record *ensure_edge(struct table *table, const struct key *key)
     return exact ? record : insert_after(table, record, key);
 }
 
+/* Moves on to the last record at or before the key, and marks the gaps on the way as known. */
+static struct record *pass_known(struct record *record, const struct key *key)
+{
+    for (; record->next != NULL && key_compare(&record->next->key, key) <= 0; record = record->next)
+        record->gap_known = true;
+    return record;
+}
+
+static struct record *insert_known(struct table *table, struct record *previous, const struct key *key)
+{
+    struct record *record = insert_after(table, previous, key);
+    previous->gap_known = true;
+    return record;
+}
+
 void table_fill(struct table *table, const struct key *from, const struct key *end, struct bytes records)
 {
     bool had_first;
     find_floor(table, from, &had_first);
     struct record *first = ensure_edge(table, from), *last = first;
-    const struct record *next = first->next;
     for (struct reader reader = reader_of(records); reader_has_more(&reader);) {
         struct key key = key_from_bytes(reader_sized(&reader));
         struct bytes value = reader_sized(&reader);
-        /* Memory has the newer word on either end. */
-        if (next != NULL && key_compare(&key, &next->key) == 0) {
-            end = &next->key;
-            break;
-        }
-        if (key_compare(&key, from) != 0) {
-            struct record *record = insert_after(table, last, &key);
-            last->gap_known = true;
-            last = record;
-        } else if (had_first) {
-            continue;
-        }
+        last = pass_known(last, &key);
+        if (key_compare(&key, &last->key) != 0)
+            last = insert_known(table, last, &key);
+        else if (last != first || had_first)
+            continue; /* Memory has the newer word on it. */
         replace_value(table, last, copy_value(value), value.size);
         last->stored = true;
     }
-    if (end != NULL && key_compare(end, &last->key) != 0) {
-        struct record *edge = ensure_edge(table, end);
-        last->gap_known = true;
-        remove_if_idle(table, edge);
+    if (end != NULL) {
+        last = pass_known(last, end);
+        if (key_compare(end, &last->key) != 0)
+            last = insert_known(table, last, end);
     }
-    remove_if_idle(table, first);
+    for (struct record *record = first, *stop = last->next, *next; record != stop; record = next) {
+        next = record->next;
+        remove_if_idle(table, record);
+    }
 }
 
 void table_flush(struct table *table, uint64_t store, struct storage_batch *batch)

@@ -45,7 +45,8 @@ void table_undo(struct table *table, size_t mark);
 void table_commit(struct table *table);
 void table_rollback(struct table *table);
 
-/* Where the unknown stretch that holds the last miss ends, at the latest with the missed key's kind. */
+/* Where the unknown stretch that holds the last miss ends, at the latest with the missed key's kind. It may have
+ * islands in it: records that were read or written alone. */
 struct key table_miss_end(struct table *table);
 /* Takes what the storage holds from `from` on, as a run of (sized key, sized value): everything up to and including
  * `*end`, or, if that is NULL, the last of them. The stretch must have been unknown since before the storage was read.
