@@ -102,7 +102,7 @@ def test_connections_past_the_limit_are_turned_away(stopped, serve):
     assert extra.recv(1) == b""
     for connection in admitted:
         connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
-        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 404")
+        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 200")
         connection.close()
     wait_until("room for another", lambda: stopped.run("cluster", "status").returncode == 0)
 
@@ -124,7 +124,7 @@ for request, secure in [(http, False), (amqp, False), (http, True)]:
 
 @pytest.mark.parametrize(
     ("allowed", "answers"),
-    [("false", [b"HTTP/1.1 403", b"AMQP\2", b"HTTP/1.1 404"]), ("true", [b"HTTP/1.1 404", b"AMQP\3", b"HTTP/1.1 404"])],
+    [("false", [b"HTTP/1.1 403", b"AMQP\2", b"HTTP/1.1 200"]), ("true", [b"HTTP/1.1 200", b"AMQP\3", b"HTTP/1.1 200"])],
 )
 def test_plain_text_from_elsewhere_must_be_allowed(stopped, serve, allowed, answers):
     if subprocess.run([*ISOLATE, "true"]).returncode != 0:
