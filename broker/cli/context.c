@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/file.h"
+#include "broker/model/names.h"
 
 #define API_SCHEME "https://"
 #define CLIENT_SCHEME "sb://"
@@ -51,6 +52,8 @@ static enum status check_values(const struct context *context, struct error *err
     if (client_endpoint[0] != '\0' && authority_of(client_endpoint, CLIENT_SCHEME).size == 0)
         return error_set(error, RB_INVALID,
                          "'client_endpoint' is not " CLIENT_SCHEME "HOST or " CLIENT_SCHEME "HOST:PORT");
+    if (namespace_name_check(bytes_of_text(context->namespace_name), error) != RB_OK)
+        return error_wrap(error, "'namespace'");
     if (context->token[0] == '\0')
         return error_set(error, RB_INVALID, "'token' is missing");
     for (const char *at = context->token; *at != '\0'; at++)
@@ -64,13 +67,14 @@ enum status context_load(const char *path, struct context *context, struct error
     json_object *file;
     if (json_read_file(path, &file, error) != RB_OK)
         return error->code;
-    const char *ca_file = json_member_text(file, "ca_file"), *namespace_name = json_member_text(file, "namespace");
+    const char *ca_file = json_member_text(file, "ca_file");
+    bool names_namespace = json_object_object_get_ex(file, "namespace", NULL);
     *context = (struct context){
         .file = file,
         .endpoint_count = json_member_length(file, "endpoints"),
         .ca_file = ca_file[0] != '\0' ? path_beside(path, ca_file) : NULL,
         .token = json_member_text(file, "token"),
-        .namespace_name = namespace_name[0] != '\0' ? namespace_name : "default",
+        .namespace_name = names_namespace ? json_member_text(file, "namespace") : "default",
     };
     if (check_keys(file, error) == RB_OK && check_values(context, error) == RB_OK)
         return RB_OK;

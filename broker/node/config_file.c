@@ -120,10 +120,11 @@ static size_t comment_length(const char *at, bool starts_word)
 }
 
 /* libconfuse 3.3 miscounts lines after a comment, takes none inside a list, and lets the file end inside a string or
- * section. So comments become spaces first, and quotes and braces are checked here. */
+ * section. It also takes the next line's key for a missing value. So comments become spaces first, and quotes, braces
+ * and missing values are checked here. */
 static enum status blank_comments(const char *path, char *text, struct error *error)
 {
-    int line = 1, brace_line = 0, depth = 0;
+    int line = 1, brace_line = 0, equals_line = 0, depth = 0;
     char quote = '\0';
     size_t blanks = 0;
     for (char *at = text; *at != '\0' && !(quote != '\0' && *at == '\n'); at++) {
@@ -141,11 +142,15 @@ static enum status blank_comments(const char *path, char *text, struct error *er
             at += *at == '\\' && at[1] != '\0' && at[1] != '\n';
         } else if (*at == '"' || *at == '\'') {
             quote = *at;
+            equals_line = 0;
         } else if ((uint8_t)*at >= 0x80) {
             return error_set(error, RB_INVALID,
                              "%s:%d: a character that is not ASCII stands outside quotes: use plain quotes and spaces",
                              path, line);
-        } else {
+        } else if (!isspace((uint8_t)*at)) {
+            if (equals_line != 0 && equals_line < line && *at != '{')
+                return error_set(error, RB_INVALID, "%s:%d: the key on this line has no value", path, equals_line);
+            equals_line = *at == '=' ? line : 0;
             brace_line = depth == 0 ? line : brace_line;
             depth += (*at == '{') - (*at == '}');
         }

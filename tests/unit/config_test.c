@@ -106,6 +106,7 @@ static void a_mistake_names_its_file_line_and_cause(void **state)
         {"cache_mb = -1", PATH ":11: cache_mb: '-1' is not a whole number from 1 to"},
         {"cache_mb 5", PATH ":11: missing equal sign"},
         {"cache_mb =", PATH ":11: premature end of file"},
+        {"cache_mb = # later\nmax_connections = 5", PATH ":11: the key on this line has no value"},
         {"request_timeout = 30", PATH ":11: request_timeout: '30' is not a duration"},
         {"request_timeout = 2h", PATH ":11: request_timeout: '2h' is not from 100ms to 1h"},
         {"allow_plain_text = maybe", PATH ":11: allow_plain_text: 'maybe' is neither true nor false"},

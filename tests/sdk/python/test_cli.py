@@ -172,6 +172,7 @@ def test_a_context_reads_the_same_as_windows_saves_it(cluster, edit_context):
         ({"endpoints": ["http://127.0.0.1:1"]}, "endpoint 1 is not https://"),
         ({"endpoints": "https://127.0.0.1:1"}, "'endpoints' must be a JSON array"),
         ({"name_space": "x"}, "unknown key 'name_space'"),
+        ({"namespace": ""}, "'namespace': a namespace's name has 1 to"),
         ({"ca_file": ""}, "certificate"),
     ],
 )
