@@ -4,8 +4,6 @@
 #include "broker/model/message.h"
 #include "proto/amqp/message.h"
 
-enum { PROPERTY_BYTES_MAX = 32 * 1024, ID_CHARACTERS_MAX = 128 };
-
 /* RB_PROTOCOL, RB_INVALID, RB_TOO_LARGE. */
 enum status intake_message(struct bytes encoded, struct error *error);
 

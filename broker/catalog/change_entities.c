@@ -108,8 +108,6 @@ static enum status check_new_entity(struct change_context *change, const struct 
                                     enum entity_kind kind, struct bytes name, const struct settings *settings)
 {
     struct error *error = change->error;
-    if (kind != ENTITY_QUEUE && kind != ENTITY_TOPIC)
-        reader_fail(change->reader);
     if (change_check_read(change) != RB_OK || entity_name_check(name, error) != RB_OK)
         return error->code;
     if (catalog_find_entity(space, name) != NULL)
@@ -132,7 +130,7 @@ enum status change_create_entity(struct change_context *change)
     struct settings settings;
     if (read_namespace(change, &space) != RB_OK)
         return RB_NOT_FOUND;
-    enum entity_kind kind = reader_u8(change->reader);
+    enum entity_kind kind = entity_kind_read(change->reader);
     struct bytes name = reader_sized(change->reader);
     settings_read(change->reader, &settings);
     access_rules_read(change->reader, &change->access);

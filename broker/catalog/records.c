@@ -117,7 +117,7 @@ static void read_entity(struct catalog *catalog, struct reader *key, struct read
     struct entity *entity = NEW(struct entity);
     entity->id = reader_u64(key);
     entity->namespace_id = reader_varint(reader);
-    entity->kind = reader_u8(reader);
+    entity->kind = entity_kind_read(reader);
     entity->name = bytes_to_text(reader_sized(reader));
     entity->version = reader_varint(reader);
     entity->sealed = reader_u8(reader) != 0;

@@ -3,8 +3,6 @@
 
 #include "broker/filter/view.h"
 
-enum { PROPERTY_BYTES_MAX = 32 * 1024 };
-
 /* Sets the copy's amendments, which lie in the view's arena, and what they mean for its queue. On failure the work
  * holds the error, and the copy keeps what the earlier steps did, unless no work is left to pay for that. */
 bool action_run(const struct node *steps, struct bytes rule_name, struct view *view, struct work *work,

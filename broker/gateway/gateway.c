@@ -42,6 +42,7 @@ static struct waiter *add_waiter(struct gateway *gateway, struct waiters *waiter
 static void finish_waiter(struct waiters *waiters, struct waiter *waiter, const struct error *failure)
 {
     TAILQ_REMOVE(waiters, waiter, link);
+    CHECK(TAILQ_FIRST(waiters) != waiter); /* for the analyzer, which cannot follow the list's links */
     call_finish(&waiter->call, failure);
     free(waiter->refusal);
     free(waiter);

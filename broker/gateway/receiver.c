@@ -124,7 +124,7 @@ static void on_notice(struct channel_listener *listener, struct reader *content,
     struct tap *tap = CONTAINER_OF(listener, struct tap, listener);
     struct error failure;
     task_queue(&tap->receiver->work);
-    switch ((enum notice_kind)reader_u8(content)) {
+    switch (reader_u8(content)) {
     case NOTICE_DELIVERY:
         take_delivery(tap, content, body);
         break;

@@ -129,6 +129,7 @@ static bool can_be_asked(const struct tap *tap)
  * says when it has messages, and is then asked for a share, in turn. */
 static void pull(struct receiver *receiver)
 {
+    CHECK(receiver->tap_count > 1);
     uint64_t now_ms = scheduler_now_ms(receiver->gateway->scheduler);
     uint64_t wanted = receiver->credit - receiver->parked_count, askable = 0;
     bool waiting = false;

@@ -8,9 +8,11 @@ enum {
     BATCH_BYTES_MAX = 1024 * 1024,
     PEEK_MESSAGES_MAX = 250,
     TOKENS_PER_REQUEST_MAX = 1000,
+    PROPERTY_BYTES_MAX = 32 * 1024,
     PROPERTIES_BYTES_MAX = 64 * 1024,
     DELETE_BATCH_MAX = 4000,
-    SESSION_ID_BYTES_MAX = 4 * 128,
+    ID_CHARACTERS_MAX = 128, /* of a message id, session id or partition key */
+    SESSION_ID_BYTES_MAX = 4 * ID_CHARACTERS_MAX,
     FORWARD_HOPS_MAX = 4,
     SEQUENCE_PARTITION_SHIFT = 48, /* a sequence number's top bits are the index of its partition */
 };

@@ -180,6 +180,14 @@ void settings_write(struct buffer *buffer, const struct settings *settings)
     }
 }
 
+enum entity_kind entity_kind_read(struct reader *reader)
+{
+    uint8_t kind = reader_u8(reader);
+    if (kind != ENTITY_QUEUE && kind != ENTITY_TOPIC)
+        reader_fail(reader);
+    return kind == ENTITY_TOPIC ? ENTITY_TOPIC : ENTITY_QUEUE;
+}
+
 void settings_read(struct reader *reader, struct settings *settings)
 {
     uint64_t count = reader_varint(reader);

@@ -8,6 +8,9 @@
 /* The numbers are stored. A subscription is no entity of the catalog's, but has settings like one. */
 enum entity_kind { ENTITY_QUEUE = 1, ENTITY_TOPIC = 2, ENTITY_SUBSCRIPTION = 4 };
 
+/* A queue or a topic. Anything else fails the reader. */
+enum entity_kind entity_kind_read(struct reader *reader);
+
 /* The numbers are stored: add at the end, never renumber. */
 enum setting_id {
     SETTING_LOCK_DURATION,

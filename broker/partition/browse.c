@@ -82,7 +82,8 @@ static enum status check_deferred(struct partition *partition, uint32_t queue, c
         if (!found)
             return error_set(error, RB_MESSAGE_NOT_FOUND,
                              "no unlocked deferred message has the sequence number %" PRIu64, sequence);
-        if ((bytes += message.body_size) > FETCH_BYTES_MAX || ++locks > 2 * SESSION_LOCKS_MAX)
+        bytes += message.body_size;
+        if (bytes > FETCH_BYTES_MAX || ++locks > 2 * SESSION_LOCKS_MAX)
             return error_set(error, RB_TOO_LARGE, "too many deferred messages were asked for at once");
     }
     return RB_OK;

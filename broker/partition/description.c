@@ -115,7 +115,7 @@ static void set_entity(struct partition *partition, uint64_t version, struct rea
     configuration->version = version;
     configuration->group = reader_varint32(reader);
     configuration->index = reader_varint32(reader);
-    configuration->kind = reader_u8(reader);
+    configuration->kind = entity_kind_read(reader);
     configuration->last_subscription = reader_varint32(reader);
     quotas_read(reader, &configuration->quotas);
     configuration_save(partition);

@@ -22,7 +22,9 @@ bool outbox_seek(struct state *state, uint32_t target, uint64_t number, struct o
     struct reader reader = {0};
     if (!state_seek(state, &key, key_of(KIND_OUTBOX), &reader.rest))
         return false;
-    *item = (struct outbox_item){.target = key_owner(&key), .number = key_number(&key), .kind = reader_u8(&reader)};
+    uint8_t kind = reader_u8(&reader);
+    CHECK(kind >= TRANSFER_FORWARD && kind <= TRANSFER_VIA);
+    *item = (struct outbox_item){.target = key_owner(&key), .number = key_number(&key), .kind = kind};
     item->reserved_sequence = reader_varint(&reader);
     item->message.queue = reader_varint32(&reader);
     item->message.sequence = reader_varint(&reader);

@@ -243,11 +243,13 @@ static void ring(struct step *step, uint8_t kind, struct reader *subject)
         intake_forget_id(partition, subject->rest);
         break;
     case ALARM_SESSION_LOCK:
-        CHECK((session = session_of_alarm(partition, subject)) != NULL);
+        session = session_of_alarm(partition, subject);
+        CHECK(session != NULL);
         receivers_expire_session(partition, session);
         break;
     case ALARM_SESSION_DISPATCH:
-        if ((session = session_of_alarm(partition, subject)) != NULL)
+        session = session_of_alarm(partition, subject);
+        if (session != NULL)
             stir_session(partition, session);
         break;
     case ALARM_PURGE:

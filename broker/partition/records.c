@@ -48,7 +48,7 @@ struct configuration configuration_load(struct state *state)
     configuration.version = reader_varint(&reader);
     configuration.group = reader_varint32(&reader);
     configuration.index = reader_varint32(&reader);
-    configuration.kind = reader_u8(&reader);
+    configuration.kind = entity_kind_read(&reader);
     configuration.last_subscription = reader_varint32(&reader);
     quotas_read(&reader, &configuration.quotas);
     bytes_copy(configuration.secret, reader_take(&reader, sizeof configuration.secret));

@@ -55,11 +55,13 @@ static struct record *find_near(struct record *record, const struct key *key, bo
         if (step == FINGER_STEPS)
             return NULL;
         record = record->previous;
-        if ((order = key_compare(key, &record->key)) > 0)
+        order = key_compare(key, &record->key);
+        if (order > 0)
             return record;
     }
     for (int step = 0; order > 0; step++) {
-        if (record->next == NULL || (order = key_compare(key, &record->next->key)) < 0)
+        order = record->next != NULL ? key_compare(key, &record->next->key) : -1;
+        if (order < 0)
             return record;
         if (step == FINGER_STEPS)
             return NULL;
@@ -421,8 +423,9 @@ void table_flushed(struct table *table)
 
 static void sweep(struct table *table, size_t bytes)
 {
-    struct record *previous = RB_MIN(record_tree, &table->records), *record;
-    while (table->bytes > bytes && (record = previous->next) != NULL) {
+    struct record *previous = RB_MIN(record_tree, &table->records);
+    for (struct record *record = previous->next, *next; record != NULL && table->bytes > bytes; record = next) {
+        next = record->next;
         /* Forgetting a record makes both its gaps unknown, so neither may hide a delete that is not written. */
         if (record->used || MAX(record->generation, previous->generation) > table->written_generation) {
             record->used = false;
