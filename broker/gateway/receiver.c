@@ -139,6 +139,8 @@ static void on_notice(struct channel_listener *listener, struct reader *content,
         error_set(&failure, failure.code, "%.*s", BYTES_FORMAT(content->rest));
         receiver_fail(tap->receiver, &failure);
         break;
+    default:
+        break;
     }
 }
 
