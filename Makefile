@@ -5,7 +5,7 @@
 #   make test       every test, against a build with AddressSanitizer and UBSan
 #   make lint       formatters, linters and type checkers; `make format` rewrites the files
 #   make simulate   10,000 seeds of the simulator
-#   make bench      raftbus beside RabbitMQ (bench-compare), then what its features cost (bench-costs)
+#   make bench      speed beside RabbitMQ, scale, and what features cost; BENCH=--help lists the options
 
 SHELL := bash
 MAKEFLAGS += --no-print-directory
@@ -14,6 +14,7 @@ MAKEFLAGS += --no-print-directory
 
 CHECKED := build/checked
 VENV := build/venv
+BENCH_VENV := build/bench-venv
 NPM := node_modules/.package-lock.json
 JAVA := build/java
 JOBS := $(shell nproc)
@@ -25,7 +26,7 @@ export UBSAN_OPTIONS := print_stacktrace=1
 
 CMAKE := cmake -S . -G Ninja --log-level=WARNING
 OPTIMISED := $(CMAKE) -B build -DCMAKE_BUILD_TYPE=RelWithDebInfo
-GO_MODULES := examples/go tests/sdk/go
+GO_MODULES := bench/sdk examples/go tests/sdk/go
 JAVA_SOURCES := $(wildcard examples/java/*.java tests/sdk/java/*.java)
 # These programs run too briefly for the optimising compiler to repay its CPU.
 JVM := java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
@@ -33,7 +34,7 @@ JAVA_FORMAT := $(JVM) -jar $(JAVA)/google-java-format.jar
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!/usr/bin/env bash')
 
 .PHONY: build run examples test test-c test-python test-javascript test-go test-java checked configure-checked go \
-	lint lint-c lint-scripts format simulate bench bench-compare bench-costs clean
+	lint lint-c lint-scripts format simulate bench clean
 
 build:
 	@tools/install-packages build
@@ -78,11 +79,13 @@ test-java: checked $(VENV)/installed $(JAVA)/compiled
 		--disable-banner --fail-if-no-tests --scan-classpath $(JAVA)/classes $(JUNIT)
 
 $(VENV)/installed: tools/requirements.txt
+$(BENCH_VENV)/installed: bench/requirements.txt
+$(VENV)/installed $(BENCH_VENV)/installed:
 	@tools/install-packages python
-	@echo "Installing from PyPI into $(VENV): the packages in $<"
-	@rm -rf $(VENV)
-	@python3 -m venv $(VENV)
-	@$(VENV)/bin/pip install --quiet --no-deps --requirement $<
+	@echo "Installing from PyPI into $(@D): the packages in $^"
+	@rm -rf $(@D)
+	@python3 -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --no-deps --requirement $^
 	@touch $@
 
 $(NPM): package-lock.json
@@ -146,14 +149,13 @@ simulate:
 	build/tests/simulator --seeds 10000
 	build/tests/simulator --features --seeds 10000
 
-bench: bench-compare bench-costs
-
-bench-compare bench-costs: bench-%:
+bench: $(BENCH_VENV)/installed go
 	@tools/install-packages bench
 	$(OPTIMISED) -DRAFTBUS_TESTS=ON
 	cmake --build build --target raftbus amqp_load
-	RAFTBUS_BINARY=build/raftbus RAFTBUS_LOAD=build/bench/amqp_load PYTHONPATH=tests/sdk/python \
-		python3 bench/$*.py $(BENCH)
+	go build -C bench/sdk -o $(CURDIR)/build/bench/sdk_load
+	RAFTBUS_BINARY=build/raftbus RAFTBUS_LOAD=build/bench/amqp_load RAFTBUS_SDK_LOAD=build/bench/sdk_load \
+		PYTHONPATH=tests/sdk/python $(BENCH_VENV)/bin/python bench/main.py $(BENCH)
 
 clean:
 	rm -rf build node_modules

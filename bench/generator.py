@@ -22,15 +22,20 @@ class Endpoint:
 
 
 class Load:
-    """The generator, running for at most the length of a `with` block. Options are its flags: `in_flight=1`."""
+    """The generator, running for at most the length of a `with` block.
 
-    def __init__(self, endpoint: Endpoint, addresses: Sequence[str], **options: object) -> None:
-        command = [os.environ["RAFTBUS_LOAD"], f"--port={endpoint.port}"]
+    Options are its flags: `in_flight=1`. A list repeats the flag, and `program` runs another one with the same flags.
+    """
+
+    def __init__(self, endpoint: Endpoint, addresses: Sequence[str], /, **options: object) -> None:
+        self.options = options
+        command = [str(options.pop("program", os.environ["RAFTBUS_LOAD"])), f"--port={endpoint.port}"]
         command += [f"--user={endpoint.user}", f"--password={endpoint.password}"]
         command += [f"--address={address}" for address in addresses]
         for name, value in options.items():
             flag = "--" + name.replace("_", "-")
-            command.append(flag if value is True else f"{flag}={value}")
+            values = value if isinstance(value, list) else [value]
+            command += [flag if each is True else f"{flag}={each}" for each in values]
         self._process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def __enter__(self) -> Self:

@@ -132,6 +132,9 @@ class RabbitMQ:
     def pause(self, node: int) -> None:
         self._nodes[node].send_signal(signal.SIGSTOP)
 
+    def resume(self, node: int) -> None:
+        self._nodes[node].send_signal(signal.SIGCONT)
+
 
 @contextlib.contextmanager
 def start_rabbitmq(directory: Path) -> Iterator[Broker]:

@@ -12,7 +12,7 @@ struct ledger *ledger_map(const char *path, bool starts_run)
         if (file < 0 || ftruncate(file, sizeof(struct ledger)) != 0)
             err(EXIT_CANNOT_START, "%s", path);
     }
-    int flags = MAP_SHARED | (path == NULL ? MAP_ANONYMOUS : 0);
+    int flags = path == NULL ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
     struct ledger *ledger = mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, flags, file, 0);
     if (ledger == MAP_FAILED)
         err(EXIT_CANNOT_START, "mapping the ledger");
@@ -23,24 +23,24 @@ struct ledger *ledger_map(const char *path, bool starts_run)
     return ledger;
 }
 
-bool ledger_record_outcome(struct ledger *ledger, int64_t number, bool accepted)
+bool ledger_record_outcome(struct ledger *ledger, int64_t number, bool accepted, size_t copies)
 {
-    uint8_t *fate = &ledger->fates[number];
+    uint16_t *fate = &ledger->fates[number];
     if (*fate & (LEDGER_ACCEPTED | LEDGER_REFUSED))
         return false;
     *fate |= accepted ? LEDGER_ACCEPTED : LEDGER_REFUSED;
-    if (*fate == LEDGER_ACCEPTED)
-        ledger->missing++;
+    if (accepted)
+        ledger->missing += (int64_t)copies - __builtin_popcount(*fate / LEDGER_ARRIVED);
     return true;
 }
 
-bool ledger_record_arrival(struct ledger *ledger, int64_t number)
+bool ledger_record_arrival(struct ledger *ledger, int64_t number, size_t copy)
 {
-    uint8_t *fate = &ledger->fates[number];
-    if (*fate & LEDGER_ARRIVED)
+    uint16_t *fate = &ledger->fates[number], arrived = (uint16_t)(LEDGER_ARRIVED << copy);
+    if (*fate & arrived)
         return false;
-    if (*fate == LEDGER_ACCEPTED)
+    if (*fate & LEDGER_ACCEPTED)
         ledger->missing--;
-    *fate |= LEDGER_ARRIVED;
+    *fate |= arrived;
     return true;
 }

@@ -1,42 +1,81 @@
 /* An AMQP 1.0 load generator on Qpid Proton: one thread, a connection to send and one to receive. It neither
  * reconnects nor resends, so whatever a broker gets wrong shows in the report. */
-#include "bench/load/outgoing.h"
-#include "bench/load/run.h"
+#include "bench/load/transactions.h"
 #include "bench/load/wire.h"
 
+#include <poll.h>
 #include <proton/connection_driver.h>
 #include <proton/engine.h>
 #include <proton/sasl.h>
+#include <proton/ssl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+enum {
+    ENVELOPE_BYTES_MAX = 64 << 10, /* what a broker may put around a body */
+    /* Proton copies a message four times on its way out. A few at a time, they stay in the processor's cache. */
+    FRAMING_BYTES = 12 << 10,
+};
 
 struct client {
     const struct options *options;
     struct run *run;
-    size_t connection_count, links_up, connections_closed;
+    size_t connection_count, links_opening, connections_closed;
     struct wire wires[WIRES_MAX];
     pn_connection_driver_t drivers[WIRES_MAX];
-    pn_link_t *senders[ADDRESSES_MAX], *receivers[ADDRESSES_MAX]; /* a link's context is its place here */
-    size_t next_sender;
-    struct outgoing outgoing;
-    char incoming[2 * BODY_BYTES_MAX];
+    pn_link_t *senders[LINKS_MAX], *receivers[LINKS_MAX]; /* a link's context is its place here */
+    size_t next_sender, arrivals;
+    pn_ssl_domain_t *tls;
+    struct outgoing *outgoing;
+    struct transactions *transactions;
+    struct pollfd *idle_sockets;
+    char incoming[];
 };
 
-static void open_link(struct client *client, pn_session_t *session, bool sends, size_t address)
+static void ask_for_session(pn_link_t *link, size_t session)
 {
+    static const char FILTER[] = "com.microsoft:session-filter";
+    char id[OUTGOING_ID_BYTES];
+    outgoing_session_id(id, session);
+    pn_data_t *filters = pn_terminus_filter(pn_link_source(link));
+    pn_data_put_map(filters);
+    pn_data_enter(filters);
+    pn_data_put_symbol(filters, pn_bytes(strlen(FILTER), FILTER));
+    pn_data_put_string(filters, pn_bytes(sizeof id, id));
+    pn_data_exit(filters);
+}
+
+static void open_link(struct client *client, pn_session_t *session, bool sends, size_t index)
+{
+    const struct options *options = client->options;
     char name[64];
-    snprintf(name, sizeof name, "%s-%d-%zu", sends ? "send" : "receive", getpid(), address);
-    pn_link_t **place = sends ? &client->senders[address] : &client->receivers[address];
+    snprintf(name, sizeof name, "%s-%d-%zu", sends ? "send" : "receive", getpid(), index);
+    pn_link_t **place = sends ? &client->senders[index] : &client->receivers[index];
     pn_link_t *link = *place = sends ? pn_sender(session, name) : pn_receiver(session, name);
     pn_link_set_context(link, place);
-    const char *source = client->options->source;
-    pn_terminus_set_address(sends ? pn_link_target(link) : pn_link_source(link),
-                            !sends && source != NULL ? source : client->options->addresses[address]);
+    const char *address = options->addresses[index % options->address_count];
+    if (sends)
+        pn_terminus_set_address(pn_link_target(link), address);
+    else
+        pn_terminus_set_address(pn_link_source(link), options->source_count > 0 ? options->sources[index] : address);
+    if (!sends && options->sessions > 0)
+        ask_for_session(link, index);
     pn_link_set_snd_settle_mode(link, PN_SND_UNSETTLED);
     pn_link_set_rcv_settle_mode(link, PN_RCV_FIRST);
     pn_link_open(link);
+    client->links_opening++;
+}
+
+static pn_ssl_domain_t *trust(const char *ca_file)
+{
+    pn_ssl_domain_t *tls = pn_ssl_domain(PN_SSL_MODE_CLIENT);
+    if (tls == NULL || pn_ssl_domain_set_trusted_ca_db(tls, ca_file) != 0 ||
+        pn_ssl_domain_set_peer_authentication(tls, PN_SSL_VERIFY_PEER_NAME, NULL) != 0)
+        errx(EXIT_CANNOT_START, "cannot use the CA %s", ca_file);
+    return tls;
 }
 
 static void open_connection(struct client *client, bool sends)
@@ -56,35 +95,17 @@ static void open_connection(struct client *client, bool sends)
         pn_connection_set_user(driver->connection, options->user);
         pn_connection_set_password(driver->connection, options->password);
     }
+    if (client->tls != NULL && (pn_ssl_init(pn_ssl(driver->transport), client->tls, NULL) != 0 ||
+                                pn_ssl_set_peer_hostname(pn_ssl(driver->transport), options->host) != 0))
+        errx(EXIT_CANNOT_START, "cannot start TLS");
     pn_sasl_set_allow_insecure_mechs(pn_sasl(driver->transport), true);
     pn_sasl_allowed_mechs(pn_sasl(driver->transport), options->user != NULL ? "PLAIN" : "ANONYMOUS");
     pn_connection_open(driver->connection);
 
     pn_session_t *session = pn_session(driver->connection);
     pn_session_open(session);
-    for (size_t address = 0; address < options->address_count; address++)
-        open_link(client, session, sends, address);
-}
-
-/* Goes round the links that have credit. A message's stamp is also its delivery tag. */
-static void send_messages(struct client *client)
-{
-    size_t count = client->options->address_count;
-    for (size_t without_credit = 0; without_credit < count; client->next_sender = (client->next_sender + 1) % count) {
-        pn_link_t *link = client->senders[client->next_sender];
-        if (pn_link_credit(link) <= 0) {
-            without_credit++;
-            continue;
-        }
-        struct stamp stamp;
-        if (!run_next_send(client->run, &stamp))
-            return;
-        outgoing_stamp(&client->outgoing, client->options, &stamp);
-        pn_delivery(link, pn_dtag((const char *)&stamp, sizeof stamp));
-        pn_link_send(link, client->outgoing.bytes, client->outgoing.size);
-        pn_link_advance(link);
-        without_credit = 0;
-    }
+    for (size_t link = 0; link < (sends ? options->address_count : options_receiver_count(options)); link++)
+        open_link(client, session, sends, link);
 }
 
 static void grant_credit(struct client *client, pn_link_t *link)
@@ -102,9 +123,13 @@ static void on_outcome(struct client *client, pn_delivery_t *delivery)
     uint64_t state = pn_delivery_remote_state(delivery);
     if (!pn_delivery_settled(delivery) && (state == 0 || state == PN_RECEIVED))
         return;
-    struct stamp stamp;
-    memcpy(&stamp, pn_delivery_tag(delivery).start, sizeof stamp);
-    run_on_outcome(client->run, &stamp, state == PN_ACCEPTED);
+    if (client->transactions != NULL) {
+        transactions_on_outcome(client->transactions, delivery);
+    } else {
+        struct stamp stamp;
+        memcpy(&stamp, pn_delivery_tag(delivery).start, sizeof stamp);
+        run_on_outcome(client->run, &stamp, state == PN_ACCEPTED);
+    }
     pn_delivery_settle(delivery);
 }
 
@@ -114,24 +139,17 @@ static void on_transfer(struct client *client, pn_delivery_t *delivery)
     if (!pn_delivery_aborted(delivery)) {
         if (!pn_delivery_readable(delivery) || pn_delivery_partial(delivery))
             return;
-        ssize_t size = pn_link_recv(link, client->incoming, sizeof client->incoming);
-        size_t address = (size_t)((pn_link_t **)pn_link_get_context(link) - client->receivers);
-        run_on_arrival(client->run, address, client->incoming, size > 0 ? (size_t)size : 0);
+        ssize_t size = pn_link_recv(link, client->incoming, client->options->body_bytes + ENVELOPE_BYTES_MAX);
+        size_t receiver = (size_t)((pn_link_t **)pn_link_get_context(link) - client->receivers);
+        run_on_arrival(client->run, receiver, client->incoming, size > 0 ? (size_t)size : 0);
         pn_link_advance(link);
-        pn_delivery_update(delivery, PN_ACCEPTED);
+        size_t defer_every = client->options->defer_every;
+        bool defers = defer_every > 0 && ++client->arrivals % defer_every == 0;
+        pn_disposition_set_undeliverable(pn_delivery_local(delivery), defers);
+        pn_delivery_update(delivery, defers ? PN_MODIFIED : PN_ACCEPTED);
     }
     pn_delivery_settle(delivery);
     grant_credit(client, link);
-}
-
-static void on_link_up(struct client *client)
-{
-    const struct options *options = client->options;
-    if (++client->links_up < client->connection_count * options->address_count)
-        return;
-    run_begin(client->run);
-    for (size_t address = 0; options->receive && address < options->address_count; address++)
-        grant_credit(client, client->receivers[address]);
 }
 
 static void on_failure(struct client *client, const char *what, pn_condition_t *condition)
@@ -151,7 +169,7 @@ static void on_event(struct client *client, pn_event_t *event)
             on_transfer(client, pn_event_delivery(event));
         break;
     case PN_LINK_REMOTE_OPEN:
-        on_link_up(client);
+        client->links_opening--;
         break;
     case PN_LINK_REMOTE_DETACH:
     case PN_LINK_REMOTE_CLOSE:
@@ -196,7 +214,7 @@ static void feed_input(struct client *client, pn_connection_driver_t *driver, st
 
 static void take_output(struct client *client, pn_connection_driver_t *driver, struct wire_buffer *output)
 {
-    pn_transport_tick(driver->transport, now_ns() / 1000000);
+    pn_transport_tick(driver->transport, client->run->now_ns / 1000000);
     while (output->size < WIRE_BYTES) {
         dispatch(client, driver);
         pn_bytes_t pending = pn_connection_driver_write_buffer(driver);
@@ -209,11 +227,38 @@ static void take_output(struct client *client, pn_connection_driver_t *driver, s
     }
 }
 
+/* Goes round the links that have credit. A message's stamp is also its delivery tag. */
+static void send_messages(struct client *client)
+{
+    size_t count = client->options->address_count, unframed = 0;
+    for (size_t without_credit = 0; without_credit < count; client->next_sender = (client->next_sender + 1) % count) {
+        pn_link_t *link = client->senders[client->next_sender];
+        if (pn_link_credit(link) <= 0) {
+            without_credit++;
+            continue;
+        }
+        struct stamp stamp;
+        if (!run_next_send(client->run, &stamp))
+            return;
+        outgoing_stamp(client->outgoing, client->options, &stamp);
+        pn_delivery(link, pn_dtag((const char *)&stamp, sizeof stamp));
+        pn_link_send(link, client->outgoing->bytes, client->outgoing->size);
+        pn_link_advance(link);
+        without_credit = 0;
+        unframed += client->outgoing->size;
+        if (unframed >= FRAMING_BYTES) {
+            take_output(client, &client->drivers[0], &client->wires[0].output);
+            unframed = 0;
+        }
+    }
+}
+
 static void exchange(struct client *client)
 {
     for (size_t i = 0; i < client->connection_count; i++)
         take_output(client, &client->drivers[i], &client->wires[i].output);
     bool connected = wires_exchange(client->wires, client->connection_count, run_idle_ns(client->run));
+    run_tick(client->run);
     for (size_t i = 0; i < client->connection_count; i++)
         feed_input(client, &client->drivers[i], &client->wires[i].input);
     if (!connected)
@@ -234,26 +279,80 @@ static void close_connections(struct client *client)
         pn_connection_driver_destroy(&client->drivers[i]);
 }
 
-int main(int argc, char **argv)
+static void await_links(struct client *client)
 {
-    struct options options = options_parse(argc, argv);
-    struct client *client = allocate_zeroed(sizeof *client);
-    client->options = &options;
-    client->run = run_new(&options);
-    prctl(PR_SET_TIMERSLACK, 1); /* or paced sends leave up to 50 us late */
-    outgoing_encode(&client->outgoing, client->options, client->run->body);
-    if (options.send)
-        open_connection(client, true);
-    if (options.receive)
-        open_connection(client, false);
+    while (client->links_opening > 0 && !run_is_over(client->run))
+        exchange(client);
+}
 
-    while (!run_is_over(client->run)) {
-        if (options.send)
+/* Only the socket of each is kept. It will say nothing more, so a run must be shorter than the broker's idle time-out.
+ */
+static void open_idle_connections(struct client *client)
+{
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    client->idle_sockets = allocate_zeroed((client->options->idle_connections + 1) * sizeof(struct pollfd));
+    for (size_t i = 0; i < client->options->idle_connections; i++) {
+        open_connection(client, true);
+        await_links(client);
+        if (client->run->error != NULL)
+            errx(EXIT_CANNOT_START, "idle connection %zu: %s", i + 1, client->run->error);
+        client->idle_sockets[i] = (struct pollfd){.fd = client->wires[0].socket, .events = POLLRDHUP};
+        client->run->progress_ns = client->run->now_ns;
+        pn_connection_driver_destroy(&client->drivers[0]);
+        client->connection_count = 0;
+    }
+}
+
+static void drive(struct client *client)
+{
+    const struct options *options = client->options;
+    run_begin(client->run);
+    for (size_t i = 0; i < options_receiver_count(options); i++)
+        grant_credit(client, client->receivers[i]);
+    for (; !run_is_over(client->run); run_tick(client->run)) {
+        if (client->transactions != NULL)
+            transactions_begin(client->transactions);
+        else if (options->send)
             send_messages(client);
         exchange(client);
     }
+    if (poll(client->idle_sockets, options->idle_connections, 0) != 0)
+        run_fail(client->run, "an idle connection was closed");
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = options_parse(argc, argv);
+    struct client *client = allocate_zeroed(sizeof *client + options.body_bytes + ENVELOPE_BYTES_MAX);
+    client->options = &options;
+    client->run = run_new(&options);
+    client->outgoing = outgoing_new(&options, client->run->body);
+    client->tls = options.ca_file != NULL ? trust(options.ca_file) : NULL;
+    prctl(PR_SET_TIMERSLACK, 1); /* or paced sends leave up to 50 us late */
+
+    open_idle_connections(client);
+    if (options.send)
+        open_connection(client, true);
+    if (options.send && options.transaction > 0) {
+        client->transactions = transactions_new(client->run, client->outgoing, client->senders[0]);
+        client->links_opening++;
+    }
+    if (options.receive)
+        open_connection(client, false);
+    await_links(client);
+    if (client->run->error == NULL)
+        drive(client);
     int status = run_report(client->run);
+
     close_connections(client);
+    if (client->tls != NULL)
+        pn_ssl_domain_free(client->tls);
+    free(client->idle_sockets);
+    free(client->transactions);
+    free(client->outgoing);
     free(client->run);
     free(client);
     return status;

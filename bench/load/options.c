@@ -3,24 +3,30 @@
 #include <getopt.h>
 #include <string.h>
 
-static const char USAGE[] = "--port N --address A [--address B ...] [options]\n"
-                            "  --host H                127.0.0.1\n"
-                            "  --user U --password P   SASL PLAIN; otherwise ANONYMOUS\n"
-                            "  --size BYTES            of each body: 1024\n"
-                            "  --in-flight N           unanswered sends, over all addresses: 1000\n"
-                            "  --credit N              of each receiver: 1000\n"
-                            "  --duration S            10; or --count N\n"
-                            "  --rate N                sends per second; latency then counts from when a send was due\n"
-                            "  --source A              receive from here, such as a subscription of the one address\n"
-                            "  --subject S             of each message\n"
-                            "  --ids                   give each message an id of its own\n"
-                            "  --sessions N|new        spread messages over N sessions, or give each its own\n"
-                            "  --schedule              for some time in the year after tomorrow\n"
-                            "  --send-only, --receive-only\n"
-                            "  --ledger FILE           lets a --receive-only run check an earlier --send-only run\n"
-                            "  --timeout S             give up after this long without progress: 10\n"
-                            "  --pids A,B,C            broker processes whose CPU time is reported\n"
-                            "exit status: 0 fine; 1 lost, corrupt, cut off or nothing moved; 2 could not start";
+static const char USAGE[] =
+    "--port N --address A [--address B ...] [options]\n"
+    "  --host H                127.0.0.1, or with TLS localhost\n"
+    "  --user U --password P   SASL PLAIN; otherwise ANONYMOUS\n"
+    "  --ca-file FILE          use TLS, and trust this CA\n"
+    "  --size BYTES            of each body: 1024\n"
+    "  --in-flight N           unanswered sends, over all addresses: 1000\n"
+    "  --credit N              of each receiver: 1000\n"
+    "  --backlog N             send nothing while this many accepted messages have yet to arrive\n"
+    "  --duration S            10; or --count N\n"
+    "  --rate N                sends per second; latency then counts from when a send was due\n"
+    "  --source A              a subscription of the one address; each of them must get every message\n"
+    "  --subject S             of each message\n"
+    "  --ids                   give each message an id of its own\n"
+    "  --sessions N|new        spread messages over N sessions, or give each its own\n"
+    "  --schedule              for some time in the year after tomorrow\n"
+    "  --transaction N         send N messages in each transaction\n"
+    "  --defer-every N         defer one message in N instead of completing it\n"
+    "  --idle-connections N    first open this many more, each with a sender, and hold them\n"
+    "  --send-only, --receive-only\n"
+    "  --ledger FILE           lets a --receive-only run check an earlier --send-only run\n"
+    "  --timeout S             give up after this long without progress: 10\n"
+    "  --pids A,B,C            broker processes whose CPU time and memory are reported\n"
+    "exit status: 0 fine; 1 lost, corrupt, cut off or nothing moved; 2 could not start";
 
 static const struct option NAMES[] = {
     {"host", required_argument, NULL, 'h'},
@@ -44,6 +50,11 @@ static const struct option NAMES[] = {
     {"ids", no_argument, NULL, 'I'},
     {"sessions", required_argument, NULL, 'e'},
     {"schedule", no_argument, NULL, 'L'},
+    {"ca-file", required_argument, NULL, 'C'},
+    {"backlog", required_argument, NULL, 'b'},
+    {"transaction", required_argument, NULL, 'x'},
+    {"defer-every", required_argument, NULL, 'f'},
+    {"idle-connections", required_argument, NULL, 'z'},
     {NULL, 0, NULL, 0},
 };
 
@@ -91,7 +102,24 @@ static void apply(struct options *options, int name, char *value)
         options->ledger = value;
         break;
     case 'o':
-        options->source = value;
+        if (options->source_count == SOURCES_MAX)
+            errx(EXIT_CANNOT_START, "more than %d sources", SOURCES_MAX);
+        options->sources[options->source_count++] = value;
+        break;
+    case 'C':
+        options->ca_file = value;
+        break;
+    case 'b':
+        options->backlog = (int64_t)number(value, 1, MESSAGES_MAX);
+        break;
+    case 'x':
+        options->transaction = (size_t)number(value, 1, TRANSACTION_MESSAGES_MAX);
+        break;
+    case 'f':
+        options->defer_every = (size_t)number(value, 1, MESSAGES_MAX);
+        break;
+    case 'z':
+        options->idle_connections = (size_t)number(value, 0, 1e6);
         break;
     case 'j':
         options->subject = value;
@@ -133,8 +161,8 @@ static void apply(struct options *options, int name, char *value)
         options->send = false;
         break;
     case 'a':
-        if (options->address_count == ADDRESSES_MAX)
-            errx(EXIT_CANNOT_START, "more than %d addresses", ADDRESSES_MAX);
+        if (options->address_count == LINKS_MAX)
+            errx(EXIT_CANNOT_START, "more than %d addresses", LINKS_MAX);
         options->addresses[options->address_count++] = value;
         break;
     case 'i':
@@ -145,20 +173,41 @@ static void apply(struct options *options, int name, char *value)
     }
 }
 
+size_t options_receiver_count(const struct options *options)
+{
+    if (!options->receive)
+        return 0;
+    if (options->sessions > 0)
+        return (size_t)options->sessions;
+    return options->source_count > 0 ? options->source_count : options->address_count;
+}
+
+static void check_combination(const struct options *options)
+{
+    bool receives_sessions = options->receive && options->sessions != 0;
+    if (options->address_count > 1 && (options->source_count > 0 || options->transaction > 0 || receives_sessions))
+        errx(EXIT_CANNOT_START, "--source, --transaction and receiving --sessions take one address");
+    if (receives_sessions && (options->sessions < 0 || options->sessions > LINKS_MAX || options->source_count > 0))
+        errx(EXIT_CANNOT_START, "up to %d sessions can be received, and from no --source", LINKS_MAX);
+}
+
 struct options options_parse(int argc, char **argv)
 {
-    struct options options = {.host = "127.0.0.1",
-                              .body_bytes = 1024,
+    struct options options = {.body_bytes = 1024,
                               .in_flight = 1000,
                               .credit = 1000,
+                              .backlog = MESSAGES_MAX,
                               .timeout_ns = 10 * SECOND_NS,
                               .send = true,
                               .receive = true};
     for (int name; (name = getopt_long(argc, argv, "", NAMES, NULL)) != -1;)
         apply(&options, name, optarg);
     if (optind < argc || options.port == NULL || options.address_count == 0 || !(options.send || options.receive) ||
-        (options.user == NULL) != (options.password == NULL) || (options.source != NULL && options.address_count > 1))
+        (options.user == NULL) != (options.password == NULL))
         errx(EXIT_CANNOT_START, "%s", USAGE);
+    check_combination(&options);
+    if (options.host == NULL) /* Proton matches only names against a certificate. */
+        options.host = options.ca_file != NULL ? "localhost" : "127.0.0.1";
     if (options.duration_ns == 0)
         options.duration_ns = (options.count != 0 ? DAY_S : 10) * SECOND_NS;
     if (options.count == 0)

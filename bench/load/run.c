@@ -10,14 +10,22 @@ _Static_assert(sizeof(struct stamp) <= BODY_BYTES_MIN, "the smallest body holds 
 
 struct run *run_new(const struct options *options)
 {
-    struct run *run = allocate_zeroed(sizeof *run);
+    struct run *run = allocate_zeroed(sizeof *run + options->body_bytes);
     run->options = options;
     run->ledger = ledger_map(options->ledger, options->send);
-    run->progress_ns = now_ns();
     /* Unseeded, so that a run which only receives makes the same noise as the run which sent. */
-    for (size_t i = 0; i < options->body_bytes; i++)
-        run->body[i] = (char)random();
+    uint64_t noise = 0;
+    for (size_t i = 0; i < options->body_bytes; i++) {
+        noise = noise * UINT64_C(6364136223846793005) + 1;
+        run->body[i] = (char)(noise >> 56);
+    }
+    run->progress_ns = run->now_ns = now_ns();
     return run;
+}
+
+void run_tick(struct run *run)
+{
+    run->now_ns = now_ns();
 }
 
 void run_fail(struct run *run, const char *error)
@@ -43,10 +51,25 @@ static struct cpu_time cpu_time(struct run *run)
     return time;
 }
 
+static int64_t resident_kb(pid_t pid)
+{
+    char path[32], line[128];
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    FILE *status = fopen(path, "r");
+    if (status == NULL)
+        return 0; /* Reading its CPU time has failed the run. */
+    int64_t size_kb = 0;
+    while (fgets(line, sizeof line, status) != NULL)
+        if (strncmp(line, "VmRSS:", 6) == 0)
+            size_kb = strtoll(line + 6, NULL, 10);
+    fclose(status);
+    return size_kb;
+}
+
 void run_begin(struct run *run)
 {
     run->cpu_at_start = cpu_time(run);
-    run->start_ns = run->progress_ns = run->last_accepted_ns = run->last_arrival_ns = now_ns();
+    run->start_ns = run->progress_ns = run->last_accepted_ns = run->last_arrival_ns = run->now_ns = now_ns();
 }
 
 static int64_t in_flight(const struct run *run)
@@ -66,7 +89,9 @@ static bool is_sending(const struct run *run, int64_t now)
 
 static bool has_room(const struct run *run, int64_t now)
 {
-    return is_sending(run, now) && in_flight(run) < run->options->in_flight;
+    const struct options *options = run->options;
+    return is_sending(run, now) && in_flight(run) < options->in_flight &&
+           run->ledger->missing < options->backlog * (int64_t)options_copies(options);
 }
 
 static int64_t next_due_ns(const struct run *run, int64_t now)
@@ -78,7 +103,7 @@ static int64_t next_due_ns(const struct run *run, int64_t now)
 bool run_is_over(struct run *run)
 {
     const struct options *options = run->options;
-    int64_t now = now_ns();
+    int64_t now = run->now_ns;
     if (run->error != NULL)
         return true;
     if (now - run->progress_ns > options->timeout_ns) {
@@ -99,19 +124,20 @@ bool run_is_over(struct run *run)
 
 int64_t run_idle_ns(const struct run *run)
 {
-    const int64_t longest = SECOND_NS / 20, shortest = SECOND_NS / 20000;
+    const int64_t longest = SECOND_NS / 20, shortest = SECOND_NS / 10000;
     int64_t now = now_ns();
     if (run->options->rate == 0 || !has_room(run, now))
         return longest;
     int64_t wait = next_due_ns(run, now) - now;
-    if (wait <= 0) /* The send is due, and waits for credit. */
+    /* A send that is overdue waits for credit. At high rates, a system call for each would take a whole core. */
+    if (wait <= 0 || run->options->rate * (double)shortest > SECOND_NS)
         return shortest;
     return wait < longest ? wait : longest;
 }
 
 bool run_next_send(struct run *run, struct stamp *stamp)
 {
-    int64_t now = now_ns();
+    int64_t now = run->now_ns;
     int64_t due = next_due_ns(run, now);
     if (!has_room(run, now) || due > now)
         return false;
@@ -132,13 +158,13 @@ static void note_gap(struct run *run, int64_t now)
 
 void run_on_outcome(struct run *run, const struct stamp *stamp, bool accepted)
 {
-    if (!ledger_record_outcome(run->ledger, stamp->number, accepted))
+    if (!ledger_record_outcome(run->ledger, stamp->number, accepted, options_copies(run->options)))
         return;
     if (!accepted) {
         run->refused++;
         return;
     }
-    int64_t now = now_ns();
+    int64_t now = run->now_ns;
     run->accepted++;
     histogram_add(&run->to_accept, now - stamp->sent_ns);
     note_gap(run, now);
@@ -152,9 +178,9 @@ static bool is_intact(const struct run *run, const struct stamp *stamp, const ch
            memcmp(body + sizeof *stamp, run->body + sizeof *stamp, expected - sizeof *stamp) == 0;
 }
 
-void run_on_arrival(struct run *run, size_t address, const char *message, size_t size)
+void run_on_arrival(struct run *run, size_t receiver, const char *message, size_t size)
 {
-    run->progress_ns = now_ns();
+    run->progress_ns = run->now_ns;
     struct stamp stamp = {0};
     const char *body = memmem(message, size, BLANK_STAMP.magic, sizeof BLANK_STAMP.magic);
     size_t rest = body == NULL ? 0 : size - (size_t)(body - message);
@@ -170,14 +196,14 @@ void run_on_arrival(struct run *run, size_t address, const char *message, size_t
         run->foreign++;
     } else if (!is_intact(run, &stamp, body, rest)) {
         run->corrupt++;
-    } else if (!ledger_record_arrival(run->ledger, stamp.number)) {
+    } else if (!ledger_record_arrival(run->ledger, stamp.number, run->options->source_count > 0 ? receiver : 0)) {
         run->duplicates++;
     } else {
         run->received++;
-        if (stamp.number < run->highest_arrived[address])
+        if (stamp.number >= run->highest_arrived[receiver])
+            run->highest_arrived[receiver] = stamp.number;
+        else if (run->options->transaction == 0) /* Transactions may commit in any order. */
             run->reordered++;
-        else
-            run->highest_arrived[address] = stamp.number;
         run->last_arrival_ns = run->progress_ns;
         histogram_add(&run->to_receive, run->last_arrival_ns - stamp.sent_ns);
     }
@@ -208,6 +234,10 @@ static void print_measures(struct run *run, int64_t moved)
     print_measure("max_ack_gap_ms", (double)run->longest_gap_ns / 1e6);
     print_measure("own_cpu_us_per_msg", (double)(cpu.own_ns - run->cpu_at_start.own_ns) * us_per_message);
     print_measure("broker_cpu_us_per_msg", (double)(cpu.broker_ns - run->cpu_at_start.broker_ns) * us_per_message);
+    int64_t memory_kb = 0;
+    for (size_t i = 0; i < run->options->pid_count; i++)
+        memory_kb += resident_kb(run->options->pids[i]);
+    print_count("broker_memory_kb", memory_kb);
 }
 
 int run_report(struct run *run)
@@ -219,7 +249,7 @@ int run_report(struct run *run)
     }
     if (run->sent > 0 && !(run->ledger->fates[run->sent - 1] & LEDGER_ACCEPTED))
         note_gap(run, now_ns()); /* The acknowledgements never resumed. */
-    int64_t moved = options->receive ? run->received : run->accepted;
+    int64_t moved = options->receive ? run->received / (int64_t)options_copies(options) : run->accepted;
     if (moved == 0)
         run_fail(run, "nothing moved");
     bool knows_loss = options->receive && (options->send || options->ledger != NULL);

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <string.h>
+#include <unistd.h>
 
 void wire_connect(struct wire *wire, const char *host, const char *port)
 {
@@ -12,9 +13,14 @@ void wire_connect(struct wire *wire, const char *host, const char *port)
     int code = getaddrinfo(host, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &address);
     if (code != 0)
         errx(EXIT_CANNOT_START, "%s: %s", host, gai_strerror(code));
-    wire->socket = socket(address->ai_family, SOCK_STREAM, 0);
-    if (wire->socket < 0 || connect(wire->socket, address->ai_addr, address->ai_addrlen) != 0)
-        err(EXIT_CANNOT_START, "%s:%s", host, port);
+    for (const struct addrinfo *next = address;; next = next->ai_next) {
+        wire->socket = socket(next->ai_family, SOCK_STREAM, 0);
+        if (wire->socket >= 0 && connect(wire->socket, next->ai_addr, next->ai_addrlen) == 0)
+            break;
+        if (next->ai_next == NULL)
+            err(EXIT_CANNOT_START, "%s:%s", host, port);
+        close(wire->socket);
+    }
     setsockopt(wire->socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     freeaddrinfo(address);
 }

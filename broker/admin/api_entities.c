@@ -34,9 +34,11 @@ static void describe_counts(json_object *described, const struct target *target,
         json_set_number(described, "subscriptions", HASH_CNT(by_number, target->entity->subscriptions));
 }
 
-static void describe_partition(json_object *described, const struct partition_placement *placement, uint32_t leader)
+static void describe_partition(json_object *described, const struct partition_placement *placement, uint32_t leader,
+                               uint64_t term)
 {
     json_set_number(described, "leader", leader);
+    json_set_number(described, "term", term);
     json_object *replicas = json_set_array(described, "replicas");
     for (uint32_t node = 1; node <= NODES_MAX; node++)
         if (members_on_node(&placement->members, node) != NULL)
@@ -58,8 +60,8 @@ void api_show(struct exchange *exchange)
         describe_counts(json_set_object(body, "counts"), &target, &inspection->result.counts);
     json_object *partitions = json_set_array(body, "partitions");
     for (size_t i = 0; i < target.entity->partition_count; i++)
-        describe_partition(json_append_object(partitions), &target.entity->partitions[i],
-                           inspection->result.leaders[i]);
+        describe_partition(json_append_object(partitions), &target.entity->partitions[i], inspection->result.leaders[i],
+                           inspection->result.terms[i]);
     exchange_reply(exchange, 200, body);
 }
 

@@ -17,6 +17,7 @@ struct inspection {
     uint64_t version, started_ms;
     struct entity_counts counts;
     uint32_t leaders[PARTITIONS_MAX];
+    uint64_t terms[PARTITIONS_MAX];
     struct timer review;
     size_t count, answered;
     struct question questions[];
@@ -36,6 +37,7 @@ static void succeed(struct inspection *inspection)
     if (inspection->results != NULL && inspection->job.caller != NULL) {
         inspection->results->counts = inspection->counts;
         memcpy(inspection->results->leaders, inspection->leaders, sizeof inspection->leaders);
+        memcpy(inspection->results->terms, inspection->terms, sizeof inspection->terms);
     }
     job_finish(&inspection->job, NULL);
 }
@@ -48,8 +50,9 @@ static void on_answered(struct call *call, struct reader *result)
     if (reader_varint(result) < inspection->version)
         return; /* The leader's copy of the catalog is behind. */
     entity_counts_add(result, &inspection->counts);
-    inspection->leaders[index] =
-        channel_to(inspection->job.gateway, (uint32_t)(inspection->address.entity + index))->answering_node;
+    const struct channel *channel = channel_to(inspection->job.gateway, (uint32_t)(inspection->address.entity + index));
+    inspection->leaders[index] = channel->answering_node;
+    inspection->terms[index] = channel->term;
     inspection->answered++;
     question->answered = true;
 }

@@ -42,6 +42,7 @@ struct inspect_call {
     struct entity_counts counts;
     /* Node ids, in the order of the entity's partitions. 0 for one that is down, which the counts then leave out. */
     uint32_t leaders[PARTITIONS_MAX];
+    uint64_t terms[PARTITIONS_MAX]; /* those leaders' */
 };
 
 /* Asks the entity's partitions, so the counts include all that was acknowledged before. `subscription` is 0 for a

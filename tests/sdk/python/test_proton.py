@@ -27,6 +27,24 @@ def test_proton_sends_and_receives(cluster, queue, role, size, count):
     await_counts(cluster, queue, active=0)
 
 
+def test_proton_uses_sessions_and_transactions_over_tls(cluster):
+    queue = cluster.create_queue(requires_session=True)
+    options = {"sessions": 3, "transaction": 7, "ca_file": cluster.ca_file, "idle_connections": 2}
+    report = run_load(endpoint(cluster, cluster.nodes[0]), [queue], count=100, timeout=PATIENCE_S, **options)
+    assert_flawless(report)
+    assert report["received"] == 100
+
+
+def test_the_generator_wants_a_copy_from_every_subscription(cluster):
+    topic, target = cluster.create_topic(), endpoint(cluster, cluster.nodes[0])
+    for name in "ab":
+        cluster.create_subscription(topic, name)
+    sources = [f"{topic}/Subscriptions/{name}" for name in "ab"]
+    assert run_load(target, [topic], source=sources, count=10, timeout=PATIENCE_S)["received"] == 20
+    with pytest.raises(LoadError, match='"received":10,"lost":10,'):
+        run_load(target, [topic], source=[sources[0], f"{sources[1]}/$DeadLetterQueue"], count=10, timeout=5)
+
+
 def test_a_wrong_password_is_refused(cluster, queue):
     with pytest.raises(LoadError, match="amqp:unauthorized-access"):
         run_load(Endpoint(cluster.port, cluster.key_name, "wrong"), [queue], count=1)
@@ -46,12 +64,15 @@ def test_a_pipeline_of_sends_outlives_the_leader(fresh_cluster, connect, fault):
     cluster = fresh_cluster
     queue = cluster.create_queue()
     leader, follower = cluster.leader(queue), cluster.follower(queue)
+    [before] = cluster.cli("queue", "show", queue)["partitions"]
     with Load(endpoint(cluster, follower), [queue], rate=1000, duration=6, timeout=PATIENCE_S) as load:
         with connect(follower).get_queue_receiver(queue) as watcher:
             wait_until("traffic", lambda: watcher.peek_messages(sequence_number=200))
         getattr(leader, fault)()
         assert load.is_running()
         assert_flawless(load.report())
+    [after] = cluster.cli("queue", "show", queue)["partitions"]
+    assert after["term"] > before["term"] > 0
 
 
 def test_a_pipeline_cut_off_by_killing_every_node_loses_nothing_acknowledged(fresh_cluster, tmp_path):
