@@ -1,5 +1,7 @@
 #include "base/listener.h"
 
+#include <unistd.h>
+
 struct listening_socket {
     uv_tcp_t tcp;
     struct listener *listener;
@@ -65,4 +67,36 @@ void listener_close(struct listener *listener)
         SLIST_REMOVE_HEAD(&listener->sockets, link);
         uv_close((uv_handle_t *)&socket->tcp, release);
     }
+}
+
+struct handover {
+    struct memo memo;
+    struct listener *listener;
+    int descriptor;
+    size_t unread_size;
+    uint8_t unread[];
+};
+
+static void take_over(struct memo *memo, bool alive)
+{
+    struct handover *handover = CONTAINER_OF(memo, struct handover, memo);
+    struct listener *listener = handover->listener;
+    struct bytes unread = bytes_of(handover->unread, handover->unread_size);
+    if (alive)
+        listener->accepted(listener, stream_adopt(listener->streams, handover->descriptor, unread));
+    else
+        close(handover->descriptor);
+    free(handover);
+}
+
+void listener_hand_over(struct listener *listener, struct crew *crew, size_t loop, struct transport *transport,
+                        struct bytes unread)
+{
+    int descriptor = stream_detach(transport);
+    if (descriptor < 0)
+        return;
+    struct handover *handover = memory_allocate(sizeof *handover + unread.size);
+    *handover = (struct handover){{.arrive = take_over}, listener, descriptor, unread.size};
+    bytes_copy(handover->unread, unread);
+    crew->post(crew, loop, &handover->memo);
 }

@@ -1,6 +1,7 @@
 /* Listening sockets whose connections become streams. */
 #pragma once
 
+#include "base/crew.h"
 #include "base/stream.h"
 
 /* The owner embeds it, zeroed, and sets the first two fields. */
@@ -16,3 +17,8 @@ struct listener {
 enum status listener_add(struct listener *listener, const struct endpoint *endpoint, struct error *error);
 /* The ports are free on return, and the listener can be used again. Accepted streams stay open. */
 void listener_close(struct listener *listener);
+
+/* Moves a connection on which nothing has been written to another of the crew's loops, where `listener`, which needs no
+ * socket of its own, accepts it. `unread` is copied, and offered first. */
+void listener_hand_over(struct listener *listener, struct crew *crew, size_t loop, struct transport *transport,
+                        struct bytes unread);

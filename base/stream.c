@@ -1,5 +1,8 @@
 #include "base/stream.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <openssl/err.h>
 
 #include "base/tls.h"
@@ -400,16 +403,43 @@ static void begin(struct stream *stream)
     task_queue(&stream->write_task);
 }
 
-struct transport *stream_accept(struct stream_set *set, uv_stream_t *listener)
+static struct transport *begin_accepted(struct stream *stream, int result)
 {
-    struct stream *stream = stream_new(set);
     struct sockaddr_storage address = {0};
     int size = sizeof address;
-    if (survives(stream, uv_accept(listener, socket_of(stream))) &&
+    if (survives(stream, result) &&
         survives(stream, uv_tcp_getpeername(&stream->tcp, (struct sockaddr *)&address, &size)))
         begin(stream);
     name_other_side(stream, &address);
     return &stream->transport;
+}
+
+struct transport *stream_accept(struct stream_set *set, uv_stream_t *listener)
+{
+    struct stream *stream = stream_new(set);
+    return begin_accepted(stream, uv_accept(listener, socket_of(stream)));
+}
+
+int stream_detach(struct transport *transport)
+{
+    uv_os_fd_t descriptor;
+    bool open = uv_fileno((uv_handle_t *)socket_of(stream_of(transport)), &descriptor) == 0;
+    descriptor = open ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+    stream_abort(transport, NULL);
+    return descriptor;
+}
+
+struct transport *stream_adopt(struct stream_set *set, int descriptor, struct bytes unread)
+{
+    struct stream *stream = stream_new(set);
+    int result = uv_tcp_open(&stream->tcp, descriptor);
+    if (result != 0)
+        close(descriptor);
+    if (unread.size > 0) {
+        buffer_put(&stream->input, unread);
+        task_queue(&stream->resume_task);
+    }
+    return begin_accepted(stream, result);
 }
 
 static void answered(uv_connect_t *request, int result)
@@ -449,7 +479,8 @@ static BIO *new_wire(struct stream *stream)
 void stream_start_tls(struct transport *transport, SSL_CTX *context)
 {
     struct stream *stream = stream_of(transport);
-    CHECK(stream->tls == NULL && transport->output.size == 0);
+    CHECK(stream->tls == NULL && stream->outgoing.size == 0);
+    seal(stream, SIZE_MAX);
     stream->tls = SSL_new(context);
     CHECK(stream->tls != NULL);
     BIO *wire = new_wire(stream);

@@ -3,6 +3,8 @@
  * counts as congested. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include <openssl/ssl.h>
 
 #include "base/endpoint.h"
@@ -15,22 +17,27 @@ struct stream;
 struct stream_set {
     struct loop *loop;
     LIST_HEAD(, stream) streams;
-    size_t count;
+    atomic_size_t count; /* any thread may read it */
 };
 
 void stream_set_init(struct stream_set *set, struct loop *loop);
 /* Aborts them all, and turns the loop until they have closed. Not for use inside a callback. */
 void stream_set_close(struct stream_set *set);
 
-/* Both return a transport whose handler must be set before the loop turns again. A failure shows as `closed`. Output
+/* These return a transport whose handler must be set before the loop turns again. A failure shows as `closed`. Output
  * waits for the connection and for any TLS handshake. */
 struct transport *stream_accept(struct stream_set *set, uv_stream_t *listener);
 struct transport *stream_connect(struct stream_set *set, const struct sockaddr_storage *address);
+/* Goes on with a connection that `stream_detach` let go of, and offers `unread` first. */
+struct transport *stream_adopt(struct stream_set *set, int descriptor, struct bytes unread);
 
-/* The rest takes only a transport that one of those two returned. */
+/* The rest takes only a transport that one of those returned. */
 
-/* From here on the stream is TLS, with the side that connected as the client. Call it before any output: at once, or
- * inside `received`, where the bytes that the handler leaves unused begin the handshake. */
+/* Ends a stream that has written nothing, but not its connection, whose descriptor it returns; -1 if that fails. */
+int stream_detach(struct transport *transport);
+
+/* From here on the stream is TLS, with the side that connected as the client. Earlier output goes in plain text.
+ * Call it at once, or inside `received`, where the bytes that the handler leaves unused begin the handshake. */
 void stream_start_tls(struct transport *transport, SSL_CTX *context);
 /* Closes without writing what is queued. `reason`, which may be NULL, must outlive the stream. */
 void stream_abort(struct transport *transport, const char *reason);

@@ -29,12 +29,17 @@ static void fall_asleep(struct group *group)
     group->checkpoint_wanted = true;
 }
 
+struct buffer *group_parcel_begin(struct group *group, uint32_t node, enum parcel_type type)
+{
+    return parcel_begin(&group->host->peers, node, slot_of_group(group->id), type);
+}
+
 void group_send(struct group *group, uint32_t node, const struct raft_note *note)
 {
     struct raft_note addressed = *note;
     addressed.group = group->id;
     if (persist_is_settled(group)) {
-        raft_note_write(parcel_begin(&group->host->peers, node, PARCEL_RAFT), &addressed);
+        raft_note_write(group_parcel_begin(group, node, PARCEL_RAFT), &addressed);
         parcel_end(&group->host->peers, node);
         return;
     }
@@ -241,9 +246,15 @@ static void on_hurry(struct timer *timer)
     bool heard_leader = group->hurry_attempts > 0 && consensus_leader(consensus) != 0 &&
                         peers_is_alive(&group->host->peers, group_leader_node(group)) &&
                         consensus->persisted == consensus->log.last;
-    if (heard_leader || consensus_is_leader(consensus) || consensus->term != group->hurry_term)
+    if (heard_leader || consensus_is_leader(consensus))
         return;
     unsigned rank = campaign_rank(group);
+    if (consensus->term != group->hurry_term) { /* An election is under way, which may yet end in a split vote. */
+        group->hurry_term = consensus->term;
+        group->hurry_attempts = MAX(group->hurry_attempts, 1);
+        timer_start(timer, HURRY_YIELD_MS + 2 * HURRY_STEP_MS * rank);
+        return;
+    }
     group_wake(group);
     uint64_t deadline_ms = consensus_deadline_ms(consensus);
     group->clock_offset_ms += deadline_ms - MIN(deadline_ms, clock_ms(group));
@@ -398,12 +409,12 @@ bool group_is_whole(struct group *group)
 void group_pass_time(struct group *group, uint64_t time_ms)
 {
     group->time_ms = MAX(group->time_ms, time_ms);
-    group->host->latest_time_ms = MAX(group->host->latest_time_ms, time_ms);
+    peers_note_past(&group->host->peers, time_ms);
 }
 
 uint64_t group_time_ms(struct group *group)
 {
-    uint64_t time_ms = peers_time_ms(&group->host->peers, group->host->latest_time_ms);
+    uint64_t time_ms = peers_time_ms(&group->host->peers);
     return MAX(time_ms, group->time_ms);
 }
 

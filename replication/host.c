@@ -47,14 +47,14 @@ static void on_peer_event(struct peer_listener *listener, uint32_t node, enum pe
 
 void host_init(struct host *host, const struct host_options *options)
 {
-    *host = (struct host){.scheduler = options->scheduler,
-                          .platform = options->scheduler->platform,
+    *host = (struct host){.scheduler = options->peers.scheduler,
+                          .platform = options->peers.scheduler->platform,
                           .storage = options->storage,
                           .log_retained_bytes = options->log_retained_bytes,
                           .snapshot_chunk_bytes = MIN(MIB, options->cache_bytes / 16),
                           .listener = {.parcel = on_parcel, .event = on_peer_event}};
-    peers_init(&host->peers, options->scheduler, options->network, options->node, options->nodes, options->node_count);
-    writer_init(&host->writer, options->storage, options->scheduler);
+    peers_init(&host->peers, &options->peers);
+    writer_init(&host->writer, options->storage, host->scheduler);
     state_pool_init(&host->states, options->storage, options->cache_bytes);
     peers_listen(&host->peers, &host->listener);
     peers_route(&host->peers, PARCEL_RAFT, &host->listener);
@@ -62,25 +62,22 @@ void host_init(struct host *host, const struct host_options *options)
     peers_route(&host->peers, PARCEL_SNAPSHOT_ANSWER, &host->listener);
 }
 
-static void save_counters(struct host *host)
+static void save_counters(struct host *host, uint8_t slot)
 {
     uint8_t value[16];
-    store_u64(value, host->last_store);
-    store_u64(value + 8, host->last_replica);
-    struct storage_key key = fact_key(FACT_COUNTERS);
+    store_u64(value, host->counters[slot].stores);
+    store_u64(value + 8, host->counters[slot].last_replica);
+    struct storage_key key = counters_key(slot);
     batch_put(writer_batch(&host->writer), STORAGE_STATE, storage_key_bytes(&key), bytes_of(value, sizeof value));
 }
 
-static enum status load_counters(struct host *host, struct error *error)
+static bool load_counters(void *context, struct bytes key, struct bytes value)
 {
-    struct buffer value = {0};
-    struct storage_key key = fact_key(FACT_COUNTERS);
-    enum status status = host->storage->get(host->storage, NULL, STORAGE_STATE, storage_key_bytes(&key), &value, error);
-    struct reader reader = reader_of(buffer_bytes(&value));
-    host->last_store = reader_u64(&reader);
-    host->last_replica = reader_u64(&reader);
-    buffer_free(&value);
-    return status == RB_NOT_FOUND ? RB_OK : status;
+    struct slot_counters *counters = &((struct host *)context)->counters[key.data[key.size - 1]];
+    struct reader reader = reader_of(value);
+    counters->stores = reader_u64(&reader);
+    counters->last_replica = reader_u64(&reader);
+    return true;
 }
 
 struct loader {
@@ -91,7 +88,10 @@ struct loader {
 static bool load_replica(void *context, struct bytes key, struct bytes value)
 {
     struct loader *loader = context;
-    struct group *group = group_new(loader->host, load_u32(key.data + key.size - 4));
+    uint32_t id = load_u32(key.data + key.size - 4);
+    if (!peers_has_slot(&loader->host->peers, slot_of_group(id)))
+        return true;
+    struct group *group = group_new(loader->host, id);
     HASH_ADD(hh, loader->host->groups, id, sizeof group->id, group);
     if (persist_load(group, value, &loader->error) != RB_OK)
         error_wrap(&loader->error, "group %" PRIu32, group->id);
@@ -101,7 +101,10 @@ static bool load_replica(void *context, struct bytes key, struct bytes value)
 static bool drop_staged_store(void *context, struct bytes key, struct bytes value)
 {
     (void)value;
-    struct storage_batch *batch = writer_batch(&((struct host *)context)->writer);
+    struct host *host = context;
+    if (!peers_has_slot(&host->peers, (uint8_t)(storage_key_number(key) % SLOT_COUNT)))
+        return true;
+    struct storage_batch *batch = writer_batch(&host->writer);
     batch_delete_store(batch, storage_key_number(key));
     batch_delete(batch, STORAGE_STATE, key);
     return true;
@@ -112,7 +115,9 @@ enum status host_load(struct host *host, struct error *error)
     struct storage *storage = host->storage;
     struct loader loader = {.host = host};
     struct storage_key replicas = replica_key(0), staged = staging_key(0), staged_end = staging_key(UINT64_MAX);
-    if (load_counters(host, error) != RB_OK ||
+    struct storage_key counters = counters_key(0), counters_end = counters_key(SLOT_COUNT);
+    if (storage->scan(storage, NULL, STORAGE_STATE, storage_key_bytes(&counters), storage_key_bytes(&counters_end),
+                      load_counters, host, error) != RB_OK ||
         storage->scan(storage, NULL, STORAGE_STATE, storage_key_bytes(&replicas), storage_key_bytes(&staged),
                       load_replica, &loader, error) != RB_OK ||
         storage->scan(storage, NULL, STORAGE_STATE, storage_key_bytes(&staged), storage_key_bytes(&staged_end),
@@ -143,19 +148,21 @@ void host_free(struct host *host)
     peers_free(&host->peers);
 }
 
-uint64_t host_new_store(struct host *host)
+uint64_t host_new_store(struct host *host, uint32_t group)
 {
-    host->last_store++;
-    save_counters(host);
-    return host->last_store;
+    uint8_t slot = slot_of_group(group);
+    host->counters[slot].stores++;
+    save_counters(host, slot);
+    return host->counters[slot].stores * SLOT_COUNT + slot;
 }
 
 struct group *host_create_group(struct host *host, uint32_t id, uint64_t replica, const struct members *founders)
 {
     /* Rule 12: a replica that has lost its data would vote again, and never catch up. */
-    if (replica <= host->last_replica || host_find_group(host, id) != NULL)
+    struct slot_counters *counters = &host->counters[slot_of_group(id)];
+    if (replica <= counters->last_replica || host_find_group(host, id) != NULL)
         return NULL;
-    host->last_replica = replica;
+    counters->last_replica = replica;
     struct group *group = group_new(host, id);
     HASH_ADD(hh, host->groups, id, sizeof group->id, group);
     persist_create(group, replica, members_find(founders, replica) != NULL ? founders : NULL);

@@ -1,4 +1,4 @@
-/* All the replicas on one loop, and what they share: the peers, the write to disk, and the caches. */
+/* The replicas in one shard's slots, and what they share: the peers, the write to disk, and the caches. */
 #pragma once
 
 #include "replication/members.h"
@@ -17,19 +17,17 @@ struct host {
     size_t snapshot_chunk_bytes;
 
     struct group *groups; /* by id, in order of arrival */
-    uint64_t last_store, last_replica;
-    uint64_t latest_time_ms; /* in any group's log */
+    /* By slot, since each shard writes at its own pace. */
+    struct slot_counters {
+        uint64_t stores, last_replica;
+    } counters[SLOT_COUNT];
     size_t snapshots_being_sent;
     struct peer_listener listener;
 };
 
 struct host_options {
-    struct scheduler *scheduler;
+    struct peers_options peers;
     struct storage *storage;
-    struct network *network;
-    uint32_t node;
-    const uint32_t *nodes;
-    size_t node_count;
     size_t log_retained_bytes, cache_bytes;
 };
 
@@ -45,12 +43,13 @@ struct group *host_find_group(struct host *host, uint32_t id);
 struct group *host_next_group(struct host *host, struct group *previous);
 
 /* Makes this node's replica of a group, which then waits for `group_start`. A founder bootstraps it; any other
- * replica starts empty, and votes on nothing until the leader has filled and promoted it. Replicas are made in the
- * order of their ids, and NULL is returned for one that this node has had before: having forgotten, it must not vote.
+ * replica starts empty, and votes on nothing until the leader has filled and promoted it. A slot's replicas are made in
+ * the order of their ids, and NULL is returned for one that this node has had before: having forgotten, it must not
+ * vote.
  */
 struct group *host_create_group(struct host *host, uint32_t id, uint64_t replica, const struct members *founders);
 /* Frees the group and deletes its data. */
 void host_delete_group(struct host *host, struct group *group);
 
-/* A store number that was never used. */
-uint64_t host_new_store(struct host *host);
+/* A store number that was never used, in the group's slot. */
+uint64_t host_new_store(struct host *host, uint32_t group);

@@ -1,6 +1,6 @@
-/* How a node reaches its peers: mutual TLS in the product, a faulty wire in the simulator.
- * Packets arrive whole, from the node that they claim; they may be lost, and nothing relies on their order, except that
- * none of a process arrives after one of the process that took its place. */
+/* How a shard reaches the other nodes: mutual TLS in the product, a faulty wire in the simulator.
+ * Packets arrive whole, from the node that they claim, at any of a node's shards. They may be lost, and nothing relies
+ * on their order. */
 #pragma once
 
 #include "base/bytes.h"

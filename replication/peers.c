@@ -9,6 +9,16 @@ enum {
     PACKET_BYTES_FULL = 1024 * 1024,
     CONGESTED_BYTES = 2 * 1024 * 1024,
     CLOCK_SLACK_MS = 5000,
+    /* Every sender keeps to a window, so only a shard that is stuck has this much waiting. The rest is dropped. */
+    PASSED_BYTES_MAX = 64 * 1024 * 1024,
+};
+
+/* Parcels on their way from one shard of a node to another. */
+struct passed_packet {
+    struct memo memo;
+    struct peers *to;
+    uint32_t node;
+    struct buffer bytes;
 };
 
 static void tell(struct peers *peers, uint32_t node, enum peer_event event)
@@ -24,18 +34,83 @@ static void set_alive(struct peers *peers, uint32_t node, bool alive)
     if (peers->nodes[node].alive == alive)
         return;
     peers->nodes[node].alive = alive;
-    log_write(peers->scheduler->platform, alive ? LOG_INFO : LOG_WARNING, "node %" PRIu32 " is %s", node,
-              alive ? "reachable" : "unreachable");
+    if (peers->shard == 0)
+        log_write(peers->scheduler->platform, alive ? LOG_INFO : LOG_WARNING, "node %" PRIu32 " is %s", node,
+                  alive ? "reachable" : "unreachable");
     tell(peers, node, alive ? PEER_BACK : PEER_LOST);
 }
 
-static void deliver_parcels(struct peers *peers, uint32_t node, struct reader reader)
+static void take_packet(struct peers *peers, uint32_t node, struct bytes packet, bool was_passed);
+
+static void on_passed(struct memo *memo, bool alive)
 {
-    while (reader_has_more(&reader)) {
-        uint8_t type = reader_u8(&reader);
-        struct bytes content = reader_take(&reader, reader_u32(&reader));
-        if (!reader.failed && type < PARCEL_TYPE_COUNT && peers->by_type[type] != NULL)
-            peers->by_type[type]->parcel(peers->by_type[type], node, type, content);
+    struct passed_packet *packet = CONTAINER_OF(memo, struct passed_packet, memo);
+    packet->to->passed_bytes -= packet->bytes.size;
+    if (alive)
+        take_packet(packet->to, packet->node, buffer_bytes(&packet->bytes), true);
+    buffer_free(&packet->bytes);
+    free(packet);
+}
+
+static void pass_to(struct peers *to, uint32_t node, struct buffer bytes)
+{
+    if (to->passed_bytes > PASSED_BYTES_MAX) {
+        buffer_free(&bytes);
+        return;
+    }
+    struct passed_packet *packet = NEW(struct passed_packet);
+    *packet = (struct passed_packet){{.arrive = on_passed}, to, node, bytes};
+    to->passed_bytes += bytes.size;
+    to->switchboard->crew->post(to->switchboard->crew, to->shard, &packet->memo);
+}
+
+struct parcel {
+    uint8_t type, slot;
+    struct bytes content, whole;
+};
+
+static bool next_parcel(struct reader *reader, struct parcel *parcel)
+{
+    parcel->whole = reader->rest;
+    parcel->type = reader_u8(reader);
+    parcel->slot = reader_u8(reader);
+    parcel->content = reader_take(reader, reader_u32(reader));
+    parcel->whole.size -= reader->rest.size;
+    return !reader->failed;
+}
+
+static void pass_others_on(struct peers *peers, uint32_t node, struct bytes packet)
+{
+    const struct crew *crew = peers->switchboard->crew;
+    struct buffer parts[CREW_MAX];
+    memset(parts, 0, crew->count * sizeof *parts);
+    struct parcel parcel;
+    for (struct reader reader = reader_of(bytes_after(packet, HEADER_BYTES)); next_parcel(&reader, &parcel);) {
+        size_t first = parcel.slot == EVERY_SLOT ? 0 : slot_shard(parcel.slot, crew);
+        for (size_t shard = first; shard < (parcel.slot == EVERY_SLOT ? crew->count : first + 1); shard++) {
+            if (shard == peers->shard)
+                continue;
+            if (parts[shard].size == 0)
+                buffer_put(&parts[shard], bytes_of(packet.data, HEADER_BYTES));
+            buffer_put(&parts[shard], parcel.whole);
+        }
+    }
+    for (size_t shard = 0; shard < crew->count; shard++)
+        if (parts[shard].size > 0)
+            pass_to(peers->switchboard->shards[shard], node, parts[shard]);
+}
+
+static void deliver_own(struct peers *peers, uint32_t node, struct bytes packet, bool was_alive)
+{
+    struct parcel parcel;
+    for (struct reader reader = reader_of(bytes_after(packet, HEADER_BYTES)); next_parcel(&reader, &parcel);) {
+        if (parcel.slot != EVERY_SLOT && !peers_has_slot(peers, parcel.slot))
+            continue;
+        struct peer_listener *listener = parcel.type < PARCEL_TYPE_COUNT ? peers->by_type[parcel.type] : NULL;
+        if (listener != NULL)
+            listener->parcel(listener, node, parcel.type, parcel.content);
+        else if (parcel.type == PARCEL_LINKED && was_alive)
+            tell(peers, node, PEER_BACK);
     }
 }
 
@@ -44,9 +119,9 @@ static struct peer *find_peer(struct peers *peers, uint32_t node)
     return node <= NODES_MAX && node != peers->self && peers->nodes[node].configured ? &peers->nodes[node] : NULL;
 }
 
-static void on_packet(struct network_handler *handler, uint32_t node, struct bytes packet)
+/* False if the packet is not for this node. */
+static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
 {
-    struct peers *peers = CONTAINER_OF(handler, struct peers, handler);
     struct peer *peer = find_peer(peers, node);
     struct reader reader = reader_of(packet);
     uint8_t version = reader_u8(&reader);
@@ -55,31 +130,56 @@ static void on_packet(struct network_handler *handler, uint32_t node, struct byt
     uint64_t own_founding = peers_self(peers)->founding;
     if (peer == NULL || reader.failed || version != PROTOCOL_VERSION ||
         (founding != 0 && own_founding != 0 && founding != own_founding))
-        return;
-
+        return false;
+    /* A dead process's last packets may come after its refusal, and would only hold the elections up. */
+    if (boot == peer->boot && peer->refused)
+        return false;
+    const struct peer before = *peer;
     if (boot != peer->boot) {
         peer->previous_boot = peer->boot;
         peer->boot = boot;
         peer->refused = false;
         set_alive(peers, node, false);
+        peer->incarnation = peer->founding = peer->catalog_version = 0;
     }
-    bool news =
-        incarnation != peer->incarnation || founding != peer->founding || catalog_version != peer->catalog_version;
-    peer->incarnation = incarnation;
-    peer->founding = founding;
-    peer->catalog_version = catalog_version;
+    /* Within a boot these only rise, and packets from different shards overtake each other. */
+    peer->incarnation = MAX(peer->incarnation, incarnation);
+    peer->founding = MAX(peer->founding, founding);
+    peer->catalog_version = MAX(peer->catalog_version, catalog_version);
     peer->clock_offset_ms = (int64_t)(wall_ms - scheduler_now_ms(peers->scheduler));
     peer->silent_beats = 0;
-    set_alive(peers, node, !peer->refused); /* A dead process's last packets may come after its refusal. */
-    if (news)
+    set_alive(peers, node, true);
+    if (peer->incarnation != before.incarnation || peer->founding != before.founding ||
+        peer->catalog_version != before.catalog_version)
         tell(peers, node, PEER_NEWS);
-    deliver_parcels(peers, node, reader);
+    return true;
+}
+
+static void take_packet(struct peers *peers, uint32_t node, struct bytes packet, bool was_passed)
+{
+    bool was_alive = peers_is_alive(peers, node);
+    if (node != peers->self && !take_header(peers, node, packet))
+        return;
+    if (!was_passed && peers->switchboard->crew->count > 1)
+        pass_others_on(peers, node, packet);
+    deliver_own(peers, node, packet, was_alive);
+}
+
+static void on_packet(struct network_handler *handler, uint32_t node, struct bytes packet)
+{
+    take_packet(CONTAINER_OF(handler, struct peers, handler), node, packet, false);
 }
 
 static void greet(struct peers *peers, struct peer *peer)
 {
     peer->due = true;
     task_queue(&peers->flush);
+}
+
+static void tell_every_shard(struct peers *peers, uint32_t node, enum parcel_type type)
+{
+    parcel_begin(peers, node, EVERY_SLOT, type);
+    parcel_end(peers, node);
 }
 
 static void on_link_changed(struct network_handler *handler, uint32_t node, enum link_event event)
@@ -93,7 +193,7 @@ static void on_link_changed(struct network_handler *handler, uint32_t node, enum
         set_alive(peers, node, false);
         return;
     }
-    greet(peers, peer);
+    tell_every_shard(peers, node, PARCEL_LINKED);
     if (peer->alive)
         tell(peers, node, PEER_BACK);
 }
@@ -129,7 +229,7 @@ bool peers_is_congested(struct peers *peers, uint32_t node)
 static struct buffer *open_packet(struct peer *peer)
 {
     if (peer->packet.size == 0)
-        buffer_extend(&peer->packet, HEADER_BYTES);
+        memset(buffer_extend(&peer->packet, HEADER_BYTES), 0, HEADER_BYTES);
     return &peer->packet;
 }
 
@@ -167,7 +267,7 @@ static void loop_back(struct task *task)
     struct peer *self = peers_self(peers);
     struct buffer packet = self->packet;
     self->packet = (struct buffer){0};
-    deliver_parcels(peers, peers->self, reader_of(bytes_after(buffer_bytes(&packet), HEADER_BYTES)));
+    take_packet(peers, peers->self, buffer_bytes(&packet), false);
     if (self->packet.data == NULL) {
         self->packet = packet;
         self->packet.size = 0;
@@ -177,38 +277,69 @@ static void loop_back(struct task *task)
     end_congestion(peers, peers->self);
 }
 
+/* Every link must carry something, but only the first shard's heartbeats are passed on. */
+static void send_heartbeats(struct peers *peers)
+{
+    for (uint32_t node = 1; node <= peers->highest; node++) {
+        if (find_peer(peers, node) == NULL)
+            continue;
+        if (peers->shard == 0)
+            tell_every_shard(peers, node, PARCEL_BEAT);
+        greet(peers, &peers->nodes[node]);
+    }
+}
+
 void peers_announce(struct peers *peers)
 {
-    for (uint32_t node = 1; node <= peers->highest; node++)
-        if (find_peer(peers, node) != NULL)
-            greet(peers, &peers->nodes[node]);
+    struct crew *crew = peers->switchboard->crew;
+    const struct peer *self = peers_self(peers);
+    crew->halt(crew);
+    for (size_t shard = 1; shard < crew->count; shard++) {
+        struct peer *copy = peers_self(peers->switchboard->shards[shard]);
+        copy->incarnation = self->incarnation;
+        copy->founding = self->founding;
+        copy->catalog_version = self->catalog_version;
+    }
+    crew->release(crew);
+    send_heartbeats(peers);
 }
 
 static void beat(struct timer *timer)
 {
     struct peers *peers = CONTAINER_OF(timer, struct peers, beat);
     timer_start(timer, BEAT_MS);
-    peers_announce(peers);
+    send_heartbeats(peers);
     for (uint32_t node = 1; node <= peers->highest; node++)
         if (node != peers->self && peers->nodes[node].alive && ++peers->nodes[node].silent_beats > SILENT_BEATS_MAX)
             set_alive(peers, node, false);
 }
 
-void peers_init(struct peers *peers, struct scheduler *scheduler, struct network *network, uint32_t self,
-                const uint32_t *nodes, size_t node_count)
+static uint64_t node_boot(uint64_t boot)
 {
-    *peers = (struct peers){
-        .scheduler = scheduler, .network = network, .handler = {on_packet, on_link_changed, on_writable}, .self = self};
+    return boot - boot_shard(boot);
+}
+
+void peers_init(struct peers *peers, const struct peers_options *options)
+{
+    struct scheduler *scheduler = options->scheduler;
+    *peers = (struct peers){.switchboard = options->switchboard,
+                            .shard = options->shard,
+                            .scheduler = scheduler,
+                            .network = options->network,
+                            .handler = {on_packet, on_link_changed, on_writable},
+                            .self = options->node};
+    options->switchboard->shards[options->shard] = peers;
     STAILQ_INIT(&peers->listeners);
-    for (size_t i = 0; i < node_count; i++) {
-        CHECK(nodes[i] >= 1 && nodes[i] <= NODES_MAX);
-        peers->nodes[nodes[i]].configured = true;
-        peers->highest = MAX(peers->highest, nodes[i]);
+    for (const uint32_t *node = options->nodes; node < options->nodes + options->node_count; node++) {
+        CHECK(*node >= 1 && *node <= NODES_MAX);
+        peers->nodes[*node].configured = true;
+        peers->highest = MAX(peers->highest, *node);
     }
-    CHECK(self <= NODES_MAX && peers->nodes[self].configured);
+    CHECK(peers->self <= NODES_MAX && peers_self(peers)->configured);
     peers_self(peers)->alive = true;
-    peers_self(peers)->boot = platform_random_u64(scheduler->platform) | 1;
-    network->handler = &peers->handler;
+    peers_self(peers)->boot = peers->shard == 0 ? node_boot(platform_random_u64(scheduler->platform) | 0x100)
+                                                : peers_self(options->switchboard->shards[0])->boot;
+    peers->network->handler = &peers->handler;
     task_init(&peers->flush, scheduler, STAGE_FLUSH, flush);
     task_init(&peers->loop_back, scheduler, STAGE_WORK, loop_back);
     timer_init(&peers->beat, scheduler, beat);
@@ -243,12 +374,13 @@ void peers_route(struct peers *peers, enum parcel_type type, struct peer_listene
     peers->by_type[type] = listener;
 }
 
-struct buffer *parcel_begin(struct peers *peers, uint32_t node, enum parcel_type type)
+struct buffer *parcel_begin(struct peers *peers, uint32_t node, uint8_t slot, enum parcel_type type)
 {
     CHECK(node >= 1 && node <= NODES_MAX);
     struct peer *peer = &peers->nodes[node];
     struct buffer *packet = open_packet(peer);
     buffer_put_u8(packet, (uint8_t)type);
+    buffer_put_u8(packet, slot);
     buffer_put_u32(packet, 0);
     peer->parcel_start = packet->size;
     return packet;
@@ -271,7 +403,7 @@ void parcel_end(struct peers *peers, uint32_t node)
 uint32_t peers_find_boot(const struct peers *peers, uint64_t boot)
 {
     for (uint32_t node = 1; node <= peers->highest; node++)
-        if (peers->nodes[node].alive && peers->nodes[node].boot == boot)
+        if (peers->nodes[node].alive && peers->nodes[node].boot == node_boot(boot))
             return node;
     return 0;
 }
@@ -280,7 +412,7 @@ bool peers_boot_is_over(const struct peers *peers, uint64_t boot)
 {
     for (uint32_t node = 1; node <= peers->highest; node++) {
         const struct peer *peer = &peers->nodes[node];
-        if (peer->previous_boot == boot || (peer->boot == boot && peer->refused))
+        if (peer->previous_boot == node_boot(boot) || (peer->boot == node_boot(boot) && peer->refused))
             return true;
     }
     return false;
@@ -296,7 +428,14 @@ bool peers_have_majority(const struct peers *peers)
     return 2 * alive > configured;
 }
 
-uint64_t peers_time_ms(struct peers *peers, uint64_t past_ms)
+/* Seldom written, since every shard reads it for every entry. If two race, either value is true. */
+void peers_note_past(struct peers *peers, uint64_t time_ms)
+{
+    if (time_ms > peers->switchboard->past_ms + CLOCK_SLACK_MS / 10)
+        peers->switchboard->past_ms = time_ms;
+}
+
+uint64_t peers_time_ms(struct peers *peers)
 {
     struct platform *platform = peers->scheduler->platform;
     uint64_t now_ms = scheduler_now_ms(peers->scheduler);
@@ -312,5 +451,5 @@ uint64_t peers_time_ms(struct peers *peers, uint64_t past_ms)
         clocks[at] = clock_ms;
     }
     uint64_t earlier_ms = clocks[(count - 1) / 2];
-    return earlier_ms + CLOCK_SLACK_MS >= past_ms ? earlier_ms : clocks[count / 2];
+    return earlier_ms + CLOCK_SLACK_MS >= peers->switchboard->past_ms ? earlier_ms : clocks[count / 2];
 }

@@ -1,18 +1,25 @@
-/* The other nodes as this one sees them: who is there, what time they make it, and one packet to each per turn.
+/* The other nodes as one shard sees them: who is there, what time they make it, and one packet to each per turn.
  * Every packet is a heartbeat, so groups need none of their own while they sleep.
  *
  *     packet    version: 1 | boot: 8 | incarnation: 8 | founding: 8 | wall clock: 8 | catalog version: 8 | parcel...
- *     parcel    type: 1 | size: 4 | content */
+ *     parcel    type: 1 | slot: 1 | size: 4 | content
+ *
+ * A packet may arrive at any shard of a node, which passes the parcels for other slots on, under the same header. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "base/scheduler.h"
 #include "replication/network.h"
+#include "replication/slots.h"
 
 /* The numbers are on the wire. */
 enum parcel_type {
     PARCEL_RAFT = 1,
     PARCEL_SNAPSHOT_CHUNK = 2,
     PARCEL_SNAPSHOT_ANSWER = 3,
+    PARCEL_BEAT = 4,   /* empty: takes a header to every shard */
+    PARCEL_LINKED = 5, /* empty: one of the sender's links is new, so earlier parcels may have been lost */
     /* The broker's, which this part only carries. */
     PARCEL_TO_LEADER = 16,
     PARCEL_TO_GATEWAY = 17,
@@ -39,7 +46,7 @@ struct peer_listener {
 /* This node has an entry too, which is always alive. */
 struct peer {
     bool configured, alive;
-    uint64_t boot; /* drawn at each start; 0 if it was never heard */
+    uint64_t boot; /* drawn at each start, with 0 for its lowest byte; 0 if it was never heard */
     uint64_t previous_boot;
     uint64_t incarnation;
     uint64_t founding; /* tells clusters apart that share a configuration; 0 before it belongs to one */
@@ -52,7 +59,17 @@ struct peer {
     size_t parcel_start;
 };
 
+/* What the shards of a node share. */
+struct switchboard {
+    struct crew *crew;
+    struct peers *shards[CREW_MAX];
+    atomic_uint_fast64_t past_ms; /* about the latest time in any log */
+};
+
 struct peers {
+    struct switchboard *switchboard;
+    uint8_t shard;
+    atomic_size_t passed_bytes; /* on their way here from other shards */
     struct scheduler *scheduler;
     struct network *network;
     struct network_handler handler;
@@ -64,8 +81,17 @@ struct peers {
     struct task flush, loop_back;
 };
 
-void peers_init(struct peers *peers, struct scheduler *scheduler, struct network *network, uint32_t self,
-                const uint32_t *nodes, size_t node_count);
+struct peers_options {
+    struct switchboard *switchboard;
+    uint8_t shard; /* they are made in order */
+    struct scheduler *scheduler;
+    struct network *network;
+    uint32_t node;
+    const uint32_t *nodes;
+    size_t node_count;
+};
+
+void peers_init(struct peers *peers, const struct peers_options *options);
 /* Nothing is delivered after this. */
 void peers_stop(struct peers *peers);
 void peers_free(struct peers *peers);
@@ -84,14 +110,24 @@ static inline bool peers_is_alive(const struct peers *peers, uint32_t node)
     return node <= NODES_MAX && peers->nodes[node].alive;
 }
 
-/* Write the parcel's content to the buffer, then end it. A parcel to this node arrives later in the same turn. */
-struct buffer *parcel_begin(struct peers *peers, uint32_t node, enum parcel_type type);
-void parcel_end(struct peers *peers, uint32_t node);
-/* Tells every peer now of a change to this node's entry. */
-void peers_announce(struct peers *peers);
+static inline bool peers_has_slot(const struct peers *peers, uint8_t slot)
+{
+    return slot_shard(slot, peers->switchboard->crew) == peers->shard;
+}
 
+/* Write the parcel's content to the buffer, then end it. A parcel to this shard arrives later in the same turn. */
+struct buffer *parcel_begin(struct peers *peers, uint32_t node, uint8_t slot, enum parcel_type type);
+void parcel_end(struct peers *peers, uint32_t node);
+/* On the first shard: tells the other shards and every peer of a change to this node's entry. */
+void peers_announce(struct peers *peers);
 /* While true, hold bulk data back; PEER_WRITABLE follows. */
 bool peers_is_congested(struct peers *peers, uint32_t node);
+/* A shard's own boot is its node's, with the shard's number for the lowest byte. These take either kind. */
+static inline uint8_t boot_shard(uint64_t boot)
+{
+    return (uint8_t)boot;
+}
+
 /* The live node that is in this boot, or 0. */
 uint32_t peers_find_boot(const struct peers *peers, uint64_t boot);
 /* That process is known to be gone, not merely silent. */
@@ -99,5 +135,6 @@ bool peers_boot_is_over(const struct peers *peers, uint64_t boot);
 bool peers_have_majority(const struct peers *peers);
 
 /* The median of the nodes' wall clocks, which one wrong clock cannot move. Between two middle clocks it takes the
- * earlier, unless that is behind `past_ms`, a time known to have passed. */
-uint64_t peers_time_ms(struct peers *peers, uint64_t past_ms);
+ * earlier, unless that is behind a time that is known to have passed. */
+uint64_t peers_time_ms(struct peers *peers);
+void peers_note_past(struct peers *peers, uint64_t time_ms);

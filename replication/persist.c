@@ -79,7 +79,7 @@ static void release_held_notes(struct group *group)
 {
     for (struct reader reader = reader_of(buffer_bytes(&group->held)); reader_has_more(&reader);) {
         uint32_t node = reader_varint32(&reader);
-        buffer_put(parcel_begin(&group->host->peers, node, PARCEL_RAFT), reader_sized(&reader));
+        buffer_put(group_parcel_begin(group, node, PARCEL_RAFT), reader_sized(&reader));
         parcel_end(&group->host->peers, node);
     }
     buffer_free(&group->held);
@@ -136,7 +136,7 @@ void persist_create(struct group *group, uint64_t replica, const struct members 
         position_copy(&consensus->applied, &(struct position){1, 1, *founders, 1});
         log_reset(&consensus->log, 1, 1);
     }
-    group->store = host_new_store(group->host);
+    group->store = host_new_store(group->host, group->id);
     group->record_dirty = true;
     persist_checkpoint(group, writer_batch(&group->host->writer));
 }

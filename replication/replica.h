@@ -101,6 +101,7 @@ struct group *group_new(struct host *host, uint32_t id);
 void group_free(struct group *group);
 void group_receive(struct group *group, uint32_t node, const struct raft_note *note);
 void group_peer_changed(struct group *group, uint32_t node, enum peer_event event);
+struct buffer *group_parcel_begin(struct group *group, uint32_t node, enum parcel_type type);
 void group_send(struct group *group, uint32_t node, const struct raft_note *note);
 /* Every call into consensus stands between these two. */
 struct consensus *group_enter(struct group *group);

@@ -38,7 +38,7 @@ static void send_chunk(struct outgoing_snapshot *snapshot)
     struct group *group = feed->group;
     struct peers *peers = &group->host->peers;
     timer_start(&snapshot->resend, RESEND_MS);
-    struct buffer *parcel = parcel_begin(peers, feed->member.node, PARCEL_SNAPSHOT_CHUNK);
+    struct buffer *parcel = group_parcel_begin(group, feed->member.node, PARCEL_SNAPSHOT_CHUNK);
     buffer_put_varint(parcel, group->id);
     buffer_put_varint(parcel, group->consensus.replica);
     buffer_put_varint(parcel, feed->member.replica);
@@ -155,7 +155,7 @@ void snapshot_receive_answer(struct group *group, struct reader reader)
 
 static void answer(struct group *group, uint32_t node, uint64_t transfer, uint64_t number, bool accepted)
 {
-    struct buffer *parcel = parcel_begin(&group->host->peers, node, PARCEL_SNAPSHOT_ANSWER);
+    struct buffer *parcel = group_parcel_begin(group, node, PARCEL_SNAPSHOT_ANSWER);
     buffer_put_varint(parcel, group->id);
     buffer_put_varint(parcel, group->consensus.replica);
     buffer_put_u64(parcel, transfer);
@@ -203,7 +203,7 @@ static void start_staging(struct group *group, struct member leader, uint64_t tr
     *snapshot = (struct incoming_snapshot){.group = group,
                                            .leader = leader,
                                            .transfer = transfer,
-                                           .store = host_new_store(group->host),
+                                           .store = host_new_store(group->host, group->id),
                                            .write.done = on_chunk_written};
     timer_init(&snapshot->abandon, group->host->scheduler, on_abandon);
     struct storage_key key = staging_key(snapshot->store);

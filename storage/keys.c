@@ -23,6 +23,13 @@ struct storage_key fact_key(enum node_fact fact)
     return (struct storage_key){{AREA_FACT, (uint8_t)fact}, 2};
 }
 
+struct storage_key counters_key(uint8_t slot)
+{
+    struct storage_key key = fact_key(FACT_COUNTERS);
+    key.data[key.size++] = slot;
+    return key;
+}
+
 struct storage_key replica_key(uint32_t group)
 {
     struct storage_key key = {{AREA_REPLICA}, 5};

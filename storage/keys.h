@@ -2,6 +2,7 @@
  * state is kept, so that a snapshot is staged beside the old copy and takes its place with one small write.
  *
  *     STORAGE_STATE   0 | name                      facts about the node
+ *                     0 | 'c' | slot: 1             how many stores a slot has had, and its last replica
  *                     1 | group: 4                  a replica: its id, store, term and vote
  *                     2 | store: 8                  a store that is being staged, and is dropped after a crash
  *                     3 | store: 8 | 0              the checkpoint: how far the records have been applied
@@ -28,6 +29,7 @@ static inline struct bytes storage_key_bytes(const struct storage_key *key)
 }
 
 struct storage_key fact_key(enum node_fact fact);
+struct storage_key counters_key(uint8_t slot);
 struct storage_key replica_key(uint32_t group);
 struct storage_key staging_key(uint64_t store);
 struct storage_key checkpoint_key(uint64_t store);

@@ -1,5 +1,6 @@
 #include "storage/rocks.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <rocksdb/c.h>
@@ -15,7 +16,7 @@ enum { BLOCK_CACHE_BYTES = 32 * 1024 * 1024, BLOOM_BITS_PER_KEY = 10 };
 static const char DATABASE_OPTIONS[] =
     "wal_recovery_mode=kTolerateCorruptedTailRecords;max_total_wal_size=128M;"
     "create_if_missing=true;create_missing_column_families=true;max_open_files=1024;max_background_jobs=3;"
-    "allow_concurrent_memtable_write=false;avoid_unnecessary_blocking_io=true;"
+    "enable_write_thread_adaptive_yield=false;allow_concurrent_memtable_write=false;avoid_unnecessary_blocking_io=true;"
     "keep_log_file_num=4;max_log_file_size=4M;stats_dump_period_sec=0;max_manifest_file_size=32M";
 
 static const struct {
@@ -30,14 +31,20 @@ static const struct {
                                 "level_compaction_dynamic_level_bytes=true"},
 };
 
+struct database {
+    size_t users;
+    int directory_lock;
+    rocksdb_t *handle;
+    rocksdb_column_family_handle_t *families[STORAGE_SPACE_COUNT];
+    struct reclaimer reclaimer;
+};
+
+/* One loop's way to it. */
 struct rocks {
     struct storage storage;
     struct loop *loop;
-    int directory_lock;
-    rocksdb_t *database;
-    rocksdb_column_family_handle_t *families[STORAGE_SPACE_COUNT];
+    struct database *database;
     size_t jobs_running, views_open;
-    struct reclaimer reclaimer;
 
     /* Writes have a thread of their own, so that a commit never waits behind reads. The write belongs to that thread
      * from `write_wanted` until `write_finished`. */
@@ -93,8 +100,8 @@ static enum status get_with(struct storage *storage, rocksdb_readoptions_t *opti
 {
     struct rocks *rocks = rocks_of(storage);
     char *complaint = NULL;
-    rocksdb_pinnableslice_t *found =
-        rocksdb_get_pinned_cf(rocks->database, options, rocks->families[space], chars(key), key.size, &complaint);
+    rocksdb_pinnableslice_t *found = rocksdb_get_pinned_cf(
+        rocks->database->handle, options, rocks->database->families[space], chars(key), key.size, &complaint);
     rocksdb_readoptions_destroy(options);
     if (complaint != NULL)
         return take_complaint(complaint, error);
@@ -131,7 +138,8 @@ static enum status scan(struct storage *storage, struct storage_view *view, enum
     rocksdb_readoptions_t *options = new_read_options(view);
     /* Without the bound, the end of a range would walk over every tombstone that follows it. */
     rocksdb_readoptions_set_iterate_upper_bound(options, chars(to), to.size);
-    rocksdb_iterator_t *iterator = rocksdb_create_iterator_cf(rocks->database, options, rocks->families[space]);
+    rocksdb_iterator_t *iterator =
+        rocksdb_create_iterator_cf(rocks->database->handle, options, rocks->database->families[space]);
     for (rocksdb_iter_seek(iterator, chars(from), from.size); rocksdb_iter_valid(iterator);
          rocksdb_iter_next(iterator)) {
         struct bytes key, value;
@@ -151,14 +159,14 @@ static struct storage_view *open_view(struct storage *storage)
 {
     struct rocks *rocks = rocks_of(storage);
     rocks->views_open++;
-    return (struct storage_view *)rocksdb_create_snapshot(rocks->database);
+    return (struct storage_view *)rocksdb_create_snapshot(rocks->database->handle);
 }
 
 static void close_view(struct storage *storage, struct storage_view *view)
 {
     struct rocks *rocks = rocks_of(storage);
     rocks->views_open--;
-    rocksdb_release_snapshot(rocks->database, (const rocksdb_snapshot_t *)view);
+    rocksdb_release_snapshot(rocks->database->handle, (const rocksdb_snapshot_t *)view);
 }
 
 static void work_on_job(uv_work_t *work)
@@ -190,9 +198,9 @@ static void translate_batch(struct rocks *rocks, const struct storage_batch *bat
 {
     struct change change;
     for (size_t position = 0; batch_next(batch, &position, &change);) {
-        rocksdb_column_family_handle_t *family = rocks->families[change.space];
+        rocksdb_column_family_handle_t *family = rocks->database->families[change.space];
         const char *key = chars(change.key), *value = chars(change.value);
-        reclaimer_count(&rocks->reclaimer, &change);
+        reclaimer_count(&rocks->database->reclaimer, &change);
         switch (change.kind) {
         case CHANGE_PUT:
             rocksdb_writebatch_put_cf(native, family, key, change.key.size, value, change.value.size);
@@ -210,13 +218,14 @@ static void translate_batch(struct rocks *rocks, const struct storage_batch *bat
 static void write_until_closed(void *argument)
 {
     struct rocks *rocks = argument;
+    pthread_setname_np(pthread_self(), "raftbus:writer");
     rocksdb_writebatch_t *native = rocksdb_writebatch_create();
     rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
     for (uv_sem_wait(&rocks->write_wanted); rocks->write.batch != NULL; uv_sem_wait(&rocks->write_wanted)) {
         translate_batch(rocks, rocks->write.batch, native);
         rocksdb_writeoptions_set_sync(options, rocks->write.batch->sync);
         char *complaint = NULL;
-        rocksdb_write(rocks->database, options, native, &complaint);
+        rocksdb_write(rocks->database->handle, options, native, &complaint);
         rocks->write.outcome.code = take_complaint(complaint, &rocks->write.outcome);
         uv_sem_post(&rocks->write_finished);
         uv_async_send(&rocks->wake_loop);
@@ -274,7 +283,7 @@ static rocksdb_options_t *new_family_options(enum storage_space space, rocksdb_c
     return options;
 }
 
-static enum status open_database(struct rocks *rocks, const char *directory, struct error *error)
+static enum status open_database(struct database *database, const char *directory, struct error *error)
 {
     rocksdb_cache_t *cache = rocksdb_cache_create_lru(BLOCK_CACHE_BYTES);
     rocksdb_options_t *options = new_options(DATABASE_OPTIONS), *family_options[STORAGE_SPACE_COUNT];
@@ -284,9 +293,9 @@ static enum status open_database(struct rocks *rocks, const char *directory, str
         family_options[space] = new_family_options(space, cache);
     }
     char *complaint = NULL;
-    rocks->database =
+    database->handle =
         rocksdb_open_column_families(options, directory, STORAGE_SPACE_COUNT, names,
-                                     (const rocksdb_options_t *const *)family_options, rocks->families, &complaint);
+                                     (const rocksdb_options_t *const *)family_options, database->families, &complaint);
     for (enum storage_space space = 0; space < STORAGE_SPACE_COUNT; space++)
         rocksdb_options_destroy(family_options[space]);
     rocksdb_options_destroy(options);
@@ -294,27 +303,50 @@ static enum status open_database(struct rocks *rocks, const char *directory, str
     return take_complaint(complaint, error);
 }
 
+static struct storage *attach(struct database *database, struct loop *loop)
+{
+    struct rocks *rocks = NEW(struct rocks);
+    rocks->storage = (struct storage){get, scan, get_cached, open_view, close_view, run, start_write};
+    rocks->loop = loop;
+    rocks->database = database;
+    database->users++;
+    CHECK(uv_sem_init(&rocks->write_wanted, 0) == 0 && uv_sem_init(&rocks->write_finished, 0) == 0);
+    CHECK(uv_async_init(&loop->uv, &rocks->wake_loop, finish_write) == 0);
+    rocks->wake_loop.data = rocks;
+    CHECK(uv_thread_create(&rocks->writer, write_until_closed, rocks) == 0);
+    return &rocks->storage;
+}
+
 enum status rocks_open(struct loop *loop, const char *directory, struct storage **storage, struct error *error)
 {
     int lock;
     if (directory_make(directory, error) != RB_OK || directory_lock(directory, &lock, error) != RB_OK)
         return error->code;
-    struct rocks *rocks = NEW(struct rocks);
-    if (open_database(rocks, directory, error) != RB_OK) {
-        free(rocks);
+    struct database *database = NEW(struct database);
+    if (open_database(database, directory, error) != RB_OK) {
+        free(database);
         close(lock);
         return error_wrap(error, "cannot open the data in %s", directory);
     }
-    rocks->storage = (struct storage){get, scan, get_cached, open_view, close_view, run, start_write};
-    rocks->loop = loop;
-    rocks->directory_lock = lock;
-    CHECK(uv_sem_init(&rocks->write_wanted, 0) == 0 && uv_sem_init(&rocks->write_finished, 0) == 0);
-    CHECK(uv_async_init(&loop->uv, &rocks->wake_loop, finish_write) == 0);
-    rocks->wake_loop.data = rocks;
-    reclaimer_start(&rocks->reclaimer, rocks->database, rocks->families);
-    CHECK(uv_thread_create(&rocks->writer, write_until_closed, rocks) == 0);
-    *storage = &rocks->storage;
+    database->directory_lock = lock;
+    reclaimer_start(&database->reclaimer, database->handle, database->families);
+    *storage = attach(database, loop);
     return RB_OK;
+}
+
+struct storage *rocks_share(struct storage *storage, struct loop *loop)
+{
+    return attach(rocks_of(storage)->database, loop);
+}
+
+static void close_database(struct database *database)
+{
+    reclaimer_stop(&database->reclaimer);
+    for (enum storage_space space = 0; space < STORAGE_SPACE_COUNT; space++)
+        rocksdb_column_family_handle_destroy(database->families[space]);
+    rocksdb_close(database->handle);
+    close(database->directory_lock);
+    free(database);
 }
 
 static void release(uv_handle_t *wake_loop)
@@ -330,13 +362,9 @@ void rocks_close(struct storage *storage)
     CHECK(rocks->views_open == 0);
     uv_sem_post(&rocks->write_wanted);
     uv_thread_join(&rocks->writer);
-    reclaimer_stop(&rocks->reclaimer);
     uv_sem_destroy(&rocks->write_wanted);
     uv_sem_destroy(&rocks->write_finished);
-
-    for (enum storage_space space = 0; space < STORAGE_SPACE_COUNT; space++)
-        rocksdb_column_family_handle_destroy(rocks->families[space]);
-    rocksdb_close(rocks->database);
-    close(rocks->directory_lock);
+    if (--rocks->database->users == 0)
+        close_database(rocks->database);
     uv_close((uv_handle_t *)&rocks->wake_loop, release);
 }

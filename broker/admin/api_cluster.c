@@ -21,6 +21,7 @@ static void reply_with_survey(struct exchange *exchange)
         json_set_number(node, "id", report->node);
         json_set_flag(node, "reachable", report->reachable);
         json_set_flag(node, "admitted", report->admitted);
+        json_set_number(node, "shards", report->shards);
         json_set_number(node, "replicas", report->replicas);
         json_set_number(node, "leaders", report->leaders);
         json_set_number(node, "leaders_degraded", report->leaders_degraded);

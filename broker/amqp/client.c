@@ -206,6 +206,6 @@ void amqp_client_serve(struct gateway *gateway, struct transport *transport)
     timer_init(&client->tick, gateway_scheduler(gateway), tick);
     task_init(&client->turn, gateway_scheduler(gateway), STAGE_FLUSH, take_turn);
     credentials_init(client);
-    catalog_watch(gateway_catalog(gateway), &client->watcher);
+    gateway_watch_catalog(gateway, &client->watcher);
     transport->handler = &client->handler;
 }

@@ -3,9 +3,9 @@
 #include "broker/catalog/edit.h"
 #include "broker/model/names.h"
 
-void catalog_watch(struct catalog *catalog, struct catalog_watcher *watcher)
+void catalog_watch(struct catalog_watchers *watchers, struct catalog_watcher *watcher)
 {
-    LIST_INSERT_HEAD(&catalog->watchers, watcher, link);
+    LIST_INSERT_HEAD(watchers, watcher, link);
 }
 
 void catalog_unwatch(struct catalog_watcher *watcher)
@@ -13,10 +13,10 @@ void catalog_unwatch(struct catalog_watcher *watcher)
     LIST_REMOVE(watcher, link);
 }
 
-void catalog_notify(struct catalog *catalog, uint64_t entity)
+void catalog_notify(struct catalog_watchers *watchers, uint64_t entity)
 {
     struct catalog_watcher *watcher, *following;
-    LIST_FOREACH_SAFE (watcher, &catalog->watchers, link, following)
+    LIST_FOREACH_SAFE (watcher, watchers, link, following)
         watcher->changed(watcher, entity);
 }
 

@@ -106,6 +106,12 @@ struct catalog_watcher {
     LIST_ENTRY(catalog_watcher) link;
 };
 
+LIST_HEAD(catalog_watchers, catalog_watcher);
+
+void catalog_watch(struct catalog_watchers *watchers, struct catalog_watcher *watcher);
+void catalog_unwatch(struct catalog_watcher *watcher);
+void catalog_notify(struct catalog_watchers *watchers, uint64_t entity);
+
 struct catalog {
     uint64_t version;       /* rises with every change; 0 until the first */
     struct members members; /* the admitted nodes, each with its replica of the catalog */
@@ -113,11 +119,8 @@ struct catalog {
     uint32_t last_group;
     struct name_space *namespaces;
     struct entity *entities;
-    LIST_HEAD(, catalog_watcher) watchers;
+    struct catalog_watchers watchers;
 };
-
-void catalog_watch(struct catalog *catalog, struct catalog_watcher *watcher);
-void catalog_unwatch(struct catalog_watcher *watcher);
 
 /* NULL if there is none. */
 const struct name_space *catalog_namespace(const struct catalog *catalog, uint64_t id);

@@ -26,5 +26,3 @@ void catalog_remove_subscription(struct catalog *catalog, struct entity *topic, 
 void catalog_remove_rule(struct entity *topic, struct subscription *subscription, struct stored_rule *rule);
 /* Keeps the watchers. */
 void catalog_clear(struct catalog *catalog);
-
-void catalog_notify(struct catalog *catalog, uint64_t entity);

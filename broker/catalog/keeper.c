@@ -4,6 +4,8 @@
 #include "broker/catalog/machine.h"
 #include "broker/catalog/records.h"
 
+enum { CATCH_UP_POLL_MS = 10 };
+
 const struct members *keeper_members(const struct keeper *keeper)
 {
     return keeper->catalog.version > 0 ? &keeper->catalog.members : &keeper->founders;
@@ -56,25 +58,52 @@ static bool has_general_change(struct bytes changed)
     return false;
 }
 
+void keeper_begin_change(struct keeper *keeper)
+{
+    struct crew *crew = keeper->service.host->peers.switchboard->crew;
+    if (!keeper->changing)
+        crew->halt(crew);
+    keeper->changing = true;
+}
+
+static void end_change(struct keeper *keeper)
+{
+    struct crew *crew = keeper->service.host->peers.switchboard->crew;
+    if (keeper->changing)
+        crew->release(crew);
+    keeper->changing = false;
+}
+
+/* A replica can find that it is current without applying anything, so this is also polled. */
+static void check_caught_up(struct timer *timer)
+{
+    struct keeper *keeper = CONTAINER_OF(timer, struct keeper, catch_up);
+    if (group_is_caught_up(keeper->service.group))
+        keeper->caught_up = true;
+    else if (!keeper->caught_up)
+        timer_start(timer, CATCH_UP_POLL_MS);
+}
+
 /* Peers hear of the new version after the watchers, so by then this node's partitions obey it. */
 static void publish(struct service *service)
 {
     struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
-    keeper->caught_up |= group_is_caught_up(service->group);
+    check_caught_up(&keeper->catch_up);
     struct buffer changed = keeper->changed;
     keeper->changed = (struct buffer){0};
     if (has_general_change(buffer_bytes(&changed))) {
         group_set_target(service->group, keeper_members(keeper));
-        catalog_notify(&keeper->catalog, 0);
+        catalog_notify(&keeper->catalog.watchers, 0);
     } else {
         for (struct reader reader = reader_of(buffer_bytes(&changed)); reader_has_more(&reader);)
-            catalog_notify(&keeper->catalog, reader_u64(&reader));
+            catalog_notify(&keeper->catalog.watchers, reader_u64(&reader));
     }
     if (changed.size > 0) {
         peers_self(&service->host->peers)->catalog_version = keeper->catalog.version;
         peers_announce(&service->host->peers);
     }
     buffer_free(&changed);
+    end_change(keeper);
 }
 
 static void load(struct state *state, void *context)
@@ -85,6 +114,7 @@ static void load(struct state *state, void *context)
 static void reload(struct service *service)
 {
     struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
+    keeper_begin_change(keeper);
     CHECK(state_query(group_state(service->group), load, &keeper->catalog));
     buffer_put_u64(&keeper->changed, 0);
     publish(service);
@@ -93,14 +123,17 @@ static void reload(struct service *service)
 enum status keeper_start(struct keeper *keeper, struct host *host, struct group *group, const struct members *founders,
                          struct error *error)
 {
-    members_copy(&keeper->founders, founders);
     keeper->service =
         (struct service){.class = &CATALOG_MACHINE, .review = review, .progressed = publish, .restored = reload};
+    timer_init(&keeper->catch_up, host->scheduler, check_caught_up);
+    enum status status = service_start(&keeper->service, host, group, true, error);
+    keeper_begin_change(keeper);
+    members_copy(&keeper->founders, founders);
     keeper->started = true;
-    if (service_start(&keeper->service, host, group, true, error) != RB_OK)
-        return error->code;
-    reload(&keeper->service);
-    return RB_OK;
+    if (status == RB_OK)
+        reload(&keeper->service);
+    end_change(keeper);
+    return status;
 }
 
 void keeper_free(struct keeper *keeper)
@@ -108,6 +141,7 @@ void keeper_free(struct keeper *keeper)
     if (keeper->started)
         service_stop(&keeper->service);
     keeper->started = false;
+    timer_stop(&keeper->catch_up);
     catalog_clear(&keeper->catalog);
     members_free(&keeper->founders);
     buffer_free(&keeper->changed);
@@ -115,12 +149,10 @@ void keeper_free(struct keeper *keeper)
 
 /* A change is acknowledged only when every node that could be reached has it, so a node that reaches a majority and
  * knows of no newer version has missed nothing. But after a restart all may have gone back to an older checkpoint. */
-bool keeper_is_current(struct keeper *keeper)
+bool keeper_is_current(const struct keeper *keeper, const struct peers *peers)
 {
     if (!keeper->started || keeper->catalog.version == 0)
         return false;
-    const struct peers *peers = &keeper->service.host->peers;
-    keeper->caught_up |= group_is_caught_up(keeper->service.group);
     for (uint32_t node = 1; node <= peers->highest; node++)
         if (peers->nodes[node].alive && peers->nodes[node].catalog_version > keeper->catalog.version)
             return false;

@@ -1,5 +1,8 @@
 /* Runs the catalog's state machine on this node, and keeps the node's copy of the catalog. The state is resident, so
- * a command is never run twice and may change the copy as it goes. */
+ * a command is never run twice and may change the copy as it goes.
+ *
+ * It runs on the first shard. Every shard reads the copy without a lock, because it changes only while the others are
+ * halted, and their watchers are told before they go on. */
 #pragma once
 
 #include "broker/catalog/catalog.h"
@@ -9,7 +12,9 @@ struct keeper {
     struct service service;
     struct catalog catalog;
     struct members founders;
-    bool started, caught_up;
+    bool started, changing;
+    atomic_bool caught_up;
+    struct timer catch_up;
 
     struct buffer changed; /* entities' ids, or 0, of which the watchers have yet to be told */
     uint64_t proposed_incarnations[NODES_MAX + 1];
@@ -21,7 +26,10 @@ enum status keeper_start(struct keeper *keeper, struct host *host, struct group 
 /* Before the host stops. */
 void keeper_free(struct keeper *keeper);
 
-/* See `gateway_catalog_is_current`. */
-bool keeper_is_current(struct keeper *keeper);
+/* Halts the other shards until the watchers have been told, at the end of this run of commands. */
+void keeper_begin_change(struct keeper *keeper);
+
+/* On any shard, with its peers. See `gateway_catalog_is_current`. */
+bool keeper_is_current(const struct keeper *keeper, const struct peers *peers);
 /* The catalog's members or, until it has any, the founders. */
 const struct members *keeper_members(const struct keeper *keeper);

@@ -33,6 +33,7 @@ static enum status request(struct step *step, uint8_t operation, struct reader *
     if (operation >= ARRAY_LENGTH(changes))
         return error_set(error, RB_UNSUPPORTED, "change %d is not known", operation);
     struct keeper *keeper = keeper_of(step);
+    keeper_begin_change(keeper);
     struct change_context change = {.step = step,
                                     .state = step->state,
                                     .catalog = &keeper->catalog,
@@ -91,6 +92,7 @@ static void admit(struct step *step, struct catalog *catalog, uint32_t node, uin
 static void configure(struct step *step, struct reader *reader)
 {
     struct catalog *catalog = &keeper_of(step)->catalog;
+    keeper_begin_change(keeper_of(step));
     uint8_t change = reader_u8(reader);
     if (change == MEMBERSHIP_ADMIT) {
         uint32_t node = reader_varint32(reader);

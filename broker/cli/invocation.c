@@ -8,7 +8,7 @@ const struct option_definition OPTIONS[OPTION_COUNT] = {
     [OPTION_CONFIG] = {"config", "FILE", "the node's configuration (required)"},
     [OPTION_DIR] = {"dir", "DIR", "where data and keys are kept from run to run (default .dev)"},
     [OPTION_PORT] = {"port", "P", "the cluster's port, with the nodes' up to P+99; 0 picks free ones (default 5672)"},
-    [OPTION_NODES] = {"nodes", "N", "1, 3 or 5 (default 3, or as many as DIR holds)"},
+    [OPTION_NODES] = {"nodes", "N", "1, 3, 5 or 7 (default 3, or as many as DIR holds)"},
     [OPTION_QUEUE] = {"queue", "NAME", "create this queue if it is missing; may be repeated"},
     [OPTION_SET] = {"set", "KEY=VALUE", "add a setting to every node's configuration; may be repeated"},
     [OPTION_PARTITIONED] = {"partitioned", NULL, "the same as --partitions 16"},

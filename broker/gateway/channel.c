@@ -69,10 +69,12 @@ static void finish_request(struct channel *channel, struct request *request, con
 
 static struct buffer *ask_begin(struct channel *channel, uint32_t node, enum to_leader kind)
 {
-    struct buffer *parcel = parcel_begin(channel->gateway->peers, node, PARCEL_TO_LEADER);
+    struct peers *peers = channel->gateway->peers;
+    struct buffer *parcel = parcel_begin(peers, node, slot_of_group(channel->group), PARCEL_TO_LEADER);
     buffer_put_varint(parcel, channel->group);
     buffer_put_u8(parcel, (uint8_t)kind);
     buffer_put_varint(parcel, channel->registration);
+    buffer_put_u8(parcel, peers->shard);
     return parcel;
 }
 
@@ -413,6 +415,7 @@ struct channel *channel_to(struct gateway *gateway, uint32_t group)
     channel = NEW(struct channel);
     channel->gateway = gateway;
     channel->group = group;
+    channel->nonce = peers_self(gateway->peers)->boot >> 32; /* An answer to an earlier boot must not match. */
     TAILQ_INIT(&channel->requests);
     task_init(&channel->flush, gateway->scheduler, STAGE_REQUEST, flush);
     timer_init(&channel->check, gateway->scheduler, check);

@@ -33,6 +33,7 @@ struct gateway {
     struct channel *channels;
     struct peer_listener listener;
     struct catalog_watcher watcher;
+    struct catalog_watchers watchers; /* this shard's */
     struct waiters refused, for_room, for_catalog;
     struct task wake;
     struct timer poll;

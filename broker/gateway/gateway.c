@@ -13,15 +13,19 @@ struct catalog *gateway_catalog(struct gateway *gateway)
     return &gateway->keeper->catalog;
 }
 
+void gateway_watch_catalog(struct gateway *gateway, struct catalog_watcher *watcher)
+{
+    catalog_watch(&gateway->watchers, watcher);
+}
+
 uint64_t gateway_time_ms(struct gateway *gateway)
 {
-    const struct keeper *keeper = gateway->keeper;
-    return keeper->started ? group_time_ms(keeper->service.group) : peers_time_ms(gateway->peers, 0);
+    return peers_time_ms(gateway->peers);
 }
 
 bool gateway_catalog_is_current(struct gateway *gateway)
 {
-    return keeper_is_current(gateway->keeper);
+    return keeper_is_current(gateway->keeper, gateway->peers);
 }
 
 bool gateway_has_room(struct gateway *gateway)
@@ -160,6 +164,7 @@ static void close_if_deleted(struct gateway *gateway, uint32_t group)
 static void on_catalog_changed(struct catalog_watcher *watcher, uint64_t entity)
 {
     struct gateway *gateway = CONTAINER_OF(watcher, struct gateway, watcher);
+    catalog_notify(&gateway->watchers, entity);
     task_queue(&gateway->wake);
     if (entity != 0) {
         for (uint32_t index = 0; index < PARTITIONS_MAX; index++)
@@ -207,7 +212,7 @@ void gateway_init(struct gateway *gateway, struct peers *peers, struct keeper *k
     timer_init(&gateway->poll, gateway->scheduler, on_poll);
     peers_listen(peers, &gateway->listener);
     peers_route(peers, PARCEL_TO_GATEWAY, &gateway->listener);
-    catalog_watch(&keeper->catalog, &gateway->watcher);
+    catalog_watch(&keeper->catalog.watchers, &gateway->watcher);
 }
 
 static void forget_waiters(struct waiters *waiters)

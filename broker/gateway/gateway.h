@@ -12,6 +12,8 @@ struct gateway;
 
 struct scheduler *gateway_scheduler(struct gateway *gateway);
 struct catalog *gateway_catalog(struct gateway *gateway);
+/* Until `catalog_unwatch`. */
+void gateway_watch_catalog(struct gateway *gateway, struct catalog_watcher *watcher);
 /* Unix time as the cluster agrees on it. Use it, not the wall clock, to judge a token's expiry. */
 uint64_t gateway_time_ms(struct gateway *gateway);
 

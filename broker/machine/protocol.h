@@ -8,7 +8,8 @@
  * After any doubt (an election, a lost link, a gap) the gateway sends SYNC to every node. The leader commits it,
  * answers SYNCED, and repeats the unconfirmed outputs; the gateway then repeats the requests that were not applied.
  *
- * Every parcel starts with   group | kind: 1 | registration   and goes on as shown. */
+ * Every parcel starts with   group | kind: 1 | registration,   a gateway's then has   its shard: 1,   and each goes on
+ * as shown. */
 #pragma once
 
 enum to_leader {
@@ -18,7 +19,7 @@ enum to_leader {
 };
 
 enum to_gateway {
-    TELL_LEADER = 1,     /* term; to every node, on taking over */
+    TELL_LEADER = 1,     /* term; to every gateway, on taking over */
     TELL_NOT_LEADER = 2, /* or, a leader with which the gateway has not synced */
     TELL_ENDED = 3,      /* the registration is over, and what was sent under it may or may not have happened */
     TELL_SYNCED = 4,     /* term | nonce | requests applied */

@@ -35,23 +35,34 @@ struct buffer *service_command_begin(struct service *service, enum command_kind 
     return command;
 }
 
-static struct buffer *tell_begin(struct peers *peers, uint32_t node, uint32_t group, enum to_gateway kind,
+/* Where a gateway is. */
+struct whereabouts {
+    uint32_t node; /* 0 while it is out of touch */
+    uint8_t shard;
+};
+
+static struct whereabouts find_gateway(const struct peers *peers, uint64_t boot)
+{
+    return (struct whereabouts){peers_find_boot(peers, boot), boot_shard(boot)};
+}
+
+static struct buffer *tell_begin(struct peers *peers, struct whereabouts to, uint32_t group, enum to_gateway kind,
                                  uint32_t registration)
 {
-    struct buffer *parcel = parcel_begin(peers, node, PARCEL_TO_GATEWAY);
+    struct buffer *parcel = parcel_begin(peers, to.node, to.shard, PARCEL_TO_GATEWAY);
     buffer_put_varint(parcel, group);
     buffer_put_u8(parcel, (uint8_t)kind);
     buffer_put_varint(parcel, registration);
     return parcel;
 }
 
-static void tell_numbers(struct service *service, uint32_t node, enum to_gateway kind, uint32_t registration,
+static void tell_numbers(struct service *service, struct whereabouts to, enum to_gateway kind, uint32_t registration,
                          const uint64_t *numbers, size_t count)
 {
-    struct buffer *parcel = tell_begin(&service->host->peers, node, group_id(service->group), kind, registration);
+    struct buffer *parcel = tell_begin(&service->host->peers, to, group_id(service->group), kind, registration);
     for (size_t i = 0; i < count; i++)
         buffer_put_varint(parcel, numbers[i]);
-    parcel_end(&service->host->peers, node);
+    parcel_end(&service->host->peers, to.node);
 }
 
 static struct outlet *find_outlet(struct service *service, uint32_t registration)
@@ -113,36 +124,36 @@ static uint64_t review_presence(struct service *service, struct outlet *outlet, 
 
 /* Each output is read whole before its parcel is begun, as reading may abandon the query. */
 static void send_outputs(struct service *service, struct state *state, struct outlet *outlet,
-                         const struct registration *registration, uint32_t node)
+                         const struct registration *registration, struct whereabouts to)
 {
     struct peers *peers = &service->host->peers;
     outlet->sent_output = MAX(outlet->sent_output, registration->confirmed);
     while (outlet->sent_output < registration->made) {
         struct output output;
-        if (peers_is_congested(peers, node))
+        if (peers_is_congested(peers, to.node))
             return;
         CHECK(registry_output(state, registration->id, outlet->sent_output + 1, &output));
         struct bytes body = output.body != 0 ? body_read(state, output.body) : (struct bytes){0};
-        struct buffer *parcel = tell_begin(peers, node, group_id(service->group), TELL_OUTPUT, registration->id);
+        struct buffer *parcel = tell_begin(peers, to, group_id(service->group), TELL_OUTPUT, registration->id);
         buffer_put_varint(parcel, ++outlet->sent_output);
         buffer_put_varint(parcel, output.request);
         buffer_put_u8(parcel, output.kind);
         buffer_put_sized(parcel, output.content);
         buffer_put(parcel, body);
-        parcel_end(peers, node);
+        parcel_end(peers, to.node);
     }
     if (outlet->sent_applied != registration->applied || outlet->progress_wanted)
-        tell_numbers(service, node, TELL_PROGRESS, registration->id,
+        tell_numbers(service, to, TELL_PROGRESS, registration->id,
                      (uint64_t[]){registration->applied, registration->made}, 2);
     outlet->sent_applied = registration->applied;
     outlet->progress_wanted = false;
 }
 
 static void serve_gateway(struct service *service, struct state *state, struct outlet *outlet,
-                          const struct registration *registration, uint32_t node)
+                          const struct registration *registration, struct whereabouts to)
 {
     if (outlet->syncs != registration->syncs) {
-        tell_numbers(service, node, TELL_SYNCED, registration->id,
+        tell_numbers(service, to, TELL_SYNCED, registration->id,
                      (uint64_t[]){group_term(service->group), registration->nonce, registration->applied}, 3);
         outlet->syncs = registration->syncs;
         outlet->streaming = true;
@@ -150,7 +161,7 @@ static void serve_gateway(struct service *service, struct state *state, struct o
         outlet->progress_wanted = true;
     }
     if (outlet->streaming)
-        send_outputs(service, state, outlet, registration, node);
+        send_outputs(service, state, outlet, registration, to);
 }
 
 /* Returns how long until the next alarm. */
@@ -174,7 +185,8 @@ static void open_to_gateways(struct service *service)
     service->open = true;
     for (uint32_t node = 1; node <= peers->highest; node++)
         if (peers_is_alive(peers, node))
-            tell_numbers(service, node, TELL_LEADER, 0, (uint64_t[]){group_term(service->group)}, 1);
+            tell_numbers(service, (struct whereabouts){node, EVERY_SLOT}, TELL_LEADER, 0,
+                         (uint64_t[]){group_term(service->group)}, 1);
 }
 
 /* Everything here may be cut short and done again. */
@@ -212,9 +224,9 @@ static void serve_in_query(struct state *state, void *context)
     if (wait_ms != NEVER)
         timer_start(&service->wake, wait_ms);
     for (struct registration registration = {0}; registry_next(state, registration.id, &registration);) {
-        uint32_t node = peers_find_boot(peers, registration.boot);
-        if (node != 0)
-            serve_gateway(service, state, find_outlet(service, registration.id), &registration, node);
+        struct whereabouts to = find_gateway(peers, registration.boot);
+        if (to.node != 0)
+            serve_gateway(service, state, find_outlet(service, registration.id), &registration, to);
     }
 }
 
@@ -289,21 +301,21 @@ void service_stop(struct service *service)
     task_cancel(&service->serve);
 }
 
-static void take_parcel(struct service *service, uint32_t node, enum to_leader kind, uint32_t registration,
+static void take_parcel(struct service *service, struct whereabouts from, enum to_leader kind, uint32_t registration,
                         struct bytes rest)
 {
-    uint64_t boot = service->host->peers.nodes[node].boot;
+    uint64_t boot = service->host->peers.nodes[from.node].boot + from.shard;
     struct outlet *outlet = find_outlet(service, registration);
     if (registration != 0 && outlet == NULL) {
         /* That it was made and is gone are committed facts, so even a deposed leader may say so. */
         if (registration <= service->last_registration)
-            tell_numbers(service, node, TELL_ENDED, registration, NULL, 0);
+            tell_numbers(service, from, TELL_ENDED, registration, NULL, 0);
         return;
     }
     if ((outlet != NULL && outlet->boot != boot) || rest.size > COMMAND_BYTES_MAX - 32)
         return;
     if (kind != ASK_SYNC && (outlet == NULL || !outlet->streaming)) {
-        tell_numbers(service, node, TELL_NOT_LEADER, registration, NULL, 0);
+        tell_numbers(service, from, TELL_NOT_LEADER, registration, NULL, 0);
     } else if (kind == ASK_PROGRESS) {
         outlet->progress_wanted = true;
         task_queue(&service->serve);
@@ -325,13 +337,14 @@ static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel
     uint32_t id = reader_varint32(&reader);
     uint8_t kind = reader_u8(&reader);
     uint32_t registration = reader_varint32(&reader);
+    struct whereabouts from = {node, reader_u8(&reader)};
     if (reader.failed || kind < ASK_REQUESTS || kind > ASK_PROGRESS)
         return;
     struct group *group = host_find_group(host, id);
     if (group != NULL && service_of(group)->open) {
-        take_parcel(service_of(group), node, kind, registration, reader.rest);
+        take_parcel(service_of(group), from, kind, registration, reader.rest);
     } else if (kind != ASK_SYNC) {
-        tell_begin(&host->peers, node, id, TELL_NOT_LEADER, registration);
+        tell_begin(&host->peers, from, id, TELL_NOT_LEADER, registration);
         parcel_end(&host->peers, node);
     }
 }

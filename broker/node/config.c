@@ -161,6 +161,7 @@ static const struct field FIELDS[] = {
     {{.name = "peer_ca_file"}, AT(peer_ca_file), parse_readable_file, .required = true},
     {{.name = "peer_certificate_file"}, AT(peer_certificate_file), parse_readable_file, .required = true},
     {{.name = "peer_key_file"}, AT(peer_key_file), parse_key_file, .required = true},
+    {{.name = "shards"}, AT(shards), parse_number, .minimum = 1, CREW_MAX},
     {{.name = "max_connections"}, AT(max_connections), parse_number, .minimum = 1, 1000000},
     {{.name = "handshake_timeout"}, AT(handshake_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
     {{.name = "request_timeout"}, AT(request_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
@@ -231,7 +232,8 @@ enum status config_load(const char *path, struct config *config, struct error *e
     if (config_file_read(path, keys, ARRAY_LENGTH(keys), &assignments, error) != RB_OK)
         return error->code;
 
-    *config = (struct config){.max_connections = 10000, .handshake_timeout_ms = 10000};
+    *config = (struct config){
+        .shards = MIN(uv_available_parallelism(), CREW_MAX), .max_connections = 10000, .handshake_timeout_ms = 10000};
     enum status status = assign(path, &assignments, config, error);
     if (status == RB_OK)
         status = complete(path, &assignments, config, error);

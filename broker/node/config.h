@@ -2,7 +2,7 @@
 #pragma once
 
 #include "broker/admin/operator.h"
-#include "replication/peer_links.h"
+#include "replication/links/links.h"
 
 struct endpoints {
     struct endpoint *list;
@@ -29,9 +29,10 @@ struct config {
     struct endpoint peer_listen;
     char *peer_ca_file, *peer_certificate_file, *peer_key_file;
 
+    uint64_t shards;
     uint64_t max_connections;
     uint64_t handshake_timeout_ms;
-    /* 0 leaves these to the shard. */
+    /* 0 leaves these to the broker. */
     uint64_t log_retained_kb, cache_mb, held_requests_mb, request_timeout_ms;
 };
 

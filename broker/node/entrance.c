@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "base/listener.h"
 #include "broker/admin/http_server.h"
 #include "broker/amqp/client.h"
 
@@ -11,21 +12,41 @@ enum {
     DESCRIPTORS_RESERVED = 1536, /* for RocksDB and the peers */
 };
 
+/* One shard's clients. */
+struct lobby {
+    struct entrance *entrance;
+    struct http_service http;
+    struct stream_set streams;
+    struct listener listener;
+    uint64_t quiet_until_ms; /* refusals are logged sparingly, since anyone can cause them */
+};
+
+struct entrance {
+    const struct config *config;
+    struct crew *crew;
+    SSL_CTX *tls;
+    size_t connections_max;
+    struct listener door;
+    struct stream_set passing;
+    size_t dealt_count;
+    struct lobby lobbies[];
+};
+
 /* A connection whose protocol is not known yet. */
 struct arrival {
     struct transport_handler handler;
-    struct entrance *entrance;
+    struct lobby *lobby;
     struct transport *transport;
     struct timer deadline;
 };
 
-static void log_refusal(struct entrance *entrance, const struct transport *transport, const char *why)
+static void log_refusal(struct lobby *lobby, const struct transport *transport, const char *why)
 {
-    struct loop *loop = entrance->streams.loop;
+    struct loop *loop = lobby->streams.loop;
     uint64_t now_ms = scheduler_now_ms(&loop->scheduler);
-    if (now_ms < entrance->quiet_until_ms)
+    if (now_ms < lobby->quiet_until_ms)
         return;
-    entrance->quiet_until_ms = now_ms + REFUSAL_LOG_PERIOD_MS;
+    lobby->quiet_until_ms = now_ms + REFUSAL_LOG_PERIOD_MS;
     log_write(&loop->platform, LOG_WARNING, "refused the client %s: %s", transport->peer_address, why);
 }
 
@@ -39,7 +60,7 @@ static void refuse_plain_text(struct arrival *arrival, bool amqp)
 {
     struct transport *transport = arrival->transport;
     struct error cause = {RB_NOT_ALLOWED, "plain text is taken only from loopback: use TLS, or set allow_plain_text"};
-    log_refusal(arrival->entrance, transport, cause.text);
+    log_refusal(arrival->lobby, transport, cause.text);
     if (!amqp) {
         http_server_turn_away(transport, &cause);
         return;
@@ -52,26 +73,26 @@ static void refuse_plain_text(struct arrival *arrival, bool amqp)
 static size_t sniff(struct transport_handler *handler, struct bytes input)
 {
     struct arrival *arrival = CONTAINER_OF(handler, struct arrival, handler);
-    struct entrance *entrance = arrival->entrance;
+    struct lobby *lobby = arrival->lobby;
     struct transport *transport = arrival->transport;
     if (input.data[0] == TLS_HANDSHAKE_BYTE && !transport->encrypted) {
-        stream_start_tls(transport, entrance->tls);
+        stream_start_tls(transport, lobby->entrance->tls);
         return 0;
     }
     struct bytes mark = bytes_of_text("AMQP");
     bool amqp = bytes_start_with(input, mark);
     if (!amqp && bytes_start_with(mark, input))
         return 0;
-    if (!transport->encrypted && !stream_is_loopback(transport) && !entrance->config->allow_plain_text) {
+    if (!transport->encrypted && !stream_is_loopback(transport) && !lobby->entrance->config->allow_plain_text) {
         refuse_plain_text(arrival, amqp);
         return input.size;
     }
 
     arrival_free(arrival);
     if (amqp)
-        amqp_client_serve(shard_gateway(entrance->http.shard), transport);
+        amqp_client_serve(shard_gateway(lobby->http.shard), transport);
     else
-        http_server_serve(&entrance->http, transport);
+        http_server_serve(&lobby->http, transport);
     return transport->handler->received(transport->handler, input);
 }
 
@@ -85,7 +106,7 @@ static void left(struct transport_handler *handler)
     struct arrival *arrival = CONTAINER_OF(handler, struct arrival, handler);
     const char *failure = stream_failure(arrival->transport);
     if (failure != NULL && arrival->transport->encrypted)
-        log_refusal(arrival->entrance, arrival->transport, failure);
+        log_refusal(arrival->lobby, arrival->transport, failure);
     arrival_free(arrival);
 }
 
@@ -94,20 +115,34 @@ static void give_up(struct timer *timer)
     stream_abort(CONTAINER_OF(timer, struct arrival, deadline)->transport, "its handshake stalled");
 }
 
+static size_t count_connections(const struct entrance *entrance)
+{
+    size_t count = 0;
+    for (size_t shard = 0; shard < entrance->crew->count; shard++)
+        count += entrance->lobbies[shard].streams.count;
+    return count;
+}
+
 static void accepted(struct listener *listener, struct transport *transport)
 {
-    struct entrance *entrance = CONTAINER_OF(listener, struct entrance, listener);
-    if (entrance->streams.count > entrance->connections_max) {
-        log_refusal(entrance, transport, "this node has as many connections as max_connections allows");
+    struct lobby *lobby = CONTAINER_OF(listener, struct lobby, listener);
+    if (count_connections(lobby->entrance) > lobby->entrance->connections_max) {
+        log_refusal(lobby, transport, "this node has as many connections as max_connections allows");
         stream_abort(transport, NULL);
         return;
     }
     struct arrival *arrival = NEW(struct arrival);
-    *arrival =
-        (struct arrival){.handler = {sniff, ignore_writable, left}, .entrance = entrance, .transport = transport};
-    timer_init(&arrival->deadline, &entrance->streams.loop->scheduler, give_up);
-    timer_start(&arrival->deadline, entrance->config->handshake_timeout_ms);
+    *arrival = (struct arrival){.handler = {sniff, ignore_writable, left}, .lobby = lobby, .transport = transport};
+    timer_init(&arrival->deadline, &lobby->streams.loop->scheduler, give_up);
+    timer_start(&arrival->deadline, lobby->entrance->config->handshake_timeout_ms);
     transport->handler = &arrival->handler;
+}
+
+static void deal_out(struct listener *door, struct transport *transport)
+{
+    struct entrance *entrance = CONTAINER_OF(door, struct entrance, door);
+    size_t shard = entrance->dealt_count++ % entrance->crew->count;
+    listener_hand_over(&entrance->lobbies[shard].listener, entrance->crew, shard, transport, (struct bytes){0});
 }
 
 /* Clients must never take the descriptors that the storage needs. */
@@ -122,28 +157,46 @@ static size_t affordable_connections(struct loop *loop, size_t wanted)
     return MIN(affordable, wanted);
 }
 
-enum status entrance_open(struct entrance *entrance, struct loop *loop, const struct config *config,
-                          struct shard *shard, struct error *error)
+static void init_lobby(struct lobby *lobby, struct entrance *entrance, struct loop *loop, struct shard *shard)
 {
-    *entrance = (struct entrance){
-        .config = config,
+    const struct config *config = entrance->config;
+    *lobby = (struct lobby){
+        .entrance = entrance,
         .http = {.shard = shard, .operators = &config->operators, .request_arrival_ms = config->handshake_timeout_ms},
-        .listener = {.streams = &entrance->streams, .accepted = accepted},
-        .connections_max = affordable_connections(loop, config->max_connections),
+        .listener = {.streams = &lobby->streams, .accepted = accepted},
     };
-    stream_set_init(&entrance->streams, loop);
+    stream_set_init(&lobby->streams, loop);
+}
+
+enum status entrance_open(struct threads *threads, const struct config *config, struct broker *broker,
+                          struct entrance **entrance, struct error *error)
+{
+    struct entrance *opened = memory_zeroed(1, sizeof *opened + threads->crew.count * sizeof(struct lobby));
+    opened->config = config;
+    opened->crew = &threads->crew;
+    opened->connections_max = affordable_connections(&threads->list[0].loop, config->max_connections);
+    opened->door = (struct listener){.streams = &opened->passing, .accepted = deal_out};
+    stream_set_init(&opened->passing, &threads->list[0].loop);
+    for (size_t shard = 0; shard < threads->crew.count; shard++)
+        init_lobby(&opened->lobbies[shard], opened, &threads->list[shard].loop, broker_shard(broker, shard));
+
     struct tls_files files = {.certificate = config->certificate_file, .key = config->key_file};
-    enum status status = tls_server_context(&files, &entrance->tls, error);
+    enum status status = tls_server_context(&files, &opened->tls, error);
     for (size_t i = 0; i < config->listen.count && status == RB_OK; i++)
-        status = listener_add(&entrance->listener, &config->listen.list[i], error);
-    if (status != RB_OK)
-        entrance_close(entrance);
+        status = listener_add(&opened->door, &config->listen.list[i], error);
+    if (status == RB_OK)
+        *entrance = opened;
+    else
+        entrance_close(opened);
     return status;
 }
 
 void entrance_close(struct entrance *entrance)
 {
-    listener_close(&entrance->listener);
-    stream_set_close(&entrance->streams);
+    listener_close(&entrance->door);
+    stream_set_close(&entrance->passing);
+    for (size_t shard = 0; shard < entrance->crew->count; shard++)
+        stream_set_close(&entrance->lobbies[shard].streams);
     SSL_CTX_free(entrance->tls);
+    free(entrance);
 }

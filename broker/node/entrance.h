@@ -2,22 +2,14 @@
  * inside TLS. */
 #pragma once
 
-#include "base/listener.h"
-#include "broker/admin/exchange.h"
+#include "base/threads.h"
 #include "broker/node/config.h"
+#include "broker/shard/broker.h"
 
-struct entrance {
-    const struct config *config;
-    struct http_service http;
-    SSL_CTX *tls;
-    struct stream_set streams;
-    struct listener listener;
-    size_t connections_max;
-    uint64_t quiet_until_ms; /* refusals are logged sparingly, since anyone can cause them */
-};
+struct entrance;
 
-/* Borrows its arguments. After a failure there is nothing to close. */
-enum status entrance_open(struct entrance *entrance, struct loop *loop, const struct config *config,
-                          struct shard *shard, struct error *error);
-/* Ends every client's connection. Turns the loop: not for use inside a callback. */
+/* The first shard accepts, and deals the connections out in turn. Borrows its arguments. */
+enum status entrance_open(struct threads *threads, const struct config *config, struct broker *broker,
+                          struct entrance **entrance, struct error *error);
+/* Ends every client's connection, and frees the entrance. Turns the loops, so none may be running. */
 void entrance_close(struct entrance *entrance);

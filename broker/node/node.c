@@ -5,16 +5,27 @@
 
 struct node {
     const struct config *config;
-    struct loop loop;
-    struct storage *storage;
-    struct network *network;
-    struct shard *shard;
+    struct threads threads;
+    struct storage *storages[CREW_MAX];
+    struct peer_links *links;
+    struct broker *broker;
+    struct entrance *entrance;
 };
+
+static enum status open_storage(struct node *node, struct error *error)
+{
+    if (rocks_open(&node->threads.list[0].loop, node->config->data_dir, &node->storages[0], error) != RB_OK)
+        return error->code;
+    for (size_t shard = 1; shard < node->threads.crew.count; shard++)
+        node->storages[shard] = rocks_share(node->storages[0], &node->threads.list[shard].loop);
+    return RB_OK;
+}
 
 static enum status open_links(struct node *node, struct error *error)
 {
     const struct config *config = node->config;
     struct peer_links_options options = {
+        .crew = &node->threads.crew,
         .cluster = config->cluster,
         .node = (uint32_t)config->node,
         .listen = config->peer_listen,
@@ -22,19 +33,19 @@ static enum status open_links(struct node *node, struct error *error)
         .peer_count = config->peers.count,
         .tls = {config->peer_certificate_file, config->peer_key_file, config->peer_ca_file},
     };
-    return peer_links_open(&node->loop, &options, &node->network, error);
+    for (size_t shard = 0; shard < node->threads.crew.count; shard++)
+        options.loops[shard] = &node->threads.list[shard].loop;
+    return peer_links_open(&options, &node->links, error);
 }
 
-static enum status open_shard(struct node *node, struct error *error)
+static enum status open_broker(struct node *node, struct error *error)
 {
     const struct config *config = node->config;
     uint32_t nodes[NODES_MAX];
     for (size_t i = 0; i < config->peers.count; i++)
         nodes[i] = config->peers.list[i].node;
-    struct shard_options options = {
-        .scheduler = &node->loop.scheduler,
-        .storage = node->storage,
-        .network = node->network,
+    struct broker_options options = {
+        .crew = &node->threads.crew,
         .cluster = config->cluster,
         .node = (uint32_t)config->node,
         .nodes = nodes,
@@ -44,53 +55,54 @@ static enum status open_shard(struct node *node, struct error *error)
         .held_request_bytes = config->held_requests_mb * MIB,
         .request_timeout_ms = config->request_timeout_ms,
     };
-    struct shard *shard;
-    if (shard_open(&options, &shard, error) != RB_OK)
+    for (size_t shard = 0; shard < node->threads.crew.count; shard++)
+        options.shards[shard] = (struct shard_ports){&node->threads.list[shard].loop.scheduler, node->storages[shard],
+                                                     peer_links_network(node->links, shard)};
+    if (broker_open(&options, &node->broker, error) != RB_OK)
         return error_wrap(error, "cannot use the data in %s", config->data_dir);
-    node->shard = shard;
     return RB_OK;
 }
 
-static enum status serve_clients(struct node *node, struct error *error)
+static void serve(struct node *node)
 {
     const struct config *config = node->config;
-    struct platform *platform = &node->loop.platform;
-    struct entrance entrance;
-    if (entrance_open(&entrance, &node->loop, config, node->shard, error) != RB_OK)
-        return error->code;
+    struct platform *platform = &node->threads.list[0].loop.platform;
     for (size_t i = 0; i < config->listen.count; i++)
         log_write(platform, LOG_INFO, "raftbus " RAFTBUS_VERSION ", node %" PRIu64 " of the cluster %s, listens on %s",
                   config->node, config->cluster, endpoint_format(&config->listen.list[i]).text);
-    loop_run_until_signal(&node->loop);
+    threads_run_until_signal(&node->threads);
     log_write(platform, LOG_INFO, "stopping");
-    entrance_close(&entrance);
-    return RB_OK;
 }
 
-/* Of whatever was opened, in the order that the shard asks for. */
+/* Of whatever was opened, in the order that the broker asks for. */
 static void close_parts(struct node *node)
 {
-    if (node->shard != NULL)
-        shard_stop(node->shard);
-    if (node->network != NULL)
-        peer_links_stop(node->network);
-    if (node->storage != NULL)
-        rocks_close(node->storage);
-    if (node->shard != NULL)
-        shard_free(node->shard);
-    if (node->network != NULL)
-        peer_links_free(node->network);
+    threads_disband(&node->threads);
+    if (node->entrance != NULL)
+        entrance_close(node->entrance);
+    if (node->broker != NULL)
+        broker_stop(node->broker);
+    if (node->links != NULL)
+        peer_links_stop(node->links);
+    for (size_t shard = 0; shard < node->threads.crew.count && node->storages[shard] != NULL; shard++)
+        rocks_close(node->storages[shard]);
+    if (node->broker != NULL)
+        broker_free(node->broker);
+    if (node->links != NULL)
+        peer_links_free(node->links);
 }
 
 enum status node_run(const struct config *config, struct error *error)
 {
     struct node node = {.config = config};
     loop_hold_stop_signals();
-    loop_init(&node.loop);
-    bool served = rocks_open(&node.loop, config->data_dir, &node.storage, error) == RB_OK &&
-                  open_links(&node, error) == RB_OK && open_shard(&node, error) == RB_OK &&
-                  serve_clients(&node, error) == RB_OK;
+    threads_init(&node.threads, config->shards);
+    bool opened = open_storage(&node, error) == RB_OK && open_links(&node, error) == RB_OK &&
+                  open_broker(&node, error) == RB_OK &&
+                  entrance_open(&node.threads, config, node.broker, &node.entrance, error) == RB_OK;
+    if (opened)
+        serve(&node);
     close_parts(&node);
-    loop_free(&node.loop);
-    return served ? RB_OK : error->code;
+    threads_free(&node.threads);
+    return opened ? RB_OK : error->code;
 }

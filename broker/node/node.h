@@ -1,4 +1,4 @@
-/* A running node: a shard, with libuv and RocksDB around it. */
+/* A running node: a broker, with threads, libuv and RocksDB around it. */
 #pragma once
 
 #include "broker/node/config.h"

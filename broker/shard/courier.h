@@ -1,4 +1,4 @@
-/* On a partition's leader, carries its outbox to the targets through this node's gateway, and commits what they say.
+/* On a partition's leader, carries its outbox to the targets through its shard's gateway, and commits what they say.
  * It may send any item any number of times: the target takes each number once. */
 #pragma once
 

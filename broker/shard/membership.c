@@ -66,13 +66,12 @@ static void on_welcome(struct peer_listener *listener, uint32_t node, enum parce
     members_free(&founders);
 }
 
-static void welcome(struct membership *membership, const struct member *member)
+static void welcome(struct peers *peers, const struct member *member, const struct members *founders)
 {
-    struct peers *peers = &membership->host->peers;
-    struct buffer *parcel = parcel_begin(peers, member->node, PARCEL_WELCOME);
+    struct buffer *parcel = parcel_begin(peers, member->node, FIRST_SLOT, PARCEL_WELCOME);
     buffer_put_u64(parcel, member->incarnation);
     buffer_put_varint(parcel, member->replica);
-    members_write(parcel, &membership->keeper->founders);
+    members_write(parcel, founders);
     parcel_end(peers, member->node);
 }
 
@@ -87,7 +86,7 @@ static void review(struct timer *timer)
         if (!peer->alive || peer->founding != 0)
             continue;
         if (peer->incarnation == members->list[i].incarnation)
-            welcome(membership, &members->list[i]);
+            welcome(&membership->host->peers, &members->list[i], &membership->keeper->founders);
         timer_start(timer, REVIEW_MS);
     }
     service_review(&membership->keeper->service);
@@ -96,20 +95,20 @@ static void review(struct timer *timer)
 static void on_peer_event(struct peer_listener *listener, uint32_t node, enum peer_event event)
 {
     struct membership *membership = CONTAINER_OF(listener, struct membership, listener);
-    if ((event == PEER_BACK || event == PEER_NEWS) && !membership_is_admitted(membership, node))
+    if ((event == PEER_BACK || event == PEER_NEWS) &&
+        !membership_is_admitted(membership->keeper, &membership->host->peers, node))
         timer_start(&membership->review, 0);
 }
 
-bool membership_is_admitted(const struct membership *membership, uint32_t node)
+bool membership_is_admitted(const struct keeper *keeper, const struct peers *peers, uint32_t node)
 {
-    const struct peer *peer = &membership->host->peers.nodes[node];
-    const struct member *member = members_on_node(keeper_members(membership->keeper), node);
+    const struct peer *peer = &peers->nodes[node];
+    const struct member *member = members_on_node(keeper_members(keeper), node);
     return member != NULL && (peer->boot == 0 || (peer->incarnation == member->incarnation && peer->founding != 0));
 }
 
-enum status membership_found(struct membership *membership, struct error *error)
+enum status membership_found(struct peers *peers, struct error *error)
 {
-    const struct peers *peers = &membership->host->peers;
     for (uint32_t node = 1; node <= peers->highest; node++)
         if (peers->nodes[node].founding != 0)
             return error_set(error, RB_EXISTS, "the cluster is founded already: node %" PRIu32 " belongs to it", node);
@@ -122,7 +121,7 @@ enum status membership_found(struct membership *membership, struct error *error)
         if (peers->nodes[node].configured)
             members_add(&founders, (struct member){founders.count + 1, peers->nodes[node].incarnation, node,
                                                    founders.count < CATALOG_VOTERS_MAX});
-    join(membership, members_on_node(&founders, peers->self)->replica, &founders);
+    welcome(peers, members_on_node(&founders, peers->self), &founders);
     members_free(&founders);
     return RB_OK;
 }
@@ -163,6 +162,7 @@ static enum status check_identity(struct membership *membership, struct bytes id
     membership->incarnation = peers_self(peers)->incarnation = reader_u64(&reader);
     if (!reader_finished(&reader))
         return error_set(error, RB_CORRUPT, "its identity is malformed");
+    peers_announce(peers);
     if (!bytes_equal_text(stored_cluster, cluster))
         return error_set(error, RB_INVALID, "it belongs to another cluster, '%.*s', not to '%s'",
                          BYTES_FORMAT(stored_cluster), cluster);

@@ -2,7 +2,8 @@
  *
  * An empty data directory proves nothing, so a node that finds one only draws an incarnation and waits. Founding is an
  * operator's act, which names the incarnations of that moment. Later ones are admitted by the catalog, with new
- * replicas. Either way the node learns of it from a welcome, which any member sends until it is taken up. */
+ * replicas. Either way the node learns of it from a welcome, which any member sends until it is taken up.
+ * It runs on the first shard. */
 #pragma once
 
 #include "broker/catalog/keeper.h"
@@ -23,5 +24,6 @@ enum status membership_open(struct membership *membership, struct host *host, st
 enum status membership_resume(struct membership *membership, struct error *error);
 void membership_free(struct membership *membership);
 
-enum status membership_found(struct membership *membership, struct error *error);
-bool membership_is_admitted(const struct membership *membership, uint32_t node);
+/* These two are for any shard, with its peers. */
+enum status membership_found(struct peers *peers, struct error *error);
+bool membership_is_admitted(const struct keeper *keeper, const struct peers *peers, uint32_t node);

@@ -70,6 +70,8 @@ static void follow_entity(struct placement *placement, const struct entity *enti
     struct peers *peers = &placement->host->peers;
     for (size_t i = 0; i < entity->partition_count; i++) {
         const struct partition_placement *partition = &entity->partitions[i];
+        if (!peers_has_slot(peers, slot_of_group(partition->group)))
+            continue;
         const struct member *member = members_on_node(&partition->members, peers->self);
         struct group *group = host_find_group(placement->host, partition->group);
         if (group != NULL) {
@@ -133,7 +135,7 @@ void placement_init(struct placement *placement, struct host *host, struct gatew
     for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;)
         if (group_id(group) != CATALOG_GROUP)
             start_partition(placement, group);
-    catalog_watch(catalog, &placement->watcher);
+    gateway_watch_catalog(gateway, &placement->watcher);
 }
 
 void placement_free(struct placement *placement)

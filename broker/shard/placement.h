@@ -1,4 +1,4 @@
-/* Makes this node's partitions what the catalog says they are. */
+/* Makes one shard's partitions what the catalog says they are. */
 #pragma once
 
 #include "broker/gateway/gateway.h"

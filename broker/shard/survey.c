@@ -1,5 +1,5 @@
-/*     survey   number
- *     answer   number | replicas | leaders | leaders degraded */
+/*     survey   number | the asking shard: 1
+ *     answer   number | shard: 1 | of how many: 1 | replicas | leaders | leaders degraded */
 #include "broker/shard/survey.h"
 
 enum { SURVEY_MS = 500 };
@@ -10,6 +10,7 @@ struct survey {
     uint64_t number;
     size_t awaited;
     struct node_report reports[NODES_MAX + 1];
+    uint64_t answered_shards[NODES_MAX + 1]; /* bits */
     struct timer timeout;
     LIST_ENTRY(survey) link;
 };
@@ -23,14 +24,13 @@ static void survey_free(struct survey *survey)
 
 static void summarise(const struct survey *survey, struct survey_call *call)
 {
-    struct membership *membership = survey->surveyor->membership;
-    const struct peers *peers = &membership->host->peers;
-    call->founded = membership->keeper->started;
+    const struct keeper *keeper = survey->surveyor->keeper;
+    const struct peers *peers = &survey->surveyor->host->peers;
+    call->founded = keeper->started;
     call->groups = call->founded;
-    for (const struct entity *entity = membership->keeper->catalog.entities; entity != NULL;
-         entity = entity->by_id.next)
+    for (const struct entity *entity = keeper->catalog.entities; entity != NULL; entity = entity->by_id.next)
         call->groups += entity->partition_count;
-    call->healthy = keeper_is_current(membership->keeper);
+    call->healthy = keeper_is_current(keeper, peers);
     call->node_count = 0;
     uint64_t leaders = 0;
     for (uint32_t node = 1; node <= peers->highest; node++) {
@@ -39,7 +39,7 @@ static void summarise(const struct survey *survey, struct survey_call *call)
         struct node_report *report = &call->nodes[call->node_count++];
         *report = survey->reports[node];
         report->node = node;
-        report->admitted = membership_is_admitted(membership, node);
+        report->admitted = membership_is_admitted(keeper, peers, node);
         leaders += report->leaders;
         call->healthy &= report->reachable && report->admitted && report->leaders_degraded == 0;
     }
@@ -55,7 +55,7 @@ static void finish(struct timer *timer)
     survey_free(survey);
 }
 
-static void answer(struct host *host, uint32_t node, uint64_t number)
+static void answer(struct host *host, uint32_t node, uint8_t shard, uint64_t number)
 {
     struct node_report report = {0};
     for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;) {
@@ -63,12 +63,30 @@ static void answer(struct host *host, uint32_t node, uint64_t number)
         report.leaders += group_is_leading(group);
         report.leaders_degraded += group_is_leading(group) && !group_is_whole(group);
     }
-    struct buffer *parcel = parcel_begin(&host->peers, node, PARCEL_SURVEY_ANSWER);
+    struct buffer *parcel = parcel_begin(&host->peers, node, shard, PARCEL_SURVEY_ANSWER);
     buffer_put_varint(parcel, number);
+    buffer_put_u8(parcel, host->peers.shard);
+    buffer_put_u8(parcel, (uint8_t)host->peers.switchboard->crew->count);
     buffer_put_varint(parcel, report.replicas);
     buffer_put_varint(parcel, report.leaders);
     buffer_put_varint(parcel, report.leaders_degraded);
     parcel_end(&host->peers, node);
+}
+
+static void take_answer(struct survey *survey, uint32_t node, uint8_t shard, struct reader *reader)
+{
+    uint8_t shard_count = reader_u8(reader);
+    struct node_report *report = &survey->reports[node];
+    if (shard >= CREW_MAX || report->reachable || (survey->answered_shards[node] >> shard & 1))
+        return;
+    survey->answered_shards[node] |= UINT64_C(1) << shard;
+    report->shards++;
+    report->replicas += reader_varint(reader);
+    report->leaders += reader_varint(reader);
+    report->leaders_degraded += reader_varint(reader);
+    report->reachable = report->shards == shard_count;
+    if (report->reachable && --survey->awaited == 0)
+        timer_start(&survey->timeout, 0);
 }
 
 static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel_type type, struct bytes content)
@@ -76,27 +94,20 @@ static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel
     struct surveyor *surveyor = CONTAINER_OF(listener, struct surveyor, listener);
     struct reader reader = reader_of(content);
     uint64_t number = reader_varint(&reader);
+    uint8_t shard = reader_u8(&reader);
     if (type == PARCEL_SURVEY) {
-        answer(surveyor->membership->host, node, number);
+        answer(surveyor->host, node, shard, number);
         return;
     }
     struct survey *survey;
-    LIST_FOREACH (survey, &surveyor->surveys, link) {
-        struct node_report *report = &survey->reports[node];
-        if (survey->number != number || report->reachable)
-            continue;
-        report->reachable = true;
-        report->replicas = reader_varint(&reader);
-        report->leaders = reader_varint(&reader);
-        report->leaders_degraded = reader_varint(&reader);
-        if (--survey->awaited == 0)
-            timer_start(&survey->timeout, 0);
-    }
+    LIST_FOREACH (survey, &surveyor->surveys, link)
+        if (survey->number == number)
+            take_answer(survey, node, shard, &reader);
 }
 
 void surveyor_ask(struct surveyor *surveyor, struct survey_call *call)
 {
-    struct host *host = surveyor->membership->host;
+    struct host *host = surveyor->host;
     struct survey *survey = NEW(struct survey);
     survey->surveyor = surveyor;
     survey->number = ++surveyor->last_survey;
@@ -107,17 +118,19 @@ void surveyor_ask(struct surveyor *surveyor, struct survey_call *call)
     for (uint32_t node = 1; node <= host->peers.highest; node++) {
         if (!peers_is_alive(&host->peers, node))
             continue;
-        buffer_put_varint(parcel_begin(&host->peers, node, PARCEL_SURVEY), survey->number);
+        struct buffer *parcel = parcel_begin(&host->peers, node, EVERY_SLOT, PARCEL_SURVEY);
+        buffer_put_varint(parcel, survey->number);
+        buffer_put_u8(parcel, host->peers.shard);
         parcel_end(&host->peers, node);
         survey->awaited++;
     }
 }
 
-void surveyor_init(struct surveyor *surveyor, struct membership *membership)
+void surveyor_init(struct surveyor *surveyor, struct host *host, const struct keeper *keeper)
 {
-    *surveyor = (struct surveyor){.membership = membership, .listener.parcel = on_parcel};
-    peers_route(&membership->host->peers, PARCEL_SURVEY, &surveyor->listener);
-    peers_route(&membership->host->peers, PARCEL_SURVEY_ANSWER, &surveyor->listener);
+    *surveyor = (struct surveyor){.host = host, .keeper = keeper, .listener.parcel = on_parcel};
+    peers_route(&host->peers, PARCEL_SURVEY, &surveyor->listener);
+    peers_route(&host->peers, PARCEL_SURVEY_ANSWER, &surveyor->listener);
 }
 
 void surveyor_free(struct surveyor *surveyor)

@@ -149,7 +149,7 @@ static void storage_that_is_foreign_newer_or_unreadable_is_refused(void **state)
     (void)state;
     struct world *world = scenario_begin((struct world_options){0});
     struct world_node *node = &world->nodes[1];
-    struct shard_options options = node->options;
+    struct broker_options options = node->options;
     world_crash(world, 1, CRASH_KILL);
 
     node->options.cluster = "another";

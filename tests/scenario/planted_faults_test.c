@@ -57,6 +57,7 @@ static bool tamper(void *context, uint32_t from, uint32_t to, struct bytes packe
     (void)context, (void)from, (void)to;
     for (struct reader parcels = reader_of(bytes_after(packet, PACKET_HEADER_BYTES)); reader_has_more(&parcels);) {
         uint8_t type = reader_u8(&parcels);
+        reader_u8(&parcels); /* the slot */
         struct reader parcel = reader_of(reader_take(&parcels, reader_u32(&parcels)));
         reader_varint(&parcel);
         if (type != PARCEL_TO_GATEWAY || reader_u8(&parcel) != TELL_OUTPUT)

@@ -67,8 +67,7 @@ static enum status check_rest(struct world *world, uint32_t node, struct error *
 {
     if (!world_is_whole(world))
         return error_set(error, RB_BUSY, "the cluster is not whole");
-    struct host *host = shard_host(world->nodes[node].shard);
-    for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;)
+    for (struct group *group = NULL; (group = world_next_group(world, node, group)) != NULL;)
         if (check_replica(world, group, error) != RB_OK)
             return error_wrap(error, "group %" PRIu32, group->id);
     return RB_OK;
@@ -125,19 +124,18 @@ static enum status check_emptiness(struct world *world, uint32_t node, struct er
 {
     if (check_rest(world, node, error) != RB_OK)
         return error->code;
-    struct host *host = shard_host(world->nodes[node].shard);
-    size_t unowned = count_keys(host->storage, STORAGE_STATE, staging_key(0), checkpoint_key(UINT64_MAX));
-    for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;) {
+    struct storage *storage = &world->nodes[node].disk.storage;
+    size_t unowned = count_keys(storage, STORAGE_STATE, staging_key(0), checkpoint_key(UINT64_MAX));
+    for (struct group *group = NULL; (group = world_next_group(world, node, group)) != NULL;) {
         if (check_empty_replica(group, error) != RB_OK)
             return error_wrap(error, "group %" PRIu32, group->id);
-        unowned -=
-            count_keys(host->storage, STORAGE_STATE, checkpoint_key(group->store), checkpoint_key(group->store + 1));
+        unowned -= count_keys(storage, STORAGE_STATE, checkpoint_key(group->store), checkpoint_key(group->store + 1));
     }
     if (unowned > 0)
         return error_set(error, RB_BUSY, "%zu records belong to no replica", unowned);
-    if (count_keys(host->storage, STORAGE_PACKS, pack_key(0, 0), pack_key(UINT64_MAX, 0)) > 0)
+    if (count_keys(storage, STORAGE_PACKS, pack_key(0, 0), pack_key(UINT64_MAX, 0)) > 0)
         return error_set(error, RB_BUSY, "a pack is left");
-    if (host->snapshots_being_sent > 0 || world->nodes[node].disk.views_open > 0)
+    if (world->nodes[node].disk.views_open > 0)
         return error_set(error, RB_BUSY, "a snapshot is still being sent");
     return RB_OK;
 }

@@ -230,7 +230,7 @@ static void on_access_due(struct event *event, bool alive)
     if (access->job != NULL) {
         access->job->done(access->job);
     } else {
-        access->disk->writing = false;
+        access->disk->writes_in_flight--;
         access->done(access->context, NULL);
     }
     free(access);
@@ -254,8 +254,8 @@ static void start_write(struct storage *storage, const struct storage_batch *bat
                         void (*done)(void *context, const struct error *failure), void *context)
 {
     struct disk *disk = disk_of(storage);
-    CHECK(!disk->writing);
-    disk->writing = true;
+    CHECK(disk->writes_in_flight < disk->process->crew.count);
+    disk->writes_in_flight++;
     start_access((struct access){.disk = disk, .batch = batch, .done = done, .context = context});
 }
 
@@ -276,7 +276,7 @@ void disk_erase(struct disk *disk)
 size_t disk_settle(struct disk *disk, bool power_cut)
 {
     struct timeline *timeline = disk->process->timeline;
-    CHECK(!disk->writing && disk->views_open == 0);
+    CHECK(disk->writes_in_flight == 0 && disk->views_open == 0);
     size_t unsynced = disk->unsynced_batches, lost = 0;
     if (power_cut)
         lost = timeline_chance(timeline, 50) ? unsynced : timeline_between(timeline, 0, unsynced);

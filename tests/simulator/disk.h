@@ -22,8 +22,7 @@ struct disk {
 
     struct storage_view contents;
     struct buffer undo; /* an array of the changes since the last sync */
-    size_t unsynced_batches, views_open;
-    bool writing;
+    size_t unsynced_batches, views_open, writes_in_flight;
 };
 
 void disk_init(struct disk *disk, struct process *process);

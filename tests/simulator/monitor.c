@@ -160,8 +160,7 @@ static void look_at(struct monitor *monitor, uint32_t node, struct group *group)
 static void on_turned(struct world_watcher *watcher, uint32_t node)
 {
     struct monitor *monitor = CONTAINER_OF(watcher, struct monitor, watcher);
-    struct host *host = shard_host(monitor->simulation->world->nodes[node].shard);
-    for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;)
+    for (struct group *group = NULL; (group = world_next_group(monitor->simulation->world, node, group)) != NULL;)
         look_at(monitor, node, group);
 }
 

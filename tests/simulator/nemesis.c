@@ -70,10 +70,9 @@ static struct group *pick_replica(struct nemesis *nemesis, uint32_t node)
 {
     if (nemesis->world->nodes[node].shard == NULL)
         return NULL;
-    struct host *host = shard_host(nemesis->world->nodes[node].shard);
     struct group *picked = NULL;
     uint64_t seen = 0;
-    for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;)
+    for (struct group *group = NULL; (group = world_next_group(nemesis->world, node, group)) != NULL;)
         if (between(nemesis, 0, seen++) == 0)
             picked = group;
     return picked;
@@ -303,8 +302,8 @@ static void strike(struct timer *timer)
 static void ambush(struct world_watcher *watcher, uint32_t node)
 {
     struct nemesis *nemesis = CONTAINER_OF(watcher, struct nemesis, watcher);
-    struct host *host = shard_host(nemesis->world->nodes[node].shard);
-    for (struct group *group = NULL; nemesis->ambushes && (group = host_next_group(host, group)) != NULL;) {
+    for (struct group *group = NULL;
+         nemesis->ambushes && (group = world_next_group(nemesis->world, node, group)) != NULL;) {
         unsigned percent = group->consensus.installing ? 10 : group->incoming != NULL ? 1 : 0;
         if (timeline_chance(nemesis->timeline, percent)) {
             simulation_count(nemesis->simulation, COVERED_AMBUSHES);

@@ -56,8 +56,39 @@ void process_init(struct process *process, struct timeline *timeline, uint32_t n
     TAILQ_INIT(&process->arrived);
 }
 
-void process_start(struct process *process)
+struct memo_event {
+    struct event event;
+    struct memo *memo;
+};
+
+static void on_memo_due(struct event *event, bool alive)
 {
+    struct memo *memo = CONTAINER_OF(event, struct memo_event, event)->memo;
+    free(event);
+    memo->arrive(memo, alive);
+}
+
+/* Now and then a shard is busy, and its memos wait. */
+static void post_memo(struct crew *crew, size_t loop, struct memo *memo)
+{
+    struct process *process = CONTAINER_OF(crew, struct process, crew);
+    struct timeline *timeline = process->timeline;
+    uint64_t busy_ms = timeline_chance(timeline, 2) ? timeline_between(timeline, 1, 3) : 0;
+    process->last_memo_ms[loop] = MAX(process->last_memo_ms[loop], timeline->now_ms + busy_ms);
+    struct memo_event *event = NEW(struct memo_event);
+    *event = (struct memo_event){.event.arrive = on_memo_due, .memo = memo};
+    process_post(process, &event->event, process->last_memo_ms[loop] - timeline->now_ms);
+}
+
+/* The shards take turns, so the others always stand between two callbacks. */
+static void do_nothing(struct crew *crew)
+{
+    (void)crew;
+}
+
+void process_start(struct process *process, size_t shard_count)
+{
+    process->crew = (struct crew){shard_count, post_memo, do_nothing, do_nothing};
     CHECK(!process->running);
     process->running = true;
     process->boots++;

@@ -1,6 +1,8 @@
-/* One node's fake operating system: its clocks, randomness and log, and the loop that takes its I/O events. */
+/* One node's fake operating system: its clocks, randomness and log, and one loop that takes the I/O events of all
+ * its shards. */
 #pragma once
 
+#include "base/crew.h"
 #include "tests/simulator/timeline.h"
 
 /* Something on its way to a process. */
@@ -22,6 +24,8 @@ struct process {
     uint64_t boots;
     struct platform platform;
     struct scheduler scheduler;
+    struct crew crew;
+    uint64_t last_memo_ms[CREW_MAX];
     uint64_t monotonic_offset_ms;
     struct timer turn;
     TAILQ_HEAD(, event) on_the_way, arrived;
@@ -29,7 +33,7 @@ struct process {
 
 void process_init(struct process *process, struct timeline *timeline, uint32_t node,
                   void (*turned)(struct process *process));
-void process_start(struct process *process);
+void process_start(struct process *process, size_t shard_count);
 /* Drops its events. Free what used its scheduler, then call `scheduler_free`. */
 void process_end(struct process *process);
 void process_set_paused(struct process *process, bool paused);

@@ -50,7 +50,7 @@ static struct world *draw_world(const struct simulation_options *options)
     uint64_t request_timeout_ms = draw_limit(timeline, is_gentle(options) ? 0 : 50, 500);
     world->wire.delay_ms_max = timeline_between(timeline, 1, 5);
     for (uint32_t node = 1; node <= world->node_count; node++) {
-        struct shard_options *limits = &world->nodes[node].options;
+        struct broker_options *limits = &world->nodes[node].options;
         limits->log_retained_bytes = draw_limit(timeline, tiny_percent, 256);
         limits->cache_bytes = draw_limit(timeline, tiny_percent, 4 * KIB);
         limits->held_request_bytes = draw_limit(timeline, tiny_percent, 8 * KIB);

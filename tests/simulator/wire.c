@@ -6,6 +6,7 @@ struct transit {
     struct event event;
     struct wire *wire;
     uint32_t from;
+    size_t from_shard;
     uint64_t boot;
     enum cargo kind;
     enum link_event link_event;
@@ -18,20 +19,29 @@ static bool is_attached(const struct wire *wire, uint32_t node)
     return wire->ports[node].process != NULL;
 }
 
-/* A new connection replaces the old, so nothing of a process comes after something of its successor. */
+static void deliver_to(const struct transit *transit, struct network_handler *handler)
+{
+    if (transit->kind == CARRIES_WRITABLE)
+        handler->writable(handler, transit->from);
+    else if (transit->kind == CARRIES_PACKET)
+        handler->received(handler, transit->from, bytes_of(transit->packet, transit->size));
+    else
+        handler->link_changed(handler, transit->from, transit->link_event);
+}
+
+/* A packet goes to one shard, and news of a link to all. Nothing of a process comes after something of its successor.
+ */
 static void deliver(struct transit *transit, uint32_t to)
 {
-    struct network_handler *handler = transit->wire->ports[to].network.handler;
+    struct wire_port *port = &transit->wire->ports[to];
     struct wire_link *link = &transit->wire->links[transit->from][to];
-    if (transit->kind == CARRIES_WRITABLE) {
-        handler->writable(handler, transit->from);
-    } else if (transit->boot >= link->newest_boot) {
-        link->newest_boot = transit->boot;
-        if (transit->kind == CARRIES_PACKET)
-            handler->received(handler, transit->from, bytes_of(transit->packet, transit->size));
-        else
-            handler->link_changed(handler, transit->from, transit->link_event);
-    }
+    if (transit->kind != CARRIES_WRITABLE && transit->boot < link->newest_boot)
+        return;
+    link->newest_boot = transit->kind != CARRIES_WRITABLE ? transit->boot : link->newest_boot;
+    size_t count = port->process->crew.count;
+    for (size_t shard = 0; shard < count; shard++)
+        if (transit->kind != CARRIES_PACKET || shard == transit->from_shard % count)
+            deliver_to(transit, port->plugs[shard].network.handler);
 }
 
 static void on_arrival(struct event *event, bool alive)
@@ -70,7 +80,8 @@ static uint64_t travel_ms(struct wire *wire, struct wire_link *link)
 
 static void send_packet(struct network *network, uint32_t to, struct bytes packet)
 {
-    struct wire_port *port = CONTAINER_OF(network, struct wire_port, network);
+    struct wire_plug *plug = CONTAINER_OF(network, struct wire_plug, network);
+    struct wire_port *port = plug->port;
     struct wire *wire = port->wire;
     uint32_t from = (uint32_t)(port - wire->ports);
     struct wire_link *link = &wire->links[from][to];
@@ -79,14 +90,13 @@ static void send_packet(struct network *network, uint32_t to, struct bytes packe
         timeline_chance(wire->timeline, wire->loss_percent) ||
         (wire->intercept != NULL && wire->intercept(wire->intercept_context, from, to, packet)))
         return;
-    post(wire, from, to, CARRIES_PACKET, packet, travel_ms(wire, link));
-    if (timeline_chance(wire->timeline, wire->duplicate_percent))
-        post(wire, from, to, CARRIES_PACKET, packet, travel_ms(wire, link));
+    for (int copies = timeline_chance(wire->timeline, wire->duplicate_percent) ? 2 : 1; copies > 0; copies--)
+        post(wire, from, to, CARRIES_PACKET, packet, travel_ms(wire, link))->from_shard = (size_t)(plug - port->plugs);
 }
 
 static size_t queued_bytes(struct network *network, uint32_t to)
 {
-    struct wire_port *port = CONTAINER_OF(network, struct wire_port, network);
+    struct wire_port *port = CONTAINER_OF(network, struct wire_plug, network)->port;
     struct wire *wire = port->wire;
     return wire->timeline->now_ms < wire->links[port - wire->ports][to].congested_until_ms ? PACKET_BYTES_MAX : 0;
 }
@@ -105,13 +115,15 @@ void wire_init(struct wire *wire, struct timeline *timeline)
     *wire = (struct wire){.timeline = timeline, .delay_ms_max = 1, .late_ms_max = 1};
 }
 
-struct network *wire_attach(struct wire *wire, struct process *process)
+struct wire_port *wire_attach(struct wire *wire, struct process *process)
 {
     struct wire_port *port = &wire->ports[process->node];
-    *port = (struct wire_port){{.send = send_packet, .queued_bytes = queued_bytes}, wire, process};
+    *port = (struct wire_port){.wire = wire, .process = process};
+    for (size_t shard = 0; shard < WORLD_SHARDS_MAX; shard++)
+        port->plugs[shard] = (struct wire_plug){{.send = send_packet, .queued_bytes = queued_bytes}, port};
     for (uint32_t peer = 1; peer <= WORLD_NODES_MAX; peer++)
         wire->links[process->node][peer].congested_until_ms = 0;
-    return &port->network;
+    return port;
 }
 
 void wire_connect(struct wire *wire, uint32_t node)

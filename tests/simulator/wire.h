@@ -4,10 +4,15 @@
 #include "replication/network.h"
 #include "tests/simulator/process.h"
 
-enum { WORLD_NODES_MAX = 7 };
+enum { WORLD_NODES_MAX = 7, WORLD_SHARDS_MAX = 3 };
+
+struct wire_plug {
+    struct network network;
+    struct wire_port *port;
+};
 
 struct wire_port {
-    struct network network;
+    struct wire_plug plugs[WORLD_SHARDS_MAX]; /* by shard */
     struct wire *wire;
     struct process *process;
 };
@@ -34,8 +39,8 @@ struct wire {
 };
 
 void wire_init(struct wire *wire, struct timeline *timeline);
-struct network *wire_attach(struct wire *wire, struct process *process);
-/* Tells both ends of each link that is whole, once the node's network has a handler. */
+struct wire_port *wire_attach(struct wire *wire, struct process *process);
+/* Tells both ends of each link that is whole, once the node's networks have handlers. */
 void wire_connect(struct wire *wire, uint32_t node);
 /* With `refuses`, its peers soon learn that the process is gone. Without, it only falls silent. */
 void wire_detach(struct wire *wire, uint32_t node, bool refuses);

@@ -1,5 +1,7 @@
 #include "tests/simulator/world.h"
 
+#include "replication/replica.h"
+
 #define PATIENCE_MS (60 * SECOND_MS)
 
 static void on_turned(struct process *process)
@@ -24,8 +26,7 @@ struct world *world_new(struct world_options options)
         process_init(&node->process, &world->timeline, id, on_turned);
         disk_init(&node->disk, &node->process);
         node->options = options.limits;
-        node->options.scheduler = &node->process.scheduler;
-        node->options.storage = &node->disk.storage;
+        node->options.crew = &node->process.crew;
         node->options.cluster = "simulated";
         node->options.node = id;
         node->options.nodes = world->node_ids;
@@ -66,10 +67,15 @@ bool world_run_until(struct world *world, uint64_t duration_ms, bool (*condition
 enum status world_try_start(struct world *world, uint32_t node, struct error *error)
 {
     struct world_node *starting = &world->nodes[node];
-    timeline_note(&world->timeline, "node %" PRIu32 " starts", node);
-    process_start(&starting->process);
-    starting->options.network = wire_attach(&world->wire, &starting->process);
-    if (shard_open(&starting->options, &starting->shard, error) == RB_OK) {
+    size_t shard_count = timeline_between(&world->timeline, 1, WORLD_SHARDS_MAX);
+    timeline_note(&world->timeline, "node %" PRIu32 " starts with %zu shards", node, shard_count);
+    process_start(&starting->process, shard_count);
+    struct wire_port *port = wire_attach(&world->wire, &starting->process);
+    for (size_t shard = 0; shard < shard_count; shard++)
+        starting->options.shards[shard] =
+            (struct shard_ports){&starting->process.scheduler, &starting->disk.storage, &port->plugs[shard].network};
+    if (broker_open(&starting->options, &starting->broker, error) == RB_OK) {
+        starting->shard = broker_shard(starting->broker, timeline_between(&world->timeline, 0, shard_count - 1));
         wire_connect(&world->wire, node);
         return RB_OK;
     }
@@ -109,9 +115,9 @@ void world_crash(struct world *world, uint32_t node, enum crash crash)
     LIST_FOREACH_SAFE (watcher, &world->watchers, link, following)
         if (watcher->stopping != NULL)
             watcher->stopping(watcher, node);
-    shard_stop(victim->shard);
+    broker_stop(victim->broker);
     process_end(&victim->process);
-    shard_free(victim->shard);
+    broker_free(victim->broker);
     victim->shard = NULL;
     CHECK(victim->process.scheduler.heap_count == 0);
     scheduler_free(&victim->process.scheduler);
@@ -180,8 +186,22 @@ struct gateway *world_gateway(struct world *world, uint32_t node)
 
 struct group *world_group(struct world *world, uint32_t node, uint64_t group)
 {
-    struct shard *shard = world->nodes[node].shard;
-    return shard != NULL ? host_find_group(shard_host(shard), (uint32_t)group) : NULL;
+    struct world_node *at = &world->nodes[node];
+    if (at->shard == NULL)
+        return NULL;
+    struct shard *shard = broker_shard(at->broker, slot_shard(slot_of_group((uint32_t)group), &at->process.crew));
+    return host_find_group(shard_host(shard), (uint32_t)group);
+}
+
+struct group *world_next_group(struct world *world, uint32_t node, struct group *previous)
+{
+    struct world_node *at = &world->nodes[node];
+    for (size_t shard = previous != NULL ? previous->host->peers.shard : 0; shard < at->process.crew.count; shard++) {
+        previous = host_next_group(shard_host(broker_shard(at->broker, shard)), previous);
+        if (previous != NULL)
+            break;
+    }
+    return previous;
 }
 
 uint32_t world_leader(struct world *world, uint64_t group)

@@ -1,8 +1,8 @@
-/* A cluster of real shards on fake processes, disks and a fake wire. Nothing happens except inside `world_run_*`.
- * Node ids run from 1 to `node_count`. */
+/* A cluster of real brokers on fake processes, disks and a fake wire. Nothing happens except inside `world_run_*`.
+ * Node ids run from 1 to `node_count`. At each start a node draws how many shards it runs. */
 #pragma once
 
-#include "broker/shard/shard.h"
+#include "broker/shard/broker.h"
 #include "replication/group.h"
 #include "tests/simulator/disk.h"
 #include "tests/simulator/wire.h"
@@ -11,8 +11,9 @@ struct world_node {
     struct world *world;
     struct process process;
     struct disk disk;
-    struct shard_options options; /* for its next start */
-    struct shard *shard;          /* NULL while it is down */
+    struct broker_options options; /* for its next start */
+    struct broker *broker;
+    struct shard *shard; /* the one that has the clients; NULL while the node is down */
 };
 
 /* Either callback may be NULL. A watcher may remove itself, and no other, during a call. */
@@ -37,7 +38,7 @@ struct world_options {
     uint64_t seed;
     uint32_t node_count;
     bool verbose;
-    struct shard_options limits; /* only its limits count */
+    struct broker_options limits; /* only its limits count */
 };
 
 /* All nodes are down, with empty disks. */
@@ -82,6 +83,8 @@ bool world_is_running(const struct world *world, uint32_t node);
 struct gateway *world_gateway(struct world *world, uint32_t node);
 /* NULL if the node is down or has no such replica. */
 struct group *world_group(struct world *world, uint32_t node, uint64_t group);
+/* The replicas on all the shards of a node that is up. Pass NULL for the first. */
+struct group *world_next_group(struct world *world, uint32_t node, struct group *previous);
 /* The running node that leads the group in the highest term, or 0. An entity's id is its first group's. */
 uint32_t world_leader(struct world *world, uint64_t group);
 /* Waits for there to be one. */

@@ -18,7 +18,8 @@ static void keep_log(struct platform *platform, enum log_level level, const char
 {
     (void)level;
     struct sandbox *sandbox = CONTAINER_OF(platform, struct sandbox, loop.platform);
-    snprintf(sandbox->last_log, sizeof sandbox->last_log, "%s", line);
+    size_t used = strlen(sandbox->log);
+    snprintf(sandbox->log + used, sizeof sandbox->log - used, "%s\n", line);
 }
 
 int sandbox_set_up(void **state)

@@ -11,7 +11,7 @@ struct sandbox {
     struct loop loop;
     char directory[32]; /* also the working directory */
     struct timer moment;
-    char last_log[256];
+    char log[2048]; /* the first lines */
 };
 
 int sandbox_set_up(void **state);

@@ -11,6 +11,8 @@ struct node {
     struct scheduler scheduler;
     struct stepped_storage *disk;
     struct network network;
+    struct crew crew;
+    struct switchboard switchboard;
     struct host host;
     struct group_handler handler;
 };
@@ -64,8 +66,11 @@ static void start_host(struct node *node)
 {
     static const uint32_t nodes[] = {1, 2};
     struct error error;
-    host_init(&node->host, &(struct host_options){&node->scheduler, &node->disk->storage, &node->network, 1, nodes,
-                                                  ARRAY_LENGTH(nodes), MIB, MIB});
+    node->crew.count = 1;
+    node->switchboard.crew = &node->crew;
+    struct peers_options peers = {&node->switchboard, 0, &node->scheduler, &node->network, 1, nodes,
+                                  ARRAY_LENGTH(nodes)};
+    host_init(&node->host, &(struct host_options){peers, &node->disk->storage, MIB, MIB});
     assert_ok(host_load(&node->host, &error), &error);
 }
 

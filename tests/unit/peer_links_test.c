@@ -1,12 +1,14 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "replication/peer_links.h"
+#include "replication/links/links.h"
 #include "tests/support/sandbox.h"
 
 /* One node, and what its network has told it. */
 struct host {
     struct network_handler handler;
+    struct crew crew;
+    struct peer_links *links;
     struct network *network;
     char events[32];       /* U, D and R, in order */
     struct buffer packets; /* each sized */
@@ -43,6 +45,12 @@ static void writable(struct network_handler *handler, uint32_t node)
     CONTAINER_OF(handler, struct host, handler)->writable_count++;
 }
 
+static void post_at_once(struct crew *crew, size_t loop, struct memo *memo)
+{
+    (void)crew, (void)loop;
+    memo->arrive(memo, true);
+}
+
 static struct pair pair_new(void **state)
 {
     struct pair pair = {.sandbox = *state, .authority = tls_authority_new("test")};
@@ -64,15 +72,18 @@ static void start_as(struct pair *pair, uint32_t place, const struct tls_authori
     assert_ok(tls_authority_issue(authority, "node", names, "node.pem", "node.key", &error), &error);
     free(names);
     free(identity);
-    struct peer_links_options options = {cluster,
-                                         node,
-                                         pair->addresses[place - 1].endpoint,
-                                         &pair->addresses[2 - place],
-                                         1,
-                                         {"node.pem", "node.key", "ca.pem"}};
     struct host *host = &pair->hosts[place];
-    *host = (struct host){.handler = {received, link_changed, writable}};
-    assert_ok(peer_links_open(&pair->sandbox->loop, &options, &host->network, &error), &error);
+    *host = (struct host){.handler = {received, link_changed, writable}, .crew = {.count = 1, .post = post_at_once}};
+    struct peer_links_options options = {.crew = &host->crew,
+                                         .loops = {&pair->sandbox->loop},
+                                         .cluster = cluster,
+                                         .node = node,
+                                         .listen = pair->addresses[place - 1].endpoint,
+                                         .peers = &pair->addresses[2 - place],
+                                         .peer_count = 1,
+                                         .tls = {"node.pem", "node.key", "ca.pem"}};
+    assert_ok(peer_links_open(&options, &host->links, &error), &error);
+    host->network = peer_links_network(host->links, 0);
     host->network->handler = &host->handler;
 }
 
@@ -83,8 +94,8 @@ static void start(struct pair *pair, uint32_t node)
 
 static void stop(struct host *host)
 {
-    peer_links_stop(host->network);
-    peer_links_free(host->network);
+    peer_links_stop(host->links);
+    peer_links_free(host->links);
     buffer_free(&host->packets);
 }
 
@@ -156,7 +167,7 @@ static void a_peer_is_found_by_name(void **state)
     start(&pair, 2);
     snprintf(pair.addresses[1].endpoint.host, sizeof pair.addresses[1].endpoint.host, "localhost");
     start(&pair, 1);
-    await_events(&pair, 2, "U");
+    await_events(&pair, 1, "U");
     pair_free(&pair);
 }
 
@@ -189,28 +200,27 @@ static void a_link_whose_queue_overflows_is_replaced(void **state)
 static void an_impostor_gets_no_link(void **state)
 {
     static const struct {
-        uint32_t place, node;
+        uint32_t node;
         const char *cluster;
         bool foreign_authority;
-        const char *complaint; /* of whoever dials */
+        const char *complaint; /* of node 1, which dials the impostor in node 2's place */
     } impostors[] = {
-        {2, 2, "cluster", true, "unable to get local issuer certificate"},
-        {1, 1, "cluster", true, "unknown ca"},
-        {2, 3, "cluster", false, "names another node or cluster"},
-        {2, 2, "other", false, "closed the connection"},
-        {1, 1, "other", false, "closed the connection"},
+        {2, "cluster", true, "unable to get local issuer certificate"},
+        {3, "cluster", false, "names another node or cluster"},
+        {2, "other", false, "closed the connection"},
     };
     struct tls_authority *foreign = tls_authority_new("foreign");
     for (size_t i = 0; i < ARRAY_LENGTH(impostors); i++) {
         struct pair pair = pair_new(state);
-        uint32_t place = impostors[i].place;
-        start(&pair, 3 - place);
-        start_as(&pair, place, impostors[i].foreign_authority ? foreign : pair.authority, impostors[i].cluster,
+        start(&pair, 1);
+        start_as(&pair, 2, impostors[i].foreign_authority ? foreign : pair.authority, impostors[i].cluster,
                  impostors[i].node);
-        pair.sandbox->last_log[0] = '\0';
-        TURN_UNTIL(pair.sandbox, strstr(pair.sandbox->last_log, "no link") != NULL);
-        assert_contains(pair.sandbox->last_log, impostors[i].complaint);
-        assert_string_equal(pair.hosts[3 - place].events, "");
+        pair.sandbox->log[0] = '\0';
+        TURN_UNTIL(pair.sandbox, strstr(pair.sandbox->log, "no link to node 1") != NULL &&
+                                     strstr(pair.sandbox->log, "no link to node 2") != NULL);
+        assert_contains(pair.sandbox->log, impostors[i].complaint);
+        assert_string_equal(pair.hosts[1].events, "");
+        assert_string_equal(pair.hosts[2].events, "");
         pair_free(&pair);
     }
     tls_authority_free(foreign);
@@ -231,7 +241,6 @@ static void strangers_do_not_keep_a_peer_out(void **state)
     assert_int_equal(write(strangers[ARRAY_LENGTH(strangers) - 1], forged, strlen(forged)), strlen(forged));
     start(&pair, 1);
     await_events(&pair, 1, "U");
-    assert_string_equal(pair.hosts[2].events, "U");
     assert_int_equal(pair.hosts[2].packet_count, 0);
     char byte;
     assert_int_equal(recv(strangers[0], &byte, 1, MSG_DONTWAIT), 0);
@@ -244,10 +253,11 @@ static void a_node_refuses_a_certificate_that_is_not_its_own(void **state)
 {
     struct pair pair = pair_new(state);
     link_up(&pair);
-    struct peer_links_options options = {"cluster", 3, .tls = {"node.pem", "node.key", "ca.pem"}};
-    struct network *network;
+    struct peer_links_options options = {
+        &pair.hosts[1].crew, {&pair.sandbox->loop}, "cluster", 3, .tls = {"node.pem", "node.key", "ca.pem"}};
+    struct peer_links *links;
     struct error error;
-    assert_int_equal(peer_links_open(&pair.sandbox->loop, &options, &network, &error), RB_INVALID);
+    assert_int_equal(peer_links_open(&options, &links, &error), RB_INVALID);
     assert_contains(error.text, "lacks the URI name raftbus://cluster/node/3");
     pair_free(&pair);
 }

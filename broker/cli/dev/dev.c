@@ -218,7 +218,7 @@ static enum status read_options(const struct invocation *invocation, uint64_t *p
         return error_wrap(error, "--port");
     const char *count = invocation_value(invocation, OPTION_NODES, NULL);
     if (count != NULL && (number_parse(count, 1, SITE_NODES_MAX, nodes, error) != RB_OK || *nodes % 2 == 0))
-        return error_set(error, RB_INVALID, "--nodes takes 1, 3 or 5, not '%s'", count);
+        return error_set(error, RB_INVALID, "--nodes takes 1, 3, 5 or 7, not '%s'", count);
     const struct texts *queues = &invocation->options[OPTION_QUEUE];
     for (size_t i = 0; i < queues->count; i++)
         if (entity_name_check(bytes_of_text(queues->list[i]), error) != RB_OK)

@@ -155,12 +155,22 @@ static void put_config(struct buffer *text, const struct site *site, uint32_t no
                             "peer_key_file = \"key.pem\"\n");
 }
 
+/* The nodes share this machine's cores. */
+static void put_shards(struct buffer *text, const struct site *site, const struct texts *settings)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        if (bytes_start_with(bytes_of_text(settings->list[i]), bytes_of_text("shards=")))
+            return;
+    buffer_put_format(text, "shards = %u\n", MIN(MAX(uv_available_parallelism() / site->node_count, 1), CREW_MAX));
+}
+
 static enum status write_config(const struct site *site, uint32_t node, const struct texts *settings,
                                 struct error *error)
 {
     struct site_path path = site_path(site, node, "raftbus.conf");
     struct buffer text = {0};
     put_config(&text, site, node);
+    put_shards(&text, site, settings);
     enum status status = RB_OK;
     for (size_t i = 0; i < settings->count && status == RB_OK; i++)
         status = put_setting(&text, settings->list[i], error);

@@ -9,7 +9,7 @@
 #include "base/platform.h"
 #include "broker/cli/invocation.h"
 
-enum { SITE_NODES_MAX = 5, SITE_PORTS = 100 };
+enum { SITE_NODES_MAX = 7, SITE_PORTS = 100 };
 
 #define SITE_NAMESPACE "default"
 

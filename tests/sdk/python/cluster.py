@@ -25,6 +25,10 @@ DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
 T = TypeVar("T")
 
 
+# What the tests run with, so that clients and groups lie on different threads however few cores there are.
+SHARDED = {"shards": 2}
+
+
 class ClusterError(Exception):
     pass
 

@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from cluster import Cluster, ClusterError
+from cluster import SHARDED, Cluster, ClusterError
 
 
 def answer(cluster: Cluster, request: dict[str, Any]) -> dict[str, object]:
@@ -35,7 +35,7 @@ def reply(value: object) -> None:
 
 
 def main() -> None:
-    settings = dict(argument.split("=", 1) for argument in sys.argv[1:])
+    settings = SHARDED | dict(argument.split("=", 1) for argument in sys.argv[1:])
     with tempfile.TemporaryDirectory() as directory, Cluster(Path(directory) / "cluster", settings=settings) as cluster:
         nodes = [{"id": node.id, "connection_string": node.connection_string} for node in cluster.nodes]
         reply({"connection_string": cluster.connection_string, "ca_file": cluster.ca_file, "nodes": nodes})

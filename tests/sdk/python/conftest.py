@@ -7,14 +7,14 @@ from azure.servicebus import ServiceBusClient
 from azure.servicebus.management import ServiceBusAdministrationClient
 
 from administration import Space
-from cluster import Cluster
+from cluster import SHARDED, Cluster
 from raw_amqp import Connection
 from raw_dotnet import Client
 
 
 @pytest.fixture(scope="session")
 def shared_cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("shared") / "cluster") as cluster:
+    with Cluster(tmp_path_factory.mktemp("shared") / "cluster", settings=SHARDED) as cluster:
         yield cluster
 
 
@@ -32,7 +32,7 @@ def start_cluster(tmp_path):
     with contextlib.ExitStack() as clusters:
 
         def start(nodes=3, **settings):
-            return clusters.enter_context(Cluster(tmp_path / f"cluster-{next(numbers)}", nodes, settings))
+            return clusters.enter_context(Cluster(tmp_path / f"cluster-{next(numbers)}", nodes, SHARDED | settings))
 
         yield start
 

@@ -157,7 +157,7 @@ def test_a_node_that_cannot_start_is_explained(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (["--nodes", 2], "--nodes takes 1, 3 or 5"),
+        (["--nodes", 2], "--nodes takes 1, 3, 5 or 7"),
         (["--port", 65500], "--port: '65500' is not a whole number from 0 to 65436"),
         (["--queue", "a b"], "--queue: an entity's name"),
         (["--set", "cache_mb"], "--set takes KEY=VALUE"),

@@ -1,7 +1,8 @@
-/* The product's network: one connection to each peer, always with mutual TLS 1.3.
+/* The product's network: each shard has a connection to each peer, on which it alone sends, with mutual TLS 1.3.
  * A node proves who it is with a certificate that the cluster's CA signed and that names its `peer_identity`. */
 #pragma once
 
+#include "base/crew.h"
 #include "base/endpoint.h"
 #include "base/loop.h"
 #include "base/tls.h"
@@ -12,8 +13,10 @@ struct peer_address {
     struct endpoint endpoint;
 };
 
-/* Everything is copied. */
+/* The rest is copied. */
 struct peer_links_options {
+    struct crew *crew; /* borrowed, as are its loops */
+    struct loop *loops[CREW_MAX];
     const char *cluster;
     uint32_t node;
     struct endpoint listen;
@@ -30,10 +33,12 @@ enum {
 /* The URI "raftbus://CLUSTER/node/ID", for the caller to free. */
 char *peer_identity(const char *cluster, uint32_t node);
 
-/* The network's handler must be set before the loop turns. */
-enum status peer_links_open(struct loop *loop, const struct peer_links_options *options, struct network **network,
-                            struct error *error);
-/* From here on the handler is not called and packets are dropped. Turns the loop: not for use inside a callback. */
-void peer_links_stop(struct network *network);
+struct peer_links;
+
+/* Each network's handler must be set before its loop turns. */
+enum status peer_links_open(const struct peer_links_options *options, struct peer_links **links, struct error *error);
+struct network *peer_links_network(struct peer_links *links, size_t shard);
+/* From here on no handler is called and packets are dropped. Turns the loops, so none may be running. */
+void peer_links_stop(struct peer_links *links);
 /* Only after `peer_links_stop`. */
-void peer_links_free(struct network *network);
+void peer_links_free(struct peer_links *links);

@@ -1,0 +1,101 @@
+#include "broker/shard/broker.h"
+
+#include "broker/shard/janitor.h"
+#include "broker/shard/parts.h"
+
+enum { REQUEST_TIMEOUT_MS = 20000 };
+
+struct broker {
+    struct switchboard switchboard;
+    /* These three run on the first shard. */
+    struct keeper keeper;
+    struct membership membership;
+    struct janitor janitor;
+    bool stopped;
+    size_t shard_count;
+    struct shard shards[];
+};
+
+static uint64_t or_standard(uint64_t value, uint64_t standard)
+{
+    return value != 0 ? value : standard;
+}
+
+static void init_shard(struct broker *broker, uint8_t number, const struct broker_options *options)
+{
+    struct shard *shard = &broker->shards[number];
+    const struct shard_ports *ports = &options->shards[number];
+    host_init(&shard->host, &(struct host_options){
+                                .peers = {&broker->switchboard, number, ports->scheduler, ports->network, options->node,
+                                          options->nodes, options->node_count},
+                                .storage = ports->storage,
+                                .log_retained_bytes = or_standard(options->log_retained_bytes, 64 * MIB),
+                                .cache_bytes = or_standard(options->cache_bytes / broker->shard_count, 64 * MIB),
+                            });
+    service_router_init(&shard->router, &shard->host);
+    gateway_init(&shard->gateway, &shard->host.peers, &broker->keeper,
+                 or_standard(options->request_timeout_ms, REQUEST_TIMEOUT_MS),
+                 or_standard(options->held_request_bytes / broker->shard_count, 32 * MIB));
+    surveyor_init(&shard->surveyor, &shard->host, &broker->keeper);
+}
+
+static enum status load(struct broker *broker, const char *cluster, struct error *error)
+{
+    if (membership_open(&broker->membership, &broker->shards[0].host, &broker->keeper, cluster, error) != RB_OK)
+        return error->code;
+    for (struct shard *shard = broker->shards; shard < broker->shards + broker->shard_count; shard++) {
+        if (host_load(&shard->host, error) != RB_OK)
+            return error->code;
+        placement_init(&shard->placement, &shard->host, &shard->gateway);
+    }
+    return membership_resume(&broker->membership, error);
+}
+
+enum status broker_open(const struct broker_options *options, struct broker **broker, struct error *error)
+{
+    size_t count = options->crew->count;
+    struct broker *opened = memory_zeroed(1, sizeof *opened + count * sizeof(struct shard));
+    opened->switchboard.crew = options->crew;
+    opened->shard_count = count;
+    for (size_t number = 0; number < count; number++)
+        init_shard(opened, (uint8_t)number, options);
+    janitor_init(&opened->janitor, &opened->shards[0].gateway);
+    if (load(opened, options->cluster, error) != RB_OK) {
+        broker_free(opened);
+        for (size_t number = 0; number < count; number++)
+            options->shards[number].network->handler = NULL;
+        return error->code;
+    }
+    *broker = opened;
+    return RB_OK;
+}
+
+void broker_stop(struct broker *broker)
+{
+    if (broker->stopped)
+        return;
+    broker->stopped = true;
+    janitor_free(&broker->janitor);
+    for (struct shard *shard = broker->shards; shard < broker->shards + broker->shard_count; shard++) {
+        surveyor_free(&shard->surveyor);
+        placement_free(&shard->placement);
+        gateway_free(&shard->gateway);
+    }
+    membership_free(&broker->membership);
+    keeper_free(&broker->keeper);
+    for (size_t number = 0; number < broker->shard_count; number++)
+        host_stop(&broker->shards[number].host);
+}
+
+void broker_free(struct broker *broker)
+{
+    broker_stop(broker);
+    for (size_t number = 0; number < broker->shard_count; number++)
+        host_free(&broker->shards[number].host);
+    free(broker);
+}
+
+struct shard *broker_shard(struct broker *broker, size_t number)
+{
+    return &broker->shards[number];
+}

@@ -1,0 +1,44 @@
+/* A node without its sockets: a shard for each loop of its crew, and the catalog that they share. `raftbus serve` gives
+ * it threads, libuv and RocksDB; the simulator gives it fakes. It is opened and stopped while no loop runs. */
+#pragma once
+
+#include "base/crew.h"
+#include "broker/shard/shard.h"
+#include "storage/storage.h"
+
+struct broker;
+
+/* How one shard reaches the world. */
+struct shard_ports {
+    struct scheduler *scheduler;
+    struct storage *storage; /* the same data for all */
+    struct network *network;
+};
+
+/* The pointers are borrowed for the broker's life, except `cluster` and `nodes`. */
+struct broker_options {
+    struct crew *crew;
+    struct shard_ports shards[CREW_MAX];
+    const char *cluster; /* the id that the cluster's nodes share */
+    uint32_t node;
+    const uint32_t *nodes; /* all of them, this one included */
+    size_t node_count;
+
+    /* Limits; 0 means the standard value. The shards divide the second and third among them. */
+    size_t log_retained_bytes;   /* of each group's log, kept for a replica that is away: 64 MiB */
+    size_t cache_bytes;          /* of state and bodies in memory: 64 MiB for each shard */
+    size_t held_request_bytes;   /* of requests in flight, before senders are slowed: 32 MiB for each shard */
+    uint64_t request_timeout_ms; /* how long a request is held without an answer: 20 s */
+};
+
+/* Reads the storage, blocking. Refuses one that belongs to another cluster or node, or has a newer format. On an
+ * empty one, the node draws a new incarnation and waits to be founded with, or admitted to, its cluster. */
+enum status broker_open(const struct broker_options *options, struct broker **broker, struct error *error);
+
+/* Stopping is the same as crashing: all that was acknowledged is on disk already. Close the receivers and cancel the
+ * calls, then stop the network and close the storage, letting its callbacks run; then free the broker. After
+ * `broker_stop` it starts no more reads or writes and holds no view. */
+void broker_stop(struct broker *broker);
+void broker_free(struct broker *broker);
+
+struct shard *broker_shard(struct broker *broker, size_t number);

@@ -1,0 +1,14 @@
+/* The inside of a shard. */
+#pragma once
+
+#include "broker/gateway/core.h"
+#include "broker/shard/placement.h"
+#include "broker/shard/survey.h"
+
+struct shard {
+    struct host host;
+    struct service_router router;
+    struct gateway gateway;
+    struct placement placement;
+    struct surveyor surveyor;
+};

@@ -1,0 +1,129 @@
+/* The connections on which peers send to this node. */
+#include "replication/links/terminal.h"
+
+enum { STRANGERS_MAX = 2 * NODES_MAX }; /* on each shard; the oldest makes way */
+
+struct caller {
+    struct transport_handler handler;
+    struct terminal *terminal;
+    struct transport *transport;
+    uint32_t node; /* 0 until it has proven itself */
+    bool stranger; /* it has not, and has not been sent away */
+    unsigned silent_sweeps;
+    TAILQ_ENTRY(caller) link;
+};
+
+static void set_stranger(struct caller *caller, bool stranger)
+{
+    caller->terminal->stranger_count += (size_t)stranger - (size_t)caller->stranger;
+    caller->stranger = stranger;
+}
+
+static size_t pass_to_its_shard(struct transport_handler *handler, struct bytes input)
+{
+    struct caller *caller = CONTAINER_OF(handler, struct caller, handler);
+    struct peer_links *links = caller->terminal->links;
+    size_t shard = input.data[0] % links->crew->count;
+    if (!links->stopped)
+        listener_hand_over(&links->terminals[shard].listener, links->crew, shard, caller->transport,
+                           bytes_after(input, 1));
+    return input.size;
+}
+
+/* The side that answers greets second, so no link comes up unless both sides are satisfied. */
+static bool admit(struct caller *caller, struct reader *input)
+{
+    caller->node = take_greeting(caller->terminal->links, caller->transport, input);
+    if (caller->node == 0)
+        return false;
+    set_stranger(caller, false);
+    send_greeting(caller->transport);
+    dialing_hurry(caller->terminal, caller->node);
+    return true;
+}
+
+static size_t take_packets(struct transport_handler *handler, struct bytes input)
+{
+    struct caller *caller = CONTAINER_OF(handler, struct caller, handler);
+    struct reader reader = reader_of(input);
+    if (caller->terminal->links->stopped || (caller->node == 0 && !admit(caller, &reader)))
+        return 0;
+    caller->silent_sweeps = 0;
+    struct network_handler *host = caller->terminal->network.handler;
+    for (;;) {
+        size_t used = input.size - reader.rest.size;
+        uint32_t size = reader_u32(&reader);
+        if (size > PACKET_BYTES_MAX) {
+            stream_abort(caller->transport, "it sent a packet that is too large");
+            return used;
+        }
+        struct bytes packet = reader_take(&reader, size);
+        if (reader.failed)
+            return used;
+        host->received(host, caller->node, packet);
+    }
+}
+
+static size_t start_tls(struct transport_handler *handler, struct bytes input)
+{
+    (void)input;
+    struct caller *caller = CONTAINER_OF(handler, struct caller, handler);
+    stream_start_tls(caller->transport, caller->terminal->links->tls);
+    handler->received = take_packets;
+    return 0;
+}
+
+static void ignore_writable(struct transport_handler *handler)
+{
+    (void)handler;
+}
+
+static void closed(struct transport_handler *handler)
+{
+    struct caller *caller = CONTAINER_OF(handler, struct caller, handler);
+    set_stranger(caller, false);
+    TAILQ_REMOVE(&caller->terminal->callers, caller, link);
+    free(caller);
+}
+
+static void answer(struct terminal *terminal, struct transport *transport, struct transport_handler handler)
+{
+    struct caller *caller;
+    TAILQ_FOREACH (caller, &terminal->callers, link) {
+        if (terminal->stranger_count < STRANGERS_MAX)
+            break;
+        if (caller->stranger)
+            stream_abort(caller->transport, NULL);
+        set_stranger(caller, false);
+    }
+    caller = NEW(struct caller);
+    *caller = (struct caller){.handler = handler, .terminal = terminal, .transport = transport};
+    transport->handler = &caller->handler;
+    set_stranger(caller, true);
+    TAILQ_INSERT_TAIL(&terminal->callers, caller, link);
+}
+
+void answer_door(struct listener *door, struct transport *transport)
+{
+    answer(CONTAINER_OF(door, struct peer_links, door)->terminals, transport,
+           (struct transport_handler){pass_to_its_shard, ignore_writable, closed});
+}
+
+void answer_handed_over(struct listener *listener, struct transport *transport)
+{
+    answer(CONTAINER_OF(listener, struct terminal, listener), transport,
+           (struct transport_handler){start_tls, ignore_writable, closed});
+}
+
+void answering_sweep(struct terminal *terminal)
+{
+    struct caller *caller;
+    TAILQ_FOREACH (caller, &terminal->callers, link) {
+        if (++caller->silent_sweeps > SILENT_SWEEPS_MAX) {
+            stream_abort(caller->transport, NULL);
+        } else if (caller->node != 0) {
+            buffer_put_u8(&caller->transport->output, 0);
+            caller->transport->flush(caller->transport);
+        }
+    }
+}

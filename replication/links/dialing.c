@@ -1,0 +1,233 @@
+/* A shard's connection to one peer, which it dials again whenever it is down. */
+#include <stdio.h>
+
+#include "replication/links/terminal.h"
+
+enum {
+    /* A dying process may close its links just before its listener, so the first attempts follow each other fast. */
+    REDIAL_MS_MAX = 100,
+    COMPLAINT_BYTES_MAX = 200,
+};
+
+struct dialer {
+    struct terminal *terminal;
+    struct peer_address peer;
+    struct transport_handler handler;
+    struct transport *transport; /* NULL between attempts */
+    bool up;                     /* the peer has proven itself and greeted */
+    unsigned silent_sweeps;
+    bool refusal_reported;
+
+    struct timer redial;
+    uint64_t redial_ms;
+    uv_getaddrinfo_t look_up;
+    bool looking_up;
+    size_t failed_attempts; /* chooses among a name's addresses */
+    char complaint[COMPLAINT_BYTES_MAX];
+};
+
+static void report(struct dialer *dialer, enum link_event event)
+{
+    struct network_handler *handler = dialer->terminal->network.handler;
+    handler->link_changed(handler, dialer->peer.node, event);
+}
+
+/* Every shard sees the same, and attempts fail ten times a second. So only the first logs, and only a new reason. */
+static void complain(struct dialer *dialer, const char *reason)
+{
+    if (dialer->terminal->shard != 0 || strncmp(dialer->complaint, reason, sizeof dialer->complaint - 1) == 0)
+        return;
+    snprintf(dialer->complaint, sizeof dialer->complaint, "%s", reason);
+    log_write(&dialer->terminal->loop->platform, LOG_WARNING, "no link to node %" PRIu32 " at %s: %s",
+              dialer->peer.node, endpoint_format(&dialer->peer.endpoint).text, reason);
+}
+
+static void redial_later(struct dialer *dialer)
+{
+    timer_start(&dialer->redial, dialer->redial_ms);
+    dialer->redial_ms = MIN(2 * dialer->redial_ms + 1, REDIAL_MS_MAX);
+}
+
+static void bring_up(struct dialer *dialer)
+{
+    dialer->up = true;
+    dialer->redial_ms = 0;
+    dialer->refusal_reported = false;
+    dialer->complaint[0] = '\0';
+    if (dialer->terminal->shard == 0)
+        log_write(&dialer->terminal->loop->platform, LOG_INFO, "linked to node %" PRIu32, dialer->peer.node);
+    report(dialer, LINK_UP);
+}
+
+static size_t received(struct transport_handler *handler, struct bytes input)
+{
+    struct dialer *dialer = CONTAINER_OF(handler, struct dialer, handler);
+    struct reader reader = reader_of(input);
+    if (!dialer->up) {
+        uint32_t node = take_greeting(dialer->terminal->links, dialer->transport, &reader);
+        if (node == 0)
+            return 0;
+        if (node == dialer->peer.node)
+            bring_up(dialer);
+        else
+            stream_abort(dialer->transport, "its certificate names another node or cluster");
+    }
+    dialer->silent_sweeps = 0;
+    return input.size;
+}
+
+static void writable(struct transport_handler *handler)
+{
+    struct dialer *dialer = CONTAINER_OF(handler, struct dialer, handler);
+    struct network_handler *host = dialer->terminal->network.handler;
+    if (dialer->up)
+        host->writable(host, dialer->peer.node);
+}
+
+static void closed(struct transport_handler *handler)
+{
+    struct dialer *dialer = CONTAINER_OF(handler, struct dialer, handler);
+    const char *failure = stream_failure(dialer->transport);
+    bool was_up = dialer->up, refused = stream_was_refused(dialer->transport);
+    dialer->transport = NULL;
+    dialer->up = false;
+    if (dialer->terminal->links->stopped)
+        return;
+    complain(dialer, failure != NULL ? failure : "it closed the connection");
+    redial_later(dialer);
+    dialer->failed_attempts += !was_up;
+    if (was_up) {
+        report(dialer, LINK_DOWN);
+    } else if (refused && !dialer->refusal_reported) {
+        dialer->refusal_reported = true;
+        report(dialer, LINK_REFUSED);
+    }
+}
+
+static void dial_address(struct dialer *dialer, const struct sockaddr_storage *address)
+{
+    struct transport *transport = dialer->transport = stream_connect(&dialer->terminal->streams, address);
+    transport->handler = &dialer->handler;
+    dialer->silent_sweeps = 0;
+    buffer_put_u8(&transport->output, dialer->terminal->shard);
+    stream_start_tls(transport, dialer->terminal->links->tls);
+    send_greeting(transport);
+}
+
+static void dial_one_of(struct dialer *dialer, const struct addrinfo *found)
+{
+    size_t count = 1;
+    for (const struct addrinfo *one = found->ai_next; one != NULL; one = one->ai_next)
+        count++;
+    for (size_t skipped = 0; skipped < dialer->failed_attempts % count && found->ai_next != NULL; skipped++)
+        found = found->ai_next;
+    struct sockaddr_storage address = {0};
+    endpoint_adopt_address(&dialer->peer.endpoint, found, &address);
+    dial_address(dialer, &address);
+}
+
+static void looked_up(uv_getaddrinfo_t *request, int result, struct addrinfo *found)
+{
+    struct dialer *dialer = CONTAINER_OF(request, struct dialer, look_up);
+    dialer->looking_up = false;
+    if (!dialer->terminal->links->stopped) {
+        if (result == 0) {
+            dial_one_of(dialer, found);
+        } else {
+            complain(dialer, uv_strerror(result));
+            redial_later(dialer);
+        }
+    }
+    uv_freeaddrinfo(found);
+}
+
+static void dial(struct timer *timer)
+{
+    struct dialer *dialer = CONTAINER_OF(timer, struct dialer, redial);
+    struct sockaddr_storage address;
+    if (dialer->terminal->links->stopped)
+        return;
+    if (endpoint_to_address(&dialer->peer.endpoint, &address)) {
+        dial_address(dialer, &address);
+        return;
+    }
+    /* A name is looked up each time, since a peer may come back at another address. */
+    int result = uv_getaddrinfo(&dialer->terminal->loop->uv, &dialer->look_up, looked_up, dialer->peer.endpoint.host,
+                                NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM});
+    dialer->looking_up = true;
+    if (result != 0)
+        looked_up(&dialer->look_up, result, NULL);
+}
+
+void dialing_start(struct terminal *terminal, const struct peer_address *address)
+{
+    struct dialer *dialer = terminal->dialers[address->node] = NEW(struct dialer);
+    *dialer = (struct dialer){.terminal = terminal, .peer = *address, .handler = {received, writable, closed}};
+    timer_init(&dialer->redial, &terminal->loop->scheduler, dial);
+    redial_later(dialer);
+}
+
+void dialing_hurry(struct terminal *terminal, uint32_t node)
+{
+    if (timer_is_running(&terminal->dialers[node]->redial))
+        timer_start(&terminal->dialers[node]->redial, 0);
+}
+
+void dialing_sweep(struct terminal *terminal)
+{
+    for (uint32_t node = 1; node <= NODES_MAX; node++) {
+        struct dialer *dialer = terminal->dialers[node];
+        if (dialer != NULL && dialer->transport != NULL && ++dialer->silent_sweeps > SILENT_SWEEPS_MAX)
+            stream_abort(dialer->transport, "it does not answer");
+    }
+}
+
+void dialing_stop(struct terminal *terminal)
+{
+    for (uint32_t node = 1; node <= NODES_MAX; node++) {
+        struct dialer *dialer = terminal->dialers[node];
+        if (dialer == NULL)
+            continue;
+        timer_stop(&dialer->redial);
+        if (dialer->transport != NULL)
+            stream_abort(dialer->transport, NULL);
+    }
+    for (uint32_t node = 1; node <= NODES_MAX; node++)
+        while (terminal->dialers[node] != NULL && terminal->dialers[node]->looking_up)
+            loop_turn(terminal->loop);
+}
+
+void dialing_free(struct terminal *terminal)
+{
+    for (uint32_t node = 1; node <= NODES_MAX; node++)
+        free(terminal->dialers[node]);
+}
+
+/* NULL while the link is down. */
+static struct transport *transport_to(struct network *network, uint32_t node)
+{
+    struct terminal *terminal = CONTAINER_OF(network, struct terminal, network);
+    const struct dialer *dialer = node <= NODES_MAX ? terminal->dialers[node] : NULL;
+    return dialer != NULL && dialer->up ? dialer->transport : NULL;
+}
+
+size_t dialing_queued_bytes(struct network *network, uint32_t node)
+{
+    const struct transport *transport = transport_to(network, node);
+    return transport != NULL ? transport->queued_bytes(transport) : 0;
+}
+
+void dialing_send(struct network *network, uint32_t node, struct bytes packet)
+{
+    CHECK(packet.size <= PACKET_BYTES_MAX);
+    struct transport *transport = transport_to(network, node);
+    if (transport == NULL)
+        return;
+    if (transport->queued_bytes(transport) + packet.size > PEER_QUEUED_BYTES_MAX) {
+        stream_abort(transport, "it reads too slowly");
+        return;
+    }
+    buffer_put_u32(&transport->output, (uint32_t)packet.size);
+    buffer_put(&transport->output, packet);
+    transport->flush(transport);
+}

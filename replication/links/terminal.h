@@ -1,0 +1,64 @@
+/* The inside of the peer links. dialing.c has the connections on which a shard sends, answering.c those on which it
+ * receives.
+ *
+ *     the side that dials      its shard: 1,   then inside TLS   GREETING | size: 4 | packet | size: 4 | packet ...
+ *     the side that answers                         inside TLS   GREETING | a byte at every sweep
+ *
+ * The first byte hands the connection to the shard of that number. Between nodes that run equally many, a group's
+ * traffic thus never changes threads. */
+#pragma once
+
+#include "base/listener.h"
+#include "replication/links/links.h"
+
+#define GREETING "raftbus peer 1\n"
+
+enum {
+    /* Silence is counted in sweeps, so that a stall of this node's own is not held against its peers. */
+    SWEEP_MS = 250,
+    SILENT_SWEEPS_MAX = PEER_SILENCE_MS_MAX / SWEEP_MS,
+};
+
+/* One shard's end of all its connections. */
+struct terminal {
+    struct network network;
+    struct peer_links *links;
+    struct loop *loop;
+    uint8_t shard;
+    struct stream_set streams;
+    struct timer sweep;
+    struct dialer *dialers[NODES_MAX + 1];
+    struct listener listener;     /* takes what the first shard hands over */
+    TAILQ_HEAD(, caller) callers; /* oldest first */
+    size_t stranger_count;
+};
+
+struct peer_links {
+    struct crew *crew;
+    SSL_CTX *tls;
+    char *identities[NODES_MAX + 1]; /* of the peers */
+    struct listener door;            /* on the first shard */
+    bool stopped;
+    struct terminal terminals[];
+};
+
+/* Returns the peer that the connection's certificate names, once it has greeted. Otherwise returns 0, having aborted
+ * the connection unless more input is needed. */
+uint32_t take_greeting(const struct peer_links *links, struct transport *transport, struct reader *input);
+void send_greeting(struct transport *transport);
+
+/* dialing.c */
+void dialing_start(struct terminal *terminal, const struct peer_address *address);
+/* The peer is known to be there, so a link that is down need not wait for its next attempt. */
+void dialing_hurry(struct terminal *terminal, uint32_t node);
+void dialing_sweep(struct terminal *terminal);
+/* Turns the loop until no look-up is in flight. */
+void dialing_stop(struct terminal *terminal);
+void dialing_free(struct terminal *terminal);
+void dialing_send(struct network *network, uint32_t node, struct bytes packet);
+size_t dialing_queued_bytes(struct network *network, uint32_t node);
+
+/* answering.c */
+void answer_door(struct listener *door, struct transport *transport);
+void answer_handed_over(struct listener *listener, struct transport *transport);
+void answering_sweep(struct terminal *terminal);
