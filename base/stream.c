@@ -476,7 +476,7 @@ static BIO *new_wire(struct stream *stream)
     return wire;
 }
 
-void stream_start_tls(struct transport *transport, SSL_CTX *context)
+static struct stream *add_tls(struct transport *transport, SSL_CTX *context)
 {
     struct stream *stream = stream_of(transport);
     CHECK(stream->tls == NULL && stream->outgoing.size == 0);
@@ -486,12 +486,30 @@ void stream_start_tls(struct transport *transport, SSL_CTX *context)
     BIO *wire = new_wire(stream);
     SSL_set_bio(stream->tls, wire, wire);
     transport->encrypted = true;
+    return stream;
+}
+
+static void begin_handshake(struct stream *stream)
+{
     if (stream->dialled) {
         SSL_set_connect_state(stream->tls);
         SSL_do_handshake(stream->tls);
     } else {
         SSL_set_accept_state(stream->tls);
     }
+}
+
+void stream_start_tls(struct transport *transport, SSL_CTX *context)
+{
+    begin_handshake(add_tls(transport, context));
+}
+
+void stream_start_tls_to(struct transport *transport, SSL_CTX *context, const char *host)
+{
+    struct stream *stream = add_tls(transport, context);
+    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(stream->tls), host) != 1)
+        CHECK(SSL_set1_host(stream->tls, host) == 1 && SSL_set_tlsext_host_name(stream->tls, host) == 1);
+    begin_handshake(stream);
 }
 
 bool stream_is_loopback(const struct transport *transport)

@@ -39,6 +39,8 @@ int stream_detach(struct transport *transport);
 /* From here on the stream is TLS, with the side that connected as the client. Earlier output goes in plain text.
  * Call it at once, or inside `received`, where the bytes that the handler leaves unused begin the handshake. */
 void stream_start_tls(struct transport *transport, SSL_CTX *context);
+/* The same for a stream that connected, to a server whose certificate must have this name or address. */
+void stream_start_tls_to(struct transport *transport, SSL_CTX *context, const char *host);
 /* Closes without writing what is queued. `reason`, which may be NULL, must outlive the stream. */
 void stream_abort(struct transport *transport, const char *reason);
 

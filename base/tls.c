@@ -64,6 +64,21 @@ enum status tls_mutual_context(const struct tls_files *files, SSL_CTX **context,
     return RB_OK;
 }
 
+enum status tls_client_context(const char *authority, SSL_CTX **context, struct error *error)
+{
+    SSL_CTX *made = SSL_CTX_new(TLS_client_method());
+    CHECK(made != NULL);
+    if ((authority != NULL ? SSL_CTX_load_verify_file(made, authority) : SSL_CTX_set_default_verify_paths(made)) != 1) {
+        SSL_CTX_free(made);
+        return error_set(error, RB_INVALID, "cannot use the CA %s: %s", authority != NULL ? authority : "of the system",
+                         tls_failure_reason());
+    }
+    SSL_CTX_set_min_proto_version(made, TLS1_2_VERSION);
+    SSL_CTX_set_verify(made, SSL_VERIFY_PEER, NULL);
+    *context = made;
+    return RB_OK;
+}
+
 bool tls_certificate_names(const X509 *certificate, const char *uri)
 {
     GENERAL_NAMES *names = certificate != NULL ? X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL) : NULL;

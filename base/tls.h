@@ -1,4 +1,4 @@
-/* OpenSSL contexts for the two kinds of connection. Release them with SSL_CTX_free. */
+/* OpenSSL contexts for the kinds of connection. Release them with SSL_CTX_free. */
 #pragma once
 
 #include <openssl/ssl.h>
@@ -15,6 +15,8 @@ struct tls_files {
 enum status tls_server_context(const struct tls_files *files, SSL_CTX **context, struct error *error);
 /* Dials and accepts with TLS 1.3, and lets through only a certificate that the authority signed. */
 enum status tls_mutual_context(const struct tls_files *files, SSL_CTX **context, struct error *error);
+/* Dials a server that one of the authority's CAs has signed, or for NULL one of the system's. */
+enum status tls_client_context(const char *authority, SSL_CTX **context, struct error *error);
 
 /* Whether this URI is among the certificate's subject alternative names. Takes NULL. */
 bool tls_certificate_names(const X509 *certificate, const char *uri);

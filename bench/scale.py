@@ -89,8 +89,8 @@ def work_per_node(bench: Bench, raftbus: Raftbus) -> Iterator[Figure]:
     yield Figure(f"{what}: CPU per message on all nodes, us", total)
     described = raftbus.call("GET", "/$api/cluster")["nodes"]
     for field in ("replicas", "leaders"):
-        held = [node[field] for node in described]
-        yield Figure(f"{what}: {field} per node", f"{min(held)} to {max(held)}")
+        held = sorted(node[field] for node in described)
+        yield Figure(f"{what}: {field} per node", held[0] if held[0] == held[-1] else f"{held[0]} to {held[-1]}")
 
 
 def nodes(bench: Bench) -> Iterator[Figure]:

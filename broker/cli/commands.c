@@ -84,6 +84,10 @@ static const struct command COMMANDS[] = {
      BIT(ENTITY) | BIT(SECONDARY), .ask = key_rotate, command_print_connection_string},
     {"key", "delete", "NAME", "Delete a pair of keys",
      BIT(ENTITY), .ask = key_delete, command_print_done},
+
+    {"bench", NULL, NULL, "Measure a cluster's throughput and latency",
+     BIT(QUEUE) | BIT(QUEUES) | BIT(SIZE) | BIT(IN_FLIGHT) | BIT(RATE) | BIT(DURATION) | BIT(TIMEOUT),
+     .ask = bench_run, bench_print},
 };
 /* clang-format on */
 
@@ -207,10 +211,8 @@ static enum status ask_cluster(const struct command *command, const struct invoc
     struct api_client *client = api_client_new(&context);
     json_object *result = NULL;
     enum status status = command->ask(invocation, client, &result, error);
-    if (status == RB_OK && invocation_has(invocation, OPTION_JSON))
-        terminal_lines(stdout, json_text(result));
-    else if (status == RB_OK)
-        command->print(invocation, result);
+    if (status == RB_OK)
+        command_print_result(invocation, result);
     json_object_put(result);
     api_client_free(client);
     context_free(&context);

@@ -31,12 +31,17 @@ remote_action cluster_found, cluster_status;
 remote_action namespace_create, namespace_get, namespace_update;
 remote_action entity_create, entity_list, entity_show, entity_update, entity_delete;
 remote_action key_create, key_get, key_rotate, key_delete;
+remote_action bench_run;
+result_printer bench_print;
 result_printer cluster_print_founded, cluster_print_status;
 result_printer namespace_print_list, namespace_print;
 result_printer entity_print_list, entity_print, key_print_list, key_print;
 /* "Created the queue orders.", and so on. */
 result_printer command_print_done;
 result_printer command_print_connection_string;
+
+/* As JSON or for people, as the invocation asks. */
+result_printer command_print_result;
 
 /* A request whose path so far names the invocation's namespace. */
 struct api_request command_request(const char *method, const struct invocation *invocation,

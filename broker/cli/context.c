@@ -75,6 +75,7 @@ enum status context_load(const char *path, struct context *context, struct error
         .ca_file = ca_file[0] != '\0' ? path_beside(path, ca_file) : NULL,
         .token = json_member_text(file, "token"),
         .namespace_name = names_namespace ? json_member_text(file, "namespace") : "default",
+        .plain_text = json_member_flag(file, "plain_text"),
     };
     if (check_keys(file, error) == RB_OK && check_values(context, error) == RB_OK)
         return RB_OK;
@@ -93,14 +94,28 @@ const char *context_endpoint(const struct context *context, size_t index)
     return json_object_get_string(json_member_element(context->file, "endpoints", index));
 }
 
-char *context_connection_string(const struct context *context, const json_object *key, const char *which)
+static struct bytes client_authority(const struct context *context)
 {
     struct bytes host = authority_of(json_member_text(context->file, "client_endpoint"), CLIENT_SCHEME);
-    if (host.size == 0)
-        host = authority_of(context_endpoint(context, 0), API_SCHEME);
+    return host.size > 0 ? host : authority_of(context_endpoint(context, 0), API_SCHEME);
+}
+
+enum status context_client_endpoint(const struct context *context, struct endpoint *endpoint, struct error *error)
+{
+    struct bytes host = client_authority(context);
+    bool has_port = memchr(host.data, ':', host.size) != NULL && host.data[host.size - 1] != ']';
+    char *text = text_format("%.*s%s", BYTES_FORMAT(host), has_port ? "" : context->plain_text ? ":5672" : ":5671");
+    enum status status = endpoint_parse(text, endpoint, error);
+    free(text);
+    return status;
+}
+
+char *context_connection_string(const struct context *context, const json_object *key, const char *which)
+{
+    struct bytes host = client_authority(context);
     const char *entity = json_member_text(key, "entity");
     return text_format("Endpoint=" CLIENT_SCHEME "%.*s;SharedAccessKeyName=%s;SharedAccessKey=%s%s%s%s",
                        BYTES_FORMAT(host), json_member_text(key, "name"), json_member_text(key, which),
                        entity[0] != '\0' ? ";EntityPath=" : "", entity,
-                       json_member_flag(context->file, "plain_text") ? ";UseDevelopmentEmulator=true" : "");
+                       context->plain_text ? ";UseDevelopmentEmulator=true" : "");
 }

@@ -1,6 +1,7 @@
 /* A context file: how to reach one cluster as an operator. docs/cli.md describes it. */
 #pragma once
 
+#include "base/endpoint.h"
 #include "broker/admin/json.h"
 
 struct context {
@@ -9,6 +10,7 @@ struct context {
     char *ca_file; /* NULL: trust the system's CAs */
     const char *token;
     const char *namespace_name;
+    bool plain_text; /* applications leave out TLS */
 };
 
 /* After a failure there is nothing to free. */
@@ -17,6 +19,9 @@ void context_free(struct context *context);
 
 /* "https://HOST:PORT", perhaps with a final slash. */
 const char *context_endpoint(const struct context *context, size_t index);
+
+/* Where applications connect with AMQP. */
+enum status context_client_endpoint(const struct context *context, struct endpoint *endpoint, struct error *error);
 
 /* For applications, from a key as the API describes it. `which` is "primary_key" or "secondary_key". The caller frees
  * it. */

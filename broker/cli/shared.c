@@ -27,6 +27,14 @@ enum status command_confirm_deletion(const struct invocation *invocation, const 
     return answer;
 }
 
+void command_print_result(const struct invocation *invocation, json_object *result)
+{
+    if (invocation_has(invocation, OPTION_JSON))
+        terminal_lines(stdout, json_text(result));
+    else
+        invocation->command->print(invocation, result);
+}
+
 void command_print_done(const struct invocation *invocation, json_object *result)
 {
     (void)result;

@@ -1,4 +1,4 @@
-/* Private to the engine: writing frames.
+/* Writing frames, for the engine and for the client of `raftbus bench`.
  *
  *     size: 4 | data offset, in words: 1 | type: 1 | channel: 2 | performative | payload
  *

@@ -1,6 +1,8 @@
 import contextlib
 import itertools
+import json
 import socket
+from pathlib import Path
 
 import pytest
 from azure.servicebus import ServiceBusClient
@@ -47,6 +49,19 @@ def fresh_cluster(start_cluster):
 def queue(cluster):
     """A new queue with the default settings, on the shared cluster."""
     return cluster.create_queue()
+
+
+@pytest.fixture
+def edit_context(cluster, tmp_path):
+    """Writes a copy of the cluster's context, with changes."""
+
+    def write(**changes):
+        path = tmp_path / "context.json"
+        path.touch(0o600)
+        path.write_text(json.dumps(json.loads(Path(cluster.context).read_text()) | changes, indent=1))
+        return path
+
+    return write
 
 
 @pytest.fixture

@@ -30,19 +30,6 @@ def raftbus(*arguments, stdin=subprocess.DEVNULL, **environment):
     )
 
 
-@pytest.fixture
-def edit_context(cluster, tmp_path):
-    """Writes a copy of the cluster's context, with changes."""
-
-    def write(**changes):
-        path = tmp_path / "context.json"
-        path.touch(0o600)
-        path.write_text(json.dumps(json.loads(Path(cluster.context).read_text()) | changes, indent=1))
-        return path
-
-    return write
-
-
 def test_every_command_has_help():
     overview = raftbus("--help")
     commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/]+)?  ", overview.stdout, re.MULTILINE)
