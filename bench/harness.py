@@ -3,7 +3,7 @@
 import contextlib
 import statistics
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +21,7 @@ class Effort:
     seconds: float
     runs: int
     scale: float
+    settings: Mapping[str, str]  # of raftbus's nodes
 
 
 def median(reports: Sequence[Report], field: str) -> float:
@@ -39,7 +40,10 @@ class Bench:
 
     @contextlib.contextmanager
     def start_raftbus(self, nodes: int) -> Iterator[Raftbus]:
-        with tempfile.TemporaryDirectory(dir=self.folder) as home, Cluster(Path(home, "cluster"), nodes) as cluster:
+        with (
+            tempfile.TemporaryDirectory(dir=self.folder) as home,
+            Cluster(Path(home, "cluster"), nodes, self.effort.settings) as cluster,
+        ):
             yield Raftbus(cluster)
 
     @cached_property

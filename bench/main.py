@@ -38,11 +38,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=8, help="length of a run (default: 8)")
     parser.add_argument("--runs", type=int, default=3, help="runs of which the median is taken (default: 3)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the sizes (default: 1)")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of raftbus's nodes")
     parser.add_argument("--dir", type=Path, default=Path("build"), help="a folder on the disk to use (default: build)")
     parser.add_argument("--out", type=Path, default=Path("build/results"), help="default: build/results")
     arguments = parser.parse_args()
     if arguments.runs < 1 or not arguments.seconds >= 0.1 or not 0 < arguments.scale <= 1:
         parser.error("--runs must be at least 1, --seconds at least 0.1, and --scale above 0 and at most 1")
+    if not all("=" in setting for setting in arguments.set):
+        parser.error("--set takes KEY=VALUE")
     if not arguments.dir.is_dir():
         parser.error(f"--dir: {arguments.dir} is not a folder")
     return arguments
@@ -61,9 +64,10 @@ class Sitting:
         out.mkdir(parents=True, exist_ok=True)
         self._results = load_results(out / "results.json")
         commit = subprocess.run(["git", "describe", "--always", "--dirty"], capture_output=True, text=True).stdout
+        settings = "".join(f" --set {key}={value}" for key, value in effort.settings.items())
         self._conditions = (
             f"commit {commit.strip() or 'unknown'}, {describe_machine()}, "
-            f"`--seconds {effort.seconds:g} --runs {effort.runs} --scale {effort.scale:g}`"
+            f"`--seconds {effort.seconds:g} --runs {effort.runs} --scale {effort.scale:g}{settings}`"
         )
 
     def begin(self, name: str, broker: str, absence: str) -> Outcome:
@@ -118,9 +122,12 @@ def main() -> int:
     wanted = expand(arguments.only) - expand(arguments.skip)
     chosen = [name for name in SCENARIOS if name in wanted]
     compared = [name for name in chosen if SCENARIOS[name] in speed.SCENARIOS]
+    effort = Effort(
+        arguments.seconds, arguments.runs, arguments.scale, dict(each.split("=", 1) for each in arguments.set)
+    )
 
     with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.dir.resolve()) as folder:
-        sitting = Sitting(Effort(arguments.seconds, arguments.runs, arguments.scale), Path(folder), arguments.out)
+        sitting = Sitting(effort, Path(folder), arguments.out)
         # The peer's turn comes right before the same scenarios on raftbus, and the two never run together.
         if compared and PEER in arguments.brokers:
             measure_peer(sitting, compared, Path(folder))
