@@ -59,7 +59,7 @@ void client_note_send(struct client *client)
 static bool is_held_up(const struct client *client)
 {
     return client->wire.phase == AMQP_CHECKING_LOGIN || client->work_bytes >= WORK_BYTES_FOR_READING ||
-           client->overran_room;
+           client->overran_room || client->backed_up_inflows > 0;
 }
 
 static bool should_pause(const struct client *client)
@@ -203,6 +203,7 @@ void amqp_client_serve(struct gateway *gateway, struct transport *transport)
     client->room.done = room_made;
     TAILQ_INIT(&client->waiting_links);
     amqp_connection_init(&client->wire, &wire_handler, &transport->output);
+    client->wire.shared_partial_bytes = gateway_partial_bytes(gateway);
     timer_init(&client->tick, gateway_scheduler(gateway), tick);
     task_init(&client->turn, gateway_scheduler(gateway), STAGE_FLUSH, take_turn);
     credentials_init(client);

@@ -2,6 +2,7 @@
 
 #include "broker/amqp/cbs.h"
 #include "broker/amqp/faults.h"
+#include "broker/amqp/inflow.h"
 #include "broker/amqp/management.h"
 #include "broker/amqp/outcome.h"
 
@@ -17,6 +18,7 @@ static void link_free(struct link *link)
     if (link->route.kind->close != NULL)
         link->route.kind->close(link);
     outcomes_abandon(link);
+    inflow_free(inflow_take_over(link));
     call_cancel(&link->catalog);
     stop_waiting(link);
     LIST_REMOVE(link, in_client);

@@ -42,6 +42,7 @@ struct link {
     char *via_path; /* if the client named it itself, as old send-via does; its rights are checked too */
     struct call catalog;
     LIST_HEAD(, outcome) outcomes;
+    struct inflow *inflow;
     LIST_ENTRY(link) in_client;
     TAILQ_ENTRY(link) in_waiting;
     bool is_waiting;

@@ -47,6 +47,9 @@ static enum status start(struct request *request, struct error *error)
     const struct operation *operation = find_operation(name);
     if (operation == NULL)
         return error_set(error, RB_UNSUPPORTED, "the operation '%.*s' is not supported", BYTES_FORMAT(name));
+    if (request->enclosed_head != NULL && operation->start != schedule_message)
+        return error_set(error, RB_TOO_LARGE, "a request for '%s' has at most %d bytes", operation->name,
+                         MANAGEMENT_REQUEST_BYTES_MAX);
     if (operation->enlistment == RUNS_AT_ONCE)
         request->transaction_id.present = false;
     if (credentials_check(client, request->link->path, operation->rights, error) != RB_OK)

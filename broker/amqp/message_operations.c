@@ -141,8 +141,10 @@ static void add_message(struct peek_call *call, const struct outgoing_message *m
     size_t map = amqp_begin_map(out);
     amqp_put_string(out, bytes_of_text("message"));
     size_t binary = amqp_begin_binary(out);
-    render_message(out, request->link->address, message, extent);
+    size_t offset = render_message(out, request->link->address, message, extent);
     amqp_end(out, binary);
+    if (message->bulk != NULL && extent != RENDER_WITHOUT_BODY)
+        request_add_bulk(request, (struct result_bulk){message->bulk, offset, map, binary});
     if (extent == RENDER_WITH_TOKEN) { /* Some SDKs look here, and the others inside the message. */
         amqp_put_string(out, bytes_of_text("lock-token"));
         amqp_put_uuid(out, message->token.bytes);
@@ -168,13 +170,10 @@ static void found_all(struct call *call, const struct error *failure)
     struct request *request = request_of(call);
     if (operation_failed(call, failure))
         return;
-    if (request->results.size == 0) {
+    if (request->results.size == 0)
         request_succeed(request, 204);
-        return;
-    }
-    struct reply reply = request_begin_reply(request);
-    operation_put_list(reply, "messages", request);
-    request_end_reply(request, reply);
+    else
+        request_reply_with_messages(request);
 }
 
 enum status peek_message(struct request *request, struct error *error)
@@ -217,15 +216,17 @@ enum status receive_by_sequence_number(struct request *request, struct error *er
 }
 
 /* An entry repeats its message's id, session and keys, which are taken from the message alone. */
-static enum status read_scheduled(struct amqp_value entry, size_t bytes_max, struct incoming_message *message,
-                                  struct error *error)
+static enum status read_scheduled(const struct request *request, struct amqp_value entry,
+                                  struct incoming_message *message, struct error *error)
 {
+    size_t bytes_max = link_message_bytes_max(request->link);
     struct amqp_value encoded = amqp_map_get(entry, "message");
     if (encoded.type != AMQP_BINARY)
         return error_set(error, RB_INVALID, "it needs 'message', a binary");
     if (encoded.bytes.size > bytes_max)
         return error_set(error, RB_TOO_LARGE, "it exceeds the %zu bytes that the entity takes", bytes_max);
-    *message = (struct incoming_message){.encoded = encoded.bytes};
+    *message = (struct incoming_message){encoded.bytes,
+                                         encoded.bytes.data == request->enclosed_head ? request->enclosed_bulk : NULL};
     return intake_message(encoded.bytes, error);
 }
 
@@ -255,7 +256,7 @@ enum status schedule_message(struct request *request, struct error *error)
     struct incoming_message *messages = memory_resize(NULL, entries.count, sizeof *messages);
     struct amqp_cursor cursor = amqp_elements(entries);
     for (size_t i = 0; i < entries.count; i++) {
-        if (read_scheduled(amqp_next(&cursor), link_message_bytes_max(link), &messages[i], error) != RB_OK) {
+        if (read_scheduled(request, amqp_next(&cursor), &messages[i], error) != RB_OK) {
             free(messages);
             return error_wrap(error, "message %zu to schedule", i + 1);
         }

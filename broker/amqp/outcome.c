@@ -87,12 +87,20 @@ bool outcome_screen(struct link *link, const struct amqp_arrival *arrival)
     struct error error;
     if (arrival->kind == AMQP_ARRIVED_ABORTED)
         return false;
-    if (arrival->kind == AMQP_ARRIVED_TOO_LARGE)
+    if (arrival->kind == AMQP_ARRIVED_TOO_LARGE && arrival->format != 0 && link->wire->whole_bytes_max > 0 &&
+        link->wire->whole_bytes_max < link->wire->message_bytes_max)
+        error_set(&error, RB_TOO_LARGE, "a batch has at most %zu bytes: send a larger message by itself",
+                  link->wire->whole_bytes_max);
+    else if (arrival->kind == AMQP_ARRIVED_TOO_LARGE)
         error_set(&error, RB_TOO_LARGE, "the message or batch exceeds the %zu bytes that '%s' takes",
                   link->wire->message_bytes_max, link->path);
     else if (arrival->kind == AMQP_ARRIVED_NO_ROOM)
-        error_set(&error, RB_BUSY, "a connection holds at most %d bytes of messages that have arrived in part",
-                  AMQP_PARTIAL_BYTES_MAX);
+        error_set(&error, RB_BUSY,
+                  "of messages that have arrived in part, a connection holds at most %d bytes, and all together %d",
+                  AMQP_PARTIAL_BYTES_MAX, AMQP_SHARED_PARTIAL_BYTES_MAX);
+    else if (arrival->kind == AMQP_ARRIVED_STALLED)
+        error_set(&error, RB_BUSY, "the message was dropped, since nothing more of it came for %d s",
+                  AMQP_ARRIVAL_STALL_MS / 1000);
     else
         return true;
     outcome_refuse(link, delivery_of(arrival), &error);

@@ -27,5 +27,6 @@ void outcome_answer(struct link *link, struct delivery delivery, enum amqp_code 
  * detach, so this may free the link. */
 void outcome_refuse(struct link *link, struct delivery delivery, const struct error *error);
 
-/* Returns true for a whole message. Any other has been dealt with, as by `outcome_refuse`. */
+/* Returns true for a message that has arrived, whole or in parts. Any other has been dealt with, as by
+ * `outcome_refuse`. */
 bool outcome_screen(struct link *link, const struct amqp_arrival *arrival);

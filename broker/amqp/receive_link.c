@@ -2,6 +2,7 @@
 
 #include "broker/amqp/coordinator.h"
 #include "broker/amqp/outcome.h"
+#include "broker/amqp/outflow.h"
 #include "broker/amqp/render.h"
 #include "broker/amqp/source.h"
 #include "broker/amqp/transactions.h"
@@ -22,8 +23,9 @@ struct receive_link {
     enum receive_mode mode;
     struct source_wish wish;
     struct timer session_wait;
-    struct buffer session; /* its id, once accepted */
-    bool declined;         /* a message was offered that the client could not take */
+    struct buffer session;  /* its id, once accepted */
+    struct outflow outflow; /* of a large message, until it has gone */
+    bool declined;          /* a message was offered that the client could not take */
     bool draining;
     bool flowed_while_draining;
 };
@@ -43,8 +45,15 @@ static bool deliver(struct receiver_handler *handler, const struct outgoing_mess
     }
     struct lock_token tag = message->token;
     uuid_swap_guid_order(tag.bytes);
-    struct amqp_departure departure =
-        amqp_link_begin_send(link->wire, tag.bytes, self->mode == RECEIVE_PEEK_LOCK ? AMQP_TRACKED : AMQP_PRESETTLED);
+    enum amqp_tracking tracking = self->mode == RECEIVE_PEEK_LOCK ? AMQP_TRACKED : AMQP_PRESETTLED;
+    if (message->bulk != NULL) {
+        outflow_add_gap(&self->outflow, render_message(&self->outflow.text, link->address, message, RENDER_WHOLE),
+                        message->bulk);
+        outflow_begin(&self->outflow, link, tag.bytes, tracking);
+        outflow_go_on(&self->outflow); /* It cannot finish or fail before a piece has been read. */
+        return true;
+    }
+    struct amqp_departure departure = amqp_link_begin_send(link->wire, tag.bytes, tracking);
     render_message(departure.out, link->address, message, RENDER_WHOLE);
     amqp_link_end_send(link->wire, &departure);
     return true;
@@ -53,6 +62,11 @@ static bool deliver(struct receiver_handler *handler, const struct outgoing_mess
 static void resume(struct link *link)
 {
     struct receive_link *self = receive_link_of(link);
+    if (outflow_has_begun(&self->outflow)) {
+        if (!outflow_go_on(&self->outflow))
+            return;
+        outflow_free(&self->outflow);
+    }
     if (self->declined)
         receiver_resume(self->receiver);
     self->declined = false;
@@ -230,6 +244,7 @@ static void close_receiver(struct link *link)
     if (stays_unsettled_until_commit(self))
         transactions_forget_receiver(link);
     timer_stop(&self->session_wait);
+    outflow_free(&self->outflow);
     receiver_close(self->receiver);
     buffer_free(&self->session);
 }

@@ -268,8 +268,8 @@ static bool may_name_dead_letter(struct bytes properties)
     return properties.size > 0 && memmem(properties.data, properties.size, prefix.data, prefix.size) != NULL;
 }
 
-void render_message(struct buffer *out, struct address source, const struct outgoing_message *message,
-                    enum render_extent extent)
+size_t render_message(struct buffer *out, struct address source, const struct outgoing_message *message,
+                      enum render_extent extent)
 {
     struct amqp_message stored;
     struct error error;
@@ -289,5 +289,7 @@ void render_message(struct buffer *out, struct address source, const struct outg
         amqp_put_section(out, AMQP_APPLICATION_PROPERTIES, stored.application_properties);
     if (extent != RENDER_WITHOUT_BODY)
         amqp_put_body(out, &stored);
+    size_t bulk_offset = out->size;
     amqp_put_section(out, AMQP_FOOTER, stored.footer);
+    return bulk_offset;
 }

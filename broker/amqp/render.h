@@ -11,5 +11,6 @@ enum render_extent {
     RENDER_WITH_TOKEN, /* whole, for a locked message that travels without a delivery tag */
 };
 
-void render_message(struct buffer *out, struct address source, const struct outgoing_message *message,
-                    enum render_extent extent);
+/* Returns where in `out` the bulk belongs, if the message has one. */
+size_t render_message(struct buffer *out, struct address source, const struct outgoing_message *message,
+                      enum render_extent extent);

@@ -1,7 +1,9 @@
 #include "broker/amqp/request.h"
 
 #include "broker/amqp/faults.h"
+#include "broker/amqp/inflow.h"
 #include "broker/amqp/outcome.h"
+#include "broker/gateway/bulk.h"
 #include "proto/amqp/writer.h"
 
 enum { REQUEST_CREDIT = 256 };
@@ -36,14 +38,27 @@ void request_reserve(struct request *request, size_t bytes)
     client_add_work(request->link->client, request->work_bytes);
 }
 
+/* Large messages count as a batch, so that a client which does not read keeps only a few of them on the disk. */
 static size_t unsent_size(const struct request *request)
 {
-    return sizeof *request + request->encoded_size + request->reply.capacity;
+    return sizeof *request + request->encoded_size + request->reply.text.capacity +
+           (request->reply.gaps.size > 0 ? BATCH_BYTES_MAX : 0);
+}
+
+static struct result_bulk *result_bulks(const struct request *request, size_t *count)
+{
+    *count = request->result_bulks.size / sizeof(struct result_bulk);
+    return (struct result_bulk *)request->result_bulks.data;
 }
 
 static void stop_running(struct request *request)
 {
     call_cancel(&request->call);
+    size_t count;
+    struct result_bulk *bulks = result_bulks(request, &count);
+    for (size_t i = 0; i < count; i++)
+        bulk_release(bulks[i].bulk);
+    buffer_free(&request->result_bulks);
     buffer_free(&request->results);
     client_remove_work(request->link->client, request->work_bytes);
     TAILQ_REMOVE(&reply_link_of(request->link)->running, request, in_link);
@@ -53,24 +68,38 @@ static void free_answered(struct reply_link *self, struct request *request)
 {
     self->link.client->unsent_reply_bytes -= unsent_size(request);
     TAILQ_REMOVE(&self->answered, request, in_link);
-    buffer_free(&request->reply);
+    outflow_free(&request->reply);
     free(request);
+}
+
+/* A reply that has gaps only begins. */
+static void send_reply(struct reply_link *self, struct outflow *reply)
+{
+    struct amqp_link *wire = self->link.wire;
+    enum amqp_tracking tracking = wire->attach.send_mode == AMQP_SEND_UNSETTLED ? AMQP_UNTRACKED : AMQP_PRESETTLED;
+    uint8_t tag[AMQP_TAG_BYTES] = {0};
+    store_u64(tag, ++self->replies_sent);
+    if (reply->gaps.size > 0) {
+        outflow_begin(reply, &self->link, tag, tracking);
+        return;
+    }
+    struct amqp_departure departure = amqp_link_begin_send(wire, tag, tracking);
+    buffer_put(departure.out, buffer_bytes(&reply->text));
+    amqp_link_end_send(wire, &departure);
 }
 
 static void send_replies(struct link *link)
 {
     struct reply_link *self = reply_link_of(link);
-    enum amqp_tracking tracking =
-        link->wire->attach.send_mode == AMQP_SEND_UNSETTLED ? AMQP_UNTRACKED : AMQP_PRESETTLED;
     struct request *request, *next;
     TAILQ_FOREACH_SAFE (request, &self->answered, in_link, next) {
-        if (!link_can_send_or_wait(link))
-            break;
-        uint8_t tag[AMQP_TAG_BYTES] = {0};
-        store_u64(tag, ++self->replies_sent);
-        struct amqp_departure departure = amqp_link_begin_send(link->wire, tag, tracking);
-        buffer_put(departure.out, buffer_bytes(&request->reply));
-        amqp_link_end_send(link->wire, &departure);
+        if (!outflow_has_begun(&request->reply)) {
+            if (!link_can_send_or_wait(link))
+                break;
+            send_reply(self, &request->reply);
+        }
+        if (outflow_has_begun(&request->reply) && !outflow_go_on(&request->reply))
+            return;
         free_answered(self, request);
     }
     if (link->wire->drain)
@@ -83,7 +112,9 @@ static void finish(struct request *request)
     stop_running(request);
     link->client->unsent_reply_bytes += unsent_size(request);
     TAILQ_INSERT_TAIL(&reply_link_of(link)->answered, request, in_link);
-    send_replies(link);
+    /* One that has begun goes on by itself, and might end the link under our caller. */
+    if (!outflow_has_begun(&TAILQ_FIRST(&reply_link_of(link)->answered)->reply))
+        send_replies(link);
 }
 
 /* Each SDK reads one spelling on $cbs and the other on $management. */
@@ -111,7 +142,7 @@ static void put_status(struct buffer *out, int32_t status_code, const struct amq
 /* All but the body's value. */
 static void put_reply_head(struct request *request, int32_t status_code, const struct amqp_fault *fault)
 {
-    struct buffer *out = &request->reply;
+    struct buffer *out = &request->reply.text;
     size_t properties = amqp_begin_described_list(out, AMQP_PROPERTIES);
     amqp_put_nulls(out, PROPERTY_CORRELATION_ID);
     amqp_put_value(out, amqp_list_get(request->message.properties, PROPERTY_MESSAGE_ID));
@@ -125,26 +156,51 @@ void request_fail(struct request *request, const struct error *error)
 {
     struct amqp_fault fault = fault_of(error);
     put_reply_head(request, fault_status_code(error->code), &fault);
-    amqp_put_null(&request->reply);
+    amqp_put_null(&request->reply.text);
     finish(request);
 }
 
 void request_succeed(struct request *request, int32_t status_code)
 {
     put_reply_head(request, status_code, NULL);
-    amqp_put_null(&request->reply);
+    amqp_put_null(&request->reply.text);
     finish(request);
 }
 
 struct reply request_begin_reply(struct request *request)
 {
     put_reply_head(request, 200, NULL);
-    return (struct reply){&request->reply, amqp_begin_map(&request->reply)};
+    return (struct reply){&request->reply.text, amqp_begin_map(&request->reply.text)};
 }
 
 void request_end_reply(struct request *request, struct reply reply)
 {
     amqp_end(reply.out, reply.map);
+    finish(request);
+}
+
+void request_add_bulk(struct request *request, struct result_bulk bulk)
+{
+    bulk_retain(bulk.bulk);
+    buffer_put(&request->result_bulks, bytes_of(&bulk, sizeof bulk));
+}
+
+void request_reply_with_messages(struct request *request)
+{
+    struct reply reply = request_begin_reply(request);
+    amqp_put_string(reply.out, bytes_of_text("messages"));
+    size_t list = amqp_begin_list(reply.out), base = reply.out->size, count;
+    buffer_put(reply.out, buffer_bytes(&request->results));
+    amqp_end(reply.out, list);
+    amqp_end(reply.out, reply.map);
+
+    const struct result_bulk *bulks = result_bulks(request, &count);
+    for (size_t i = 0; i < count; i++) {
+        const size_t marks[] = {reply.map, list, base + bulks[i].map, base + bulks[i].binary};
+        for (size_t depth = 0; depth < ARRAY_LENGTH(marks); depth++)
+            amqp_resize(reply.out, marks[depth], (int64_t)bulk_size(bulks[i].bulk));
+        outflow_add_gap(&request->reply, base + bulks[i].offset, bulks[i].bulk);
+    }
     finish(request);
 }
 
@@ -183,19 +239,22 @@ static enum status prepare(struct request *request, struct link *request_link, s
     return RB_OK;
 }
 
-static void request_arrived(struct amqp_link *wire, const struct amqp_arrival *arrival)
+static void take_request(struct link *link, const struct amqp_arrival *arrival, struct inflow *inflow)
 {
-    struct link *link = wire->owner;
-    if (wire->credit <= REQUEST_CREDIT / 2)
-        amqp_link_grant(wire, REQUEST_CREDIT);
-    if (!outcome_screen(link, arrival))
-        return;
-
-    struct request *request = memory_zeroed(1, sizeof *request + arrival->payload.size);
-    request->encoded_size = request->work_bytes = arrival->payload.size;
-    request->transaction_id = arrival->transaction;
-    bytes_copy(request->encoded, arrival->payload);
+    struct bytes encoded = arrival->payload;
     struct error error;
+    if (inflow != NULL && inflow_finish_request(inflow, &encoded, &error) != RB_OK) {
+        outcome_refuse(link, delivery_of(arrival), &error);
+        return;
+    }
+    struct request *request = memory_zeroed(1, sizeof *request + encoded.size);
+    request->encoded_size = request->work_bytes = encoded.size;
+    request->transaction_id = arrival->transaction;
+    bytes_copy(request->encoded, encoded);
+    if (inflow != NULL) {
+        request->enclosed_head = request->encoded + inflow->enclosure.offset;
+        request->enclosed_bulk = inflow->bulk;
+    }
     if (prepare(request, link, &error) != RB_OK) {
         free(request);
         outcome_refuse(link, delivery_of(arrival), &error);
@@ -207,7 +266,18 @@ static void request_arrived(struct amqp_link *wire, const struct amqp_arrival *a
     link->route.serve(request);
 }
 
-/* A request may carry a whole message, or a session's state of that size. */
+static void request_arrived(struct amqp_link *wire, const struct amqp_arrival *arrival)
+{
+    struct link *link = wire->owner;
+    struct inflow *inflow = inflow_take_over(link);
+    if (wire->credit <= REQUEST_CREDIT / 2)
+        amqp_link_grant(wire, REQUEST_CREDIT);
+    if (outcome_screen(link, arrival))
+        take_request(link, arrival, inflow);
+    inflow_free(inflow);
+}
+
+/* A request may carry a whole message, to schedule it. */
 static enum status set_size_limit(struct link *link, struct error *error)
 {
     (void)error;
@@ -219,13 +289,14 @@ static enum status set_size_limit(struct link *link, struct error *error)
 static void open_request_link(struct link *link)
 {
     set_size_limit(link, NULL);
+    link->wire->whole_bytes_max = link->route.request_bytes_max;
     amqp_link_accept(link->wire, (struct bytes){0});
     amqp_link_grant(link->wire, REQUEST_CREDIT);
 }
 
 const struct link_kind REQUEST_LINK = {
     .size = sizeof(struct link),
-    .handler = {.arrived = request_arrived, .detached = link_detached},
+    .handler = {.arrived = request_arrived, .detached = link_detached, .part = inflow_take_request},
     .open = open_request_link,
     .review = set_size_limit,
 };

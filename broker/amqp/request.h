@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/amqp/link.h"
+#include "broker/amqp/outflow.h"
 #include "broker/gateway/receiver.h"
 #include "proto/amqp/message.h"
 
@@ -14,6 +15,9 @@ struct request {
     struct amqp_message message;
     struct amqp_transaction_id transaction_id;
     struct transaction *transaction; /* while an operation starts as a step of it; otherwise NULL */
+    /* If a large message was enclosed, its head has taken its place. The bulk is there while the operation starts. */
+    const uint8_t *enclosed_head;
+    struct bulk *enclosed_bulk;
 
     /* For the operation. Whichever call it starts is cancelled if the request is freed. */
     union {
@@ -30,7 +34,8 @@ struct request {
 
     /* The rest is private. */
     size_t work_bytes;
-    struct buffer reply;
+    struct buffer result_bulks; /* an array */
+    struct outflow reply;
     TAILQ_ENTRY(request) in_link;
     size_t encoded_size;
     uint8_t encoded[];
@@ -64,3 +69,13 @@ struct reply {
 
 struct reply request_begin_reply(struct request *request);
 void request_end_reply(struct request *request, struct reply reply);
+
+/* Or status 200 with `results` as a list of messages. Of a large one, say where in `results` its bulk belongs, and the
+ * marks of the map and the binary around that. */
+struct result_bulk {
+    struct bulk *bulk;
+    size_t offset, map, binary;
+};
+
+void request_add_bulk(struct request *request, struct result_bulk bulk);
+void request_reply_with_messages(struct request *request);

@@ -1,5 +1,6 @@
 /* A link on which the client sends messages to an entity. */
 #include "broker/amqp/coordinator.h"
+#include "broker/amqp/inflow.h"
 #include "broker/amqp/intake.h"
 #include "broker/amqp/outcome.h"
 #include "broker/amqp/transactions.h"
@@ -23,13 +24,19 @@ static const struct address *via_of(const struct link *link)
     return link->via.entity != 0 ? &link->via : NULL;
 }
 
+/* A large message counts as much as a batch, which is the most that it can hold here. */
+static size_t held_bytes(const struct amqp_arrival *arrival, const struct incoming_message *messages)
+{
+    return messages[0].bulk != NULL ? BATCH_BYTES_MAX : arrival->payload.size;
+}
+
 /* Answered at once: the SDKs wait for that before they commit. */
 static enum status send_in_transaction(struct link *link, const struct amqp_arrival *arrival,
                                        const struct incoming_message *messages, size_t count, struct error *error)
 {
     struct transaction *transaction;
-    if (transactions_add_step(link->client, &arrival->transaction, arrival->payload.size, &transaction, error) !=
-            RB_OK ||
+    if (transactions_add_step(link->client, &arrival->transaction, held_bytes(arrival, messages), &transaction,
+                              error) != RB_OK ||
         transaction_send(transaction, link->address, via_of(link), messages, count, error) != RB_OK)
         return error->code;
     outcome_answer(link, delivery_of(arrival), AMQP_ACCEPTED);
@@ -42,7 +49,7 @@ static enum status pass_on(struct link *link, const struct amqp_arrival *arrival
     if (arrival->transaction.present)
         return send_in_transaction(link, arrival, messages, count, error);
 
-    struct call *call = outcome_await(link, delivery_of(arrival), AMQP_ACCEPTED, arrival->payload.size);
+    struct call *call = outcome_await(link, delivery_of(arrival), AMQP_ACCEPTED, held_bytes(arrival, messages));
     if (link->via_path != NULL) {
         struct transaction *transaction = transaction_begin(link->client->gateway);
         transaction_send(transaction, link->address, &link->via, messages, count, error); /* The commit reports it. */
@@ -69,24 +76,29 @@ static enum status send_batch(struct link *link, const struct amqp_arrival *arri
     return status;
 }
 
-static enum status send_arrival(struct link *link, const struct amqp_arrival *arrival, struct error *error)
+static enum status send_arrival(struct link *link, const struct amqp_arrival *arrival, struct inflow *inflow,
+                                struct error *error)
 {
     if (arrival->format == AMQP_BATCH_FORMAT)
         return send_batch(link, arrival, error);
     if (arrival->format != 0)
         return error_set(error, RB_UNSUPPORTED, "message format 0x%08" PRIx32 " is not supported", arrival->format);
-    if (intake_message(arrival->payload, error) != RB_OK)
+    struct incoming_message message = {.encoded = arrival->payload};
+    if ((inflow != NULL && inflow_finish_message(inflow, &message, error) != RB_OK) ||
+        intake_message(message.encoded, error) != RB_OK)
         return error->code;
-    return pass_on(link, arrival, &(struct incoming_message){.encoded = arrival->payload}, 1, error);
+    return pass_on(link, arrival, &message, 1, error);
 }
 
 static void arrived(struct amqp_link *wire, const struct amqp_arrival *arrival)
 {
     struct link *link = wire->owner;
+    struct inflow *inflow = inflow_take_over(link);
     struct error error;
     top_up(link);
-    if (outcome_screen(link, arrival) && send_arrival(link, arrival, &error) != RB_OK)
+    if (outcome_screen(link, arrival) && send_arrival(link, arrival, inflow, &error) != RB_OK)
         outcome_refuse(link, delivery_of(arrival), &error);
+    inflow_free(inflow);
 }
 
 static enum status review(struct link *link, struct error *error)
@@ -110,6 +122,7 @@ static void open_sender(struct link *link)
         return;
     }
     coordinator_note_use(link);
+    link->wire->whole_bytes_max = BATCH_BYTES_MAX;
 
     struct buffer properties = {0};
     size_t map = amqp_begin_map(&properties);
@@ -123,7 +136,7 @@ static void open_sender(struct link *link)
 
 const struct link_kind SEND_LINK = {
     .size = sizeof(struct link),
-    .handler = {.arrived = arrived, .detached = link_detached},
+    .handler = {.arrived = arrived, .detached = link_detached, .part = inflow_take_message},
     .open = open_sender,
     .retry = top_up,
     .review = review,

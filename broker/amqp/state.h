@@ -34,6 +34,7 @@ struct client {
     size_t transaction_bytes;
 
     size_t work_bytes;
+    size_t backed_up_inflows;
     size_t unsent_reply_bytes;
     struct call room;  /* runs while the client waits for the gateway to have room */
     bool overran_room; /* it sent while there was none */

@@ -37,6 +37,12 @@ static struct declared *find_open(const struct client *client, const struct amqp
     return declared != NULL && declared->transaction != NULL ? declared : NULL;
 }
 
+struct transaction *transactions_find(const struct client *client, const struct amqp_transaction_id *id)
+{
+    const struct declared *declared = find_open(client, id);
+    return declared != NULL ? declared->transaction : NULL;
+}
+
 enum ending { COMMITTED, ROLLED_BACK, UNKNOWN };
 
 static void end(struct client *client, struct declared *declared, enum ending ending)

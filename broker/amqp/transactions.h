@@ -23,6 +23,8 @@ void transactions_end_all(struct link *coordinator);
 /* Finds the transaction for a step that holds on to `bytes`. RB_NOT_ALLOWED if it is not open, or RB_QUOTA. */
 enum status transactions_add_step(struct client *client, const struct amqp_transaction_id *id, size_t bytes,
                                   struct transaction **transaction, struct error *error);
+/* NULL unless it is open. */
+struct transaction *transactions_find(const struct client *client, const struct amqp_transaction_id *id);
 /* A step was refused, so the commit must fail. Does nothing unless the transaction is open. */
 void transactions_doom(struct client *client, const struct amqp_transaction_id *id, const struct error *error);
 

@@ -43,11 +43,11 @@ static struct request *queue_request(const struct browsing *browsing, enum parti
     return request;
 }
 
-static void on_peeked(struct call *step, struct reader *content, struct bytes body)
+static void on_peeked(struct call *step, struct reader *content, struct bytes body, struct bulk *bulk)
 {
     browsing_of(step)->wanted = 0;
     if (tour_of(step)->job.caller != NULL)
-        answer_with_message(tour_of(step)->job.caller, content, body);
+        answer_with_message(tour_of(step)->job.caller, content, body, bulk);
 }
 
 /* The first partition that has anything is the last, since it may have more that did not fit. */

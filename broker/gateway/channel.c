@@ -246,13 +246,13 @@ static void take_result(struct channel *channel, struct request *request, struct
     finish_request(channel, request, status != RB_OK ? &failure : NULL);
 }
 
-static void take_notice(struct channel *channel, struct reader *content, struct bytes body)
+static void take_notice(struct channel *channel, struct reader *content, struct bytes body, struct bulk *bulk)
 {
     uint64_t id = reader_varint(content);
     struct channel_listener *listener;
     HASH_FIND(hh, channel->listeners, &id, sizeof id, listener);
     if (listener != NULL)
-        listener->notice(listener, content, body);
+        listener->notice(listener, content, body, bulk);
     else
         receiver_give_back(channel, content);
 }
@@ -273,16 +273,18 @@ static void take_output(struct channel *channel, uint32_t node, struct reader *r
     if (!timer_is_running(&channel->confirm))
         timer_start(&channel->confirm, CONFIRM_MS);
     finish_through(channel, request_number - 1);
-    if (kind == OUTPUT_NOTICE) {
-        take_notice(channel, &content, reader->rest);
-        return;
+    struct bulk *bulk = kind & OUTPUT_LENDS ? bulk_borrow(channel->gateway, channel->group, &content) : NULL;
+    if ((kind & ~OUTPUT_LENDS) == OUTPUT_NOTICE) {
+        take_notice(channel, &content, reader->rest, bulk);
+    } else {
+        struct request *request = TAILQ_FIRST(&channel->requests);
+        CHECK(request != NULL && request->number == request_number);
+        if (kind == OUTPUT_RESULT)
+            take_result(channel, request, &content);
+        else if (request->call != NULL && request->item != NULL)
+            request->item(request->call, &content, reader->rest, bulk);
     }
-    struct request *request = TAILQ_FIRST(&channel->requests);
-    CHECK(request != NULL && request->number == request_number);
-    if (kind == OUTPUT_RESULT)
-        take_result(channel, request, &content);
-    else if (request->call != NULL && request->item != NULL)
-        request->item(request->call, &content, reader->rest);
+    bulk_release(bulk);
 }
 
 static void take_progress(struct channel *channel, uint32_t node, struct reader *reader)
@@ -328,7 +330,7 @@ static void take_ended(struct channel *channel)
     struct request_list ended = TAILQ_HEAD_INITIALIZER(ended);
     struct request *request, *following;
     TAILQ_FOREACH_SAFE (request, &channel->requests, link, following) {
-        if (request->number != 0 || request->essential) {
+        if (request->number != 0 || (request->essential && !request->outlives_registration)) {
             remove_request(channel, request);
             TAILQ_INSERT_TAIL(&ended, request, link);
         }

@@ -12,9 +12,10 @@ struct request {
     /* Both may be NULL, and are not called once the call is cancelled. `answered` comes just before a successful
      * `done`; neither may start or cancel anything. */
     void (*answered)(struct call *call, struct reader *result);
-    void (*item)(struct call *call, struct reader *content, struct bytes body);
+    void (*item)(struct call *call, struct reader *content, struct bytes body, struct bulk *bulk);
     /* The gateway's own housekeeping, which never times out. It is dropped if the registration ends. */
     bool essential;
+    bool outlives_registration; /* An essential one that has not been sent goes on under the next, like any other. */
 
     struct call *call;
     uint64_t number; /* 0 until it is first sent */
@@ -26,7 +27,7 @@ struct request {
 /* A receiver's end of the channel. */
 struct channel_listener {
     uint64_t id; /* the receiver's, in the partition */
-    void (*notice)(struct channel_listener *listener, struct reader *content, struct bytes body);
+    void (*notice)(struct channel_listener *listener, struct reader *content, struct bytes body, struct bulk *bulk);
     /* The partition has forgotten the listener, which is no longer listed. With a failure, the channel is gone too.
      * It must not touch another listener. */
     void (*reset)(struct channel_listener *listener, const struct error *failure);
@@ -46,6 +47,7 @@ struct channel {
     struct request *unsent; /* the first that this leader has not been sent */
     uint64_t last_number;
     uint64_t received, confirmed; /* outputs */
+    size_t pieces;                /* of large messages, on their way */
     struct channel_listener *listeners;
     uint64_t last_listener;
     uint8_t next_keyless; /* on an entity's first channel: the partition that the last send without a key went to */

@@ -3,6 +3,7 @@
 
 #include "broker/catalog/keeper.h"
 #include "broker/gateway/channel.h"
+#include "broker/gateway/pieces.h"
 
 /* A call that waits for something other than a group's answer. */
 struct waiter {
@@ -40,6 +41,8 @@ struct gateway {
     LIST_HEAD(, job) jobs;
     uint64_t receivers_opened, last_transaction;
     size_t gathered_bytes; /* in open transactions */
+    size_t partial_bytes;
+    struct piece_line pieces;
 };
 
 void gateway_init(struct gateway *gateway, struct peers *peers, struct keeper *keeper, uint64_t request_timeout_ms,

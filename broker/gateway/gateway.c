@@ -33,6 +33,11 @@ bool gateway_has_room(struct gateway *gateway)
     return gateway->held_bytes < gateway->held_bytes_max;
 }
 
+size_t *gateway_partial_bytes(struct gateway *gateway)
+{
+    return &gateway->partial_bytes;
+}
+
 static struct waiter *add_waiter(struct gateway *gateway, struct waiters *waiters, struct call *call)
 {
     struct waiter *waiter = NEW(struct waiter);
@@ -206,6 +211,7 @@ void gateway_init(struct gateway *gateway, struct peers *peers, struct keeper *k
                                 .listener = {.parcel = on_parcel, .event = on_peer_event},
                                 .watcher.changed = on_catalog_changed};
     TAILQ_INIT(&gateway->refused);
+    TAILQ_INIT(&gateway->pieces.waiting);
     TAILQ_INIT(&gateway->for_room);
     TAILQ_INIT(&gateway->for_catalog);
     task_init(&gateway->wake, gateway->scheduler, STAGE_WORK, wake);

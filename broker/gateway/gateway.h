@@ -33,6 +33,8 @@ enum status gateway_resolve(struct gateway *gateway, uint64_t namespace_id, stru
 bool gateway_has_room(struct gateway *gateway);
 /* Finishes, never with a failure, when there is room. Waiters are woken in order. */
 void gateway_await_room(struct gateway *gateway, struct call *call);
+/* Where the protocols count what all the gateway's clients have sent of messages that are not complete. */
+size_t *gateway_partial_bytes(struct gateway *gateway);
 
 /* Whether the address can be used so, as the catalog stands: for refusing a link at once, and for ending one after a
  * change. RB_NOT_FOUND, RB_DISABLED or RB_NOT_ALLOWED. The operations below check again for themselves. */

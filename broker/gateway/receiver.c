@@ -5,7 +5,7 @@ enum { WINDOW_BYTES_FIRST = 64 * 1024, WINDOW_BYTES_MAX = 2 * 1024 * 1024, DRAIN
 
 static uint64_t size_of(const struct outgoing_message *message)
 {
-    return message->encoded.size + message->amendments.size;
+    return message->encoded.size + message->amendments.size + bulk_size(message->bulk);
 }
 
 static void give_back(struct tap *tap, struct lock_token token)
@@ -37,20 +37,27 @@ static struct parked *unpark(struct receiver *receiver)
     return parked;
 }
 
+static void free_parked(struct parked *parked)
+{
+    bulk_release(parked->message.bulk);
+    free(parked);
+}
+
 static void give_back_parked(struct receiver *receiver)
 {
     while (!STAILQ_EMPTY(&receiver->parked)) {
         struct parked *parked = unpark(receiver);
         give_back(parked->tap, parked->message.token);
-        free(parked);
+        free_parked(parked);
     }
 }
 
 static void park(struct tap *tap, const struct outgoing_message *message)
 {
-    struct parked *parked = memory_allocate(sizeof *parked + size_of(message));
+    struct parked *parked = memory_allocate(sizeof *parked + message->encoded.size + message->amendments.size);
     parked->tap = tap;
     parked->message = *message;
+    bulk_retain(message->bulk);
     parked->message.encoded.data = parked->bytes;
     parked->message.amendments.data = parked->bytes + message->encoded.size;
     bytes_copy(parked->bytes, message->encoded);
@@ -71,7 +78,9 @@ static enum offer offer(struct tap *tap, const struct outgoing_message *message)
     receiver->closed = &closed;
     receiver->credit--;
     bool taken = receiver->handler->deliver(receiver->handler, message);
-    if (taken ? deletes : closed)
+    if (taken && deletes && message->bulk != NULL)
+        bulk_delete_when_read(message->bulk, queue, message->token);
+    else if (taken ? deletes : closed)
         gateway_dispose(channel, queue, taken ? SETTLE_COMPLETE : SETTLE_RELEASE, message->token);
     if (closed)
         return OFFER_CLOSED;
@@ -84,11 +93,12 @@ static enum offer offer(struct tap *tap, const struct outgoing_message *message)
     return taken ? OFFER_TAKEN : OFFER_DECLINED;
 }
 
-static void take_delivery(struct tap *tap, struct reader *content, struct bytes body)
+static void take_delivery(struct tap *tap, struct reader *content, struct bytes body, struct bulk *bulk)
 {
     struct receiver *receiver = tap->receiver;
     reader_varint(content); /* the queue */
     struct outgoing_message message = message_facts_read(content, body);
+    message.bulk = bulk;
     tap->granted++;
     tap->granted_bytes += size_of(&message);
     if (tap->giving_back || receiver->failure != NULL || receiver->parked_count >= receiver->credit)
@@ -119,14 +129,14 @@ void receiver_fail(struct receiver *receiver, const struct error *failure)
     task_queue(&receiver->work);
 }
 
-static void on_notice(struct channel_listener *listener, struct reader *content, struct bytes body)
+static void on_notice(struct channel_listener *listener, struct reader *content, struct bytes body, struct bulk *bulk)
 {
     struct tap *tap = CONTAINER_OF(listener, struct tap, listener);
     struct error failure;
     task_queue(&tap->receiver->work);
     switch (reader_u8(content)) {
     case NOTICE_DELIVERY:
-        take_delivery(tap, content, body);
+        take_delivery(tap, content, body, bulk);
         break;
     case NOTICE_AVAILABLE:
         tap->ready = true;
@@ -206,7 +216,7 @@ static void work(struct task *task)
             count_parked(receiver, parked, 1);
             break;
         }
-        free(parked);
+        free_parked(parked);
         if (outcome == OFFER_CLOSED)
             return;
     }

@@ -9,7 +9,8 @@ struct receiver;
 /* Never called from inside a call on the receiver. Each may close the receiver. */
 struct receiver_handler {
     /* Offers the next message, which uses one credit. Return false if the client cannot take it now: it is offered
-     * again after `receiver_resume`. In RECEIVE_AND_DELETE, taking it deletes it. */
+     * again after `receiver_resume`. In RECEIVE_AND_DELETE, taking it deletes it, or a large one reading its bulk to
+     * the end. */
     bool (*deliver)(struct receiver_handler *handler, const struct outgoing_message *message);
     /* Answers `receiver_drain`, after the deliveries. The credit is now 0. */
     void (*drained)(struct receiver_handler *handler);

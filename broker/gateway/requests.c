@@ -17,13 +17,24 @@ static struct request *send_request(const struct incoming_message *messages, siz
     buffer_reserve(&request->operation, bytes + 20);
     buffer_put_u8(&request->operation, tells_numbers);
     buffer_put_varint(&request->operation, count);
-    for (size_t i = 0; i < count; i++)
-        buffer_put_sized(&request->operation, messages[i].encoded);
+    for (size_t i = 0; i < count; i++) {
+        struct carried_message carried = bulk_carry(messages[i].bulk, messages[i].encoded);
+        carried_message_write(&request->operation, &carried);
+    }
     request->answered = on_numbered;
     return request;
 }
 
-/* A batch whose keys belong to several partitions is a transaction, so that it still arrives whole. */
+static bool has_bulk_elsewhere(const struct incoming_message *messages, size_t count, uint32_t group)
+{
+    for (size_t i = 0; i < count; i++)
+        if (messages[i].bulk != NULL && bulk_group(messages[i].bulk) != group)
+            return true;
+    return false;
+}
+
+/* A batch whose keys belong to several partitions is a transaction, so that it still arrives whole. So is a large
+ * message whose key came after its body, since a transaction moves a bulk to where it is needed. */
 static void send_to_partitions(struct gateway *gateway, struct address address, const struct incoming_message *messages,
                                size_t count, struct schedule_call *schedule, struct call *call)
 {
@@ -33,7 +44,7 @@ static void send_to_partitions(struct gateway *gateway, struct address address, 
     if (gateway_check_use(gateway, address, USE_SEND, &error) != RB_OK ||
         route_messages(gateway, address, messages, count, partitions, &mixed, &error) != RB_OK)
         gateway_refuse(gateway, call, &error);
-    else if (mixed)
+    else if (mixed || has_bulk_elsewhere(messages, count, (uint32_t)address.entity + partitions[0]))
         transaction_send_batch(gateway, address, messages, count, schedule, call);
     else
         channel_submit(channel_to(gateway, (uint32_t)address.entity + partitions[0]),
@@ -103,12 +114,12 @@ static void pass_deadline(struct call *step, struct reader *result)
         answer_with_deadline(tour_of(step)->job.caller, result);
 }
 
-static void pass_message(struct call *step, struct reader *content, struct bytes body)
+static void pass_message(struct call *step, struct reader *content, struct bytes body, struct bulk *bulk)
 {
     struct tour *tour = tour_of(step);
     tour->committed = true;
     if (tour->job.caller != NULL)
-        answer_with_message(tour->job.caller, content, body);
+        answer_with_message(tour->job.caller, content, body, bulk);
 }
 
 static struct request *next_named(struct tour *tour, const struct entity *entity)

@@ -88,6 +88,13 @@ static uint8_t next_partition(struct gateway *gateway, const struct entity *enti
     return first->next_keyless;
 }
 
+static uint8_t keyless_partition(struct gateway *gateway, const struct entity *entity, const struct bulk *bulk)
+{
+    if (bulk != NULL && bulk_group(bulk) - entity->id < entity->partition_count)
+        return (uint8_t)(bulk_group(bulk) - entity->id);
+    return next_partition(gateway, entity);
+}
+
 static enum status route_by_key(const struct entity *entity, struct bytes encoded, uint8_t *partition,
                                 struct error *error)
 {
@@ -102,14 +109,21 @@ static enum status route_by_key(const struct entity *entity, struct bytes encode
     return RB_OK;
 }
 
-static enum status check_size(const struct entity *entity, const struct incoming_message *messages, size_t count,
-                              struct error *error)
+static enum status check_messages(const struct entity *entity, const struct incoming_message *messages, size_t count,
+                                  struct error *error)
 {
     uint64_t bytes = 0, limit_kb = entity->settings.values[SETTING_MAX_MESSAGE_SIZE_KB];
     if (count > BATCH_MESSAGES_MAX)
         return error_set(error, RB_TOO_LARGE, "a batch holds at most %d messages, not %zu", BATCH_MESSAGES_MAX, count);
-    for (size_t i = 0; i < count; i++)
-        bytes += messages[i].encoded.size;
+    for (size_t i = 0; i < count; i++) {
+        bytes += messages[i].encoded.size + bulk_size(messages[i].bulk);
+        if (bulk_failure(messages[i].bulk) != NULL) {
+            *error = *bulk_failure(messages[i].bulk);
+            return error->code;
+        }
+    }
+    if (count > 1 && limit_kb * KIB > BATCH_BYTES_MAX && bytes > BATCH_BYTES_MAX)
+        return error_set(error, RB_TOO_LARGE, "a batch has at most %d bytes, not %" PRIu64, BATCH_BYTES_MAX, bytes);
     if (bytes > limit_kb * KIB)
         return error_set(error, RB_TOO_LARGE,
                          "%" PRIu64 " bytes were sent, and the entity takes at most %" PRIu64 " KB", bytes, limit_kb);
@@ -120,7 +134,7 @@ enum status route_messages(struct gateway *gateway, struct address address, cons
                            size_t count, uint8_t *partitions, bool *mixed, struct error *error)
 {
     const struct entity *entity = route_entity(gateway, address, error);
-    if (entity == NULL || check_size(entity, messages, count, error) != RB_OK)
+    if (entity == NULL || check_messages(entity, messages, count, error) != RB_OK)
         return error->code;
     *mixed = false;
     memset(partitions, 0, MAX(count, 1));
@@ -134,7 +148,7 @@ enum status route_messages(struct gateway *gateway, struct address address, cons
         common = common != NO_PARTITION ? common : partitions[i];
         *mixed |= partitions[i] != NO_PARTITION && partitions[i] != common;
     }
-    common = common != NO_PARTITION ? common : next_partition(gateway, entity);
+    common = common != NO_PARTITION ? common : keyless_partition(gateway, entity, count > 0 ? messages[0].bulk : NULL);
     for (size_t i = 0; i < count; i++)
         partitions[i] = partitions[i] != NO_PARTITION ? partitions[i] : common;
     return RB_OK;
@@ -210,10 +224,11 @@ size_t write_sequences(struct buffer *operation, const struct entity *entity, ui
     return written;
 }
 
-void answer_with_message(struct call *call, struct reader *content, struct bytes body)
+void answer_with_message(struct call *call, struct reader *content, struct bytes body, struct bulk *bulk)
 {
     struct peek_call *peek = CONTAINER_OF(call, struct peek_call, call);
     struct outgoing_message message = message_facts_read(content, body);
+    message.bulk = bulk;
     peek->found(peek, &message);
 }
 

@@ -11,7 +11,7 @@ const struct entity *route_entity(struct gateway *gateway, struct address addres
 bool partition_is_up(struct gateway *gateway, const struct partition_placement *partition);
 
 /* Checks a send, and gives each message the index of its partition. Messages without a key go with the others, or to
- * the next partition that is up. `*mixed` says that they do not all go to the same one. */
+ * where their bulk lies, or to the next partition that is up. `*mixed` says that they do not all go to the same one. */
 enum status route_messages(struct gateway *gateway, struct address address, const struct incoming_message *messages,
                            size_t count, uint8_t *partitions, bool *mixed, struct error *error);
 /* A token or number that can be of no partition goes to the first, which will not know it. */
@@ -32,6 +32,6 @@ size_t write_sequences(struct buffer *operation, const struct entity *entity, ui
                        const uint64_t *sequences, size_t count);
 
 /* For a peek_call. */
-void answer_with_message(struct call *call, struct reader *content, struct bytes body);
+void answer_with_message(struct call *call, struct reader *content, struct bytes body, struct bulk *bulk);
 /* For a renew_call. */
 void answer_with_deadline(struct call *call, struct reader *result);

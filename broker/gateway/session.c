@@ -28,9 +28,9 @@ void session_renew(struct receiver *receiver, struct renew_call *call)
     channel_submit(receiver->session_tap->channel, request, &call->call);
 }
 
-static void on_state(struct call *call, struct reader *content, struct bytes body)
+static void on_state(struct call *call, struct reader *content, struct bytes body, struct bulk *bulk)
 {
-    (void)content;
+    (void)content, (void)bulk;
     struct state_call *state = CONTAINER_OF(call, struct state_call, call);
     state->found(state, body);
 }

@@ -14,6 +14,7 @@ struct outgoing {
     size_t offset, size; /* in the transaction's bodies */
     uint32_t group;
     uint64_t reserved_sequence;
+    struct bulk *bulk;
 };
 
 /* Asks the partitions for the numbers of one call's scheduled messages, a run of neighbours at a time. */
@@ -43,6 +44,9 @@ struct transaction {
     struct schedule_call *batch; /* the caller, if this is a batch that tells its numbers */
     struct buffer undelivered;   /* of a batch that has committed, as its home last said */
     struct call commit;
+
+    struct bulk *copy; /* in the home, of a bulk that lies elsewhere */
+    struct call copying;
 };
 
 static struct outgoing *outgoing_of(const struct transaction *transaction, size_t *count)
@@ -57,6 +61,15 @@ static void drop_content(struct transaction *transaction)
     transaction->counted_bytes = 0;
     buffer_free(&transaction->bodies);
     buffer_free(&transaction->steps);
+    call_cancel(&transaction->copying);
+    bulk_release(transaction->copy);
+    transaction->copy = NULL;
+    size_t count;
+    struct outgoing *outgoing = outgoing_of(transaction, &count);
+    for (size_t i = 0; i < count; i++) {
+        bulk_release(outgoing[i].bulk);
+        outgoing[i].bulk = NULL;
+    }
 }
 
 static void release(struct job *job)
@@ -158,7 +171,7 @@ static enum status add_messages(struct transaction *transaction, struct address 
         return error->code;
     for (size_t i = 0; i < count; i++) {
         struct outgoing outgoing = {transaction->bodies.size, messages[i].encoded.size,
-                                    (uint32_t)address.entity + partitions[i], 0};
+                                    (uint32_t)address.entity + partitions[i], 0, bulk_retain(messages[i].bulk)};
         buffer_put(&transaction->bodies, messages[i].encoded);
         buffer_put(&transaction->outgoing, bytes_of(&outgoing, sizeof outgoing));
     }
@@ -252,18 +265,71 @@ enum status transaction_set_session_state(struct transaction *transaction, struc
     return end_step(transaction, error->code, error);
 }
 
+/* The same target is always reached through the same partition, which keeps its messages in order. */
+static uint32_t way_to(struct gateway *gateway, uint32_t target, uint64_t via_entity)
+{
+    const struct entity *via = catalog_entity(gateway_catalog(gateway), via_entity);
+    if (via == NULL || target - via->id < via->partition_count)
+        return target;
+    return via->partitions[target % via->partition_count].group;
+}
+
 static uint32_t choose_home(const struct transaction *transaction)
 {
     size_t count;
     const struct outgoing *outgoing = outgoing_of(transaction, &count);
-    const struct entity *via = catalog_entity(gateway_catalog(transaction->job.gateway), transaction->via_entity);
     if (transaction->home != 0 || count == 0)
         return transaction->home;
-    if (via == NULL)
-        return outgoing[0].group;
-    /* The same target is always reached through the same partition, which keeps its messages in order. */
-    bool is_own = outgoing[0].group - via->id < via->partition_count;
-    return is_own ? outgoing[0].group : via->partitions[outgoing[0].group % via->partition_count].group;
+    return way_to(transaction->job.gateway, outgoing[0].group, transaction->via_entity);
+}
+
+/* What is wrong with the message is reported when it is sent. */
+struct bulk *bulk_start(struct gateway *gateway, struct address address, const struct address *via,
+                        const struct transaction *transaction, struct bytes head)
+{
+    uint32_t home = transaction != NULL ? choose_home(transaction) : 0;
+    if (home != 0)
+        return bulk_start_in(gateway, home);
+    uint8_t partition = 0;
+    bool mixed;
+    struct error error;
+    if (route_messages(gateway, address, &(struct incoming_message){.encoded = head}, 1, &partition, &mixed, &error) !=
+        RB_OK)
+        partition = 0;
+    return bulk_start_in(gateway, way_to(gateway, (uint32_t)address.entity + partition, via != NULL ? via->entity : 0));
+}
+
+static void conclude(struct transaction *transaction);
+
+static void on_copying(struct call *call, const struct error *failure)
+{
+    (void)failure;
+    conclude(CONTAINER_OF(call, struct transaction, copying));
+}
+
+/* A settlement may have fixed the home after a bulk was sent off. False while one is being copied there. */
+static bool bring_bulks_home(struct transaction *transaction, uint32_t home)
+{
+    size_t count;
+    struct outgoing *outgoing = outgoing_of(transaction, &count);
+    transaction->copying.done = on_copying;
+    for (size_t i = 0; i < count; i++) {
+        struct bulk *bulk = outgoing[i].bulk;
+        if (bulk != NULL && bulk_group(bulk) != home) {
+            if (transaction->copy == NULL)
+                transaction->copy = bulk_start_in(transaction->job.gateway, home);
+            if (!bulk_copy(bulk, transaction->copy, &transaction->copying))
+                return false;
+            if (bulk_failure(bulk) == NULL) {
+                bulk_release(bulk);
+                bulk = outgoing[i].bulk = transaction->copy;
+                transaction->copy = NULL;
+            }
+        }
+        if (bulk_failure(bulk) != NULL)
+            transaction_fail(transaction, bulk_failure(bulk));
+    }
+    return true;
 }
 
 static void stage_messages(struct transaction *transaction, struct channel *home, uint64_t number)
@@ -274,9 +340,11 @@ static void stage_messages(struct transaction *transaction, struct channel *home
         struct request *request = request_new(OPERATION_STAGE);
         buffer_put_varint(&request->operation, number);
         buffer_put_varint(&request->operation, i);
-        for (; i < count && request->operation.size < STAGE_BYTES_FULL; i++)
-            buffer_put_sized(&request->operation,
-                             bytes_of(transaction->bodies.data + outgoing[i].offset, outgoing[i].size));
+        for (; i < count && request->operation.size < STAGE_BYTES_FULL; i++) {
+            struct carried_message carried =
+                bulk_carry(outgoing[i].bulk, bytes_of(transaction->bodies.data + outgoing[i].offset, outgoing[i].size));
+            carried_message_write(&request->operation, &carried);
+        }
         channel_submit(home, request, NULL);
     }
 }
@@ -393,11 +461,13 @@ static void conclude(struct transaction *transaction)
     }
     timer_stop(&transaction->timeout);
     transaction->commit.done = on_committed;
-    uint32_t home = choose_home(transaction);
+    uint32_t home = transaction->copy != NULL ? bulk_group(transaction->copy) : choose_home(transaction);
     struct error gone;
     gateway_entity_gone(&gone);
     if (home != 0 && catalog_group_entity(gateway_catalog(gateway), home) == NULL)
         transaction_fail(transaction, &gone);
+    if (!bring_bulks_home(transaction, home))
+        return;
     if (transaction->failure.code != RB_OK || home == 0) {
         gateway_refuse(gateway, &transaction->commit,
                        transaction->failure.code != RB_OK ? &transaction->failure : NULL);

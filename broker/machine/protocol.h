@@ -32,6 +32,10 @@ enum output_kind {
     OUTPUT_RESULT = 1, /* ends the request:   status: 1 | the result, or the error's text */
     OUTPUT_ITEM = 2,   /* a part of the request's result */
     OUTPUT_NOTICE = 3, /* for a receiver:   receiver | ... */
+    OUTPUT_PIECE = 4,  /* an item whose body is one piece of a large body's tail: its number */
+    /* Added to an item or a notice whose body has a tail. The content then starts with hold | pieces | bytes, and the
+     * gateway must let go of that hold. */
+    OUTPUT_LENDS = 0x80,
 };
 
 /* An operation starts with its number. This one stands in for a request that timed out, and carries confirmations. */

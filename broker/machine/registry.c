@@ -89,6 +89,14 @@ bool registry_output(struct state *state, uint32_t registration, uint64_t number
     return true;
 }
 
+struct bytes output_read_body(struct state *state, const struct output *output)
+{
+    if (output->body == 0)
+        return (struct bytes){0};
+    struct reader content = reader_of(output->content);
+    return body_read_piece(state, output->body, output->kind == OUTPUT_PIECE ? reader_varint32(&content) : 0);
+}
+
 void step_output(struct step *step, struct registration *to, enum output_kind kind, struct bytes content, uint64_t body)
 {
     content = state_copy(step->state, content);

@@ -1,7 +1,6 @@
 #include "broker/machine/service.h"
 
 #include "broker/machine/registry.h"
-#include "storage/state/bodies.h"
 
 enum {
     SILENT_GATEWAY_MS = 10000,
@@ -133,7 +132,7 @@ static void send_outputs(struct service *service, struct state *state, struct ou
         if (peers_is_congested(peers, to.node))
             return;
         CHECK(registry_output(state, registration->id, outlet->sent_output + 1, &output));
-        struct bytes body = output.body != 0 ? body_read(state, output.body) : (struct bytes){0};
+        struct bytes body = output_read_body(state, &output);
         struct buffer *parcel = tell_begin(peers, to, group_id(service->group), TELL_OUTPUT, registration->id);
         buffer_put_varint(parcel, ++outlet->sent_output);
         buffer_put_varint(parcel, output.request);

@@ -34,8 +34,13 @@ struct lock_token {
     uint8_t bytes[16];
 };
 
+/* A large message comes in two parts: `encoded` is all but its body sections, which is all that the broker reads, and
+ * those are its bulk (broker/gateway/bulk.h). Any other message has no bulk. */
+struct bulk;
+
 struct incoming_message {
     struct bytes encoded; /* a whole, valid AMQP message; stored and handed back untouched */
+    struct bulk *bulk;
 };
 
 /* Amendments are application properties that were set after the send, and that replace the sender's of the same
@@ -59,6 +64,7 @@ enum visible_state { VISIBLE_ACTIVE = 0, VISIBLE_DEFERRED = 1, VISIBLE_SCHEDULED
 /* A message as delivered or peeked. Its bytes are borrowed for the call that passes it. */
 struct outgoing_message {
     struct bytes encoded;
+    struct bulk *bulk; /* retain it to read it */
     struct bytes amendments;
     uint64_t sequence;
     uint64_t enqueued_sequence; /* the first number that it had, in a topic or before it was forwarded */

@@ -1,5 +1,27 @@
 #include "broker/model/operations.h"
 
+void carried_message_write(struct buffer *buffer, const struct carried_message *message)
+{
+    buffer_put_varint(buffer, 2 * message->encoded.size + (message->hold != 0));
+    if (message->hold != 0) {
+        buffer_put_varint(buffer, message->hold);
+        buffer_put_varint(buffer, message->bulk_bytes);
+    }
+    buffer_put(buffer, message->encoded);
+}
+
+struct carried_message carried_message_read(struct reader *reader)
+{
+    struct carried_message message = {0};
+    uint64_t form = reader_varint(reader);
+    if (form % 2 != 0) {
+        message.hold = reader_varint(reader);
+        message.bulk_bytes = reader_varint32(reader);
+    }
+    message.encoded = reader_take(reader, form / 2);
+    return message;
+}
+
 void message_facts_write(struct buffer *buffer, const struct outgoing_message *message)
 {
     buffer_put_varint(buffer, message->sequence);

@@ -1,11 +1,11 @@
 /* What a gateway can ask of a partition or of the catalog, and what comes back. The numbers and layouts are
- * replicated. Fields are varints unless noted; a queue is a `queue_number`. */
+ * replicated. Fields are varints unless noted; a queue is a `queue_number`, and a message a `carried_message`. */
 #pragma once
 
 #include "broker/model/message.h"
 
 enum partition_operation {
-    OPERATION_SEND = 1,        /* tells numbers: 1 | count | (sized message)...     ->  sequence... if asked */
+    OPERATION_SEND = 1,        /* tells numbers: 1 | count | message...     ->  sequence... if asked */
     OPERATION_SETTLE = 2,      /* queue | settlement: 1 | sized amendments | (token: 16)... */
     OPERATION_RENEW = 3,       /* queue | (token: 16)...                            ->  locked until */
     OPERATION_PEEK = 4,        /* queue | sized session | from sequence | count     ->  an item for each message */
@@ -29,7 +29,7 @@ enum partition_operation {
 
     /* A gateway sends a transaction's stages and its commit without anything between them. */
     OPERATION_RESERVE = 18,     /* count                                         ->  the first of so many sequences */
-    OPERATION_STAGE = 19,       /* transaction | index of the first | (sized message)... */
+    OPERATION_STAGE = 19,       /* transaction | index of the first | message... */
     OPERATION_COMMIT = 20,      /* transaction | (sized operation)...: SETTLE, CANCEL, SET_STATE, SEND_STAGED */
     OPERATION_SEND_STAGED = 21, /* index | reserved sequence | target group | via subscription */
 
@@ -39,7 +39,12 @@ enum partition_operation {
     /* From another partition's outbox */
     OPERATION_TRANSFER = 22, /* source group | number | done through | hops | enqueued sequence | reserved sequence |
                                 sized amendments | message */
-    OPERATION_END = 24,
+    /* A hold keeps the bulk of a large message for a gateway. It numbers those that it fills with even numbers. */
+    OPERATION_APPEND = 24, /* hold | bytes so far | piece */
+    OPERATION_READ = 25,   /* hold | piece, from 1 -> a piece */
+    OPERATION_LET_GO = 26, /* hold */
+
+    OPERATION_END = 27,
 };
 
 enum session_choice { SESSION_NONE = 0, SESSION_NAMED = 1, SESSION_NEXT = 2 };
@@ -87,7 +92,16 @@ static inline enum subqueue queue_subqueue(uint32_t queue)
     return MIN(queue & 3, (uint32_t)SUBQUEUE_TRANSFER_DEAD_LETTER);
 }
 
-/* All of an outgoing message but `encoded`. */
+/* 2 * size | encoded, or for a large one 2 * size + 1 | hold | bytes of its bulk | encoded */
+struct carried_message {
+    struct bytes encoded;
+    uint64_t hold, bulk_bytes;
+};
+
+void carried_message_write(struct buffer *buffer, const struct carried_message *message);
+struct carried_message carried_message_read(struct reader *reader);
+
+/* All of an outgoing message but `encoded` and `bulk`. */
 void message_facts_write(struct buffer *buffer, const struct outgoing_message *message);
 struct outgoing_message message_facts_read(struct reader *reader, struct bytes encoded);
 

@@ -7,6 +7,9 @@
 
 enum { PEEK_BYTES_FULL = 1024 * 1024, FETCH_BYTES_MAX = 16 * 1024 * 1024, SESSIONS_PER_DELETE = 4096 };
 
+/* Large messages are only lent, so they count apart. */
+enum { FETCH_LARGE_BYTES_MAX = 1024 * 1024 * 1024 };
+
 /* NULL for the whole queue. */
 static struct session *named_session(struct partition *partition, uint32_t queue, struct bytes name)
 {
@@ -70,7 +73,7 @@ static bool find_deferred(struct partition *partition, uint32_t queue, const str
 static enum status check_deferred(struct partition *partition, uint32_t queue, const struct session *session,
                                   struct reader sequences, struct error *error)
 {
-    uint64_t bytes = 0, locks = session != NULL ? session->locks : 0;
+    uint64_t bytes = 0, large_bytes = 0, locks = session != NULL ? session->locks : 0;
     while (reader_has_more(&sequences)) {
         struct message message;
         uint64_t sequence = reader_varint(&sequences);
@@ -82,8 +85,11 @@ static enum status check_deferred(struct partition *partition, uint32_t queue, c
         if (!found)
             return error_set(error, RB_MESSAGE_NOT_FOUND,
                              "no unlocked deferred message has the sequence number %" PRIu64, sequence);
-        bytes += message.body_size;
-        if (bytes > FETCH_BYTES_MAX || ++locks > 2 * SESSION_LOCKS_MAX)
+        if (message.large)
+            large_bytes += message.body_size;
+        else
+            bytes += message.body_size;
+        if (bytes > FETCH_BYTES_MAX || large_bytes > FETCH_LARGE_BYTES_MAX || ++locks > 2 * SESSION_LOCKS_MAX)
             return error_set(error, RB_TOO_LARGE, "too many deferred messages were asked for at once");
     }
     return RB_OK;
@@ -120,8 +126,11 @@ static uint64_t delete_from(struct partition *partition, uint32_t queue, const s
     uint64_t deleted = 0;
     for (struct message message; deleted < count && message_next_available(partition, queue, session, 0, &message) &&
                                  message.enqueued_ms < before_ms;
-         deleted++)
+         deleted++) {
+        if (message.large && deleted > 0 && step_is_tired(partition->step))
+            break;
         message_discard(partition, &message);
+    }
     return deleted;
 }
 

@@ -1,11 +1,17 @@
 #include "broker/partition/intake.h"
 
 #include "broker/model/envelope.h"
+#include "broker/partition/holds.h"
 #include "broker/partition/messages.h"
 #include "storage/state/bodies.h"
 
 /* Each will be copied for every subscription, so a topic's size means little while many wait. */
 enum { UNROUTED_MESSAGES_MAX = 2 * BATCH_MESSAGES_MAX };
+
+static uint64_t size_of(const struct arrival *arrival)
+{
+    return arrival->carried.encoded.size + arrival->carried.bulk_bytes;
+}
 
 static enum status check_room(struct partition *partition, uint64_t bytes, bool accepted, struct error *error)
 {
@@ -85,8 +91,9 @@ static uint64_t admit(struct partition *partition, const struct arrival *arrival
     struct message message = {
         .sequence = sequence,
         .state = MESSAGE_NOWHERE,
-        .body = arrival->body != 0 ? arrival->body : step_keep_body(partition->step, arrival->encoded),
-        .body_size = arrival->encoded.size,
+        .body = arrival->body != 0 ? arrival->body : holds_keep_body(partition, &arrival->carried),
+        .body_size = size_of(arrival),
+        .large = arrival->carried.bulk_bytes > 0,
         .enqueued_sequence = arrival->enqueued_sequence != 0 ? arrival->enqueued_sequence : sequence,
         .enqueued_ms = partition_now_ms(partition),
         .time_to_live_ms = MIN(envelope->time_to_live_ms, lane_setting(lane, SETTING_TIME_TO_LIVE)),
@@ -102,9 +109,10 @@ static uint64_t admit(struct partition *partition, const struct arrival *arrival
 
 enum status intake_one(struct partition *partition, const struct arrival *arrival, struct error *error)
 {
-    struct envelope envelope = envelope_of(arrival->encoded, arrival->amendments);
-    if (check_room(partition, arrival->encoded.size, arrival->accepted, error) != RB_OK ||
-        envelope_check(&envelope, &partition_lane(partition, 0)->policy.settings, error) != RB_OK)
+    struct envelope envelope = envelope_of(arrival->carried.encoded, arrival->amendments);
+    if (check_room(partition, size_of(arrival), arrival->accepted, error) != RB_OK ||
+        envelope_check(&envelope, &partition_lane(partition, 0)->policy.settings, error) != RB_OK ||
+        holds_check(partition, &arrival->carried, error) != RB_OK)
         return error->code;
     admit(partition, arrival, &envelope);
     return RB_OK;
@@ -139,7 +147,7 @@ static struct transfer read_transfer(struct reader *reader)
     transfer.arrival.enqueued_sequence = reader_varint(reader);
     transfer.arrival.reserved_sequence = reader_varint(reader);
     transfer.arrival.amendments = reader_sized(reader);
-    transfer.arrival.encoded = reader_take_rest(reader);
+    transfer.arrival.carried = carried_message_read(reader);
     return transfer;
 }
 
@@ -150,11 +158,11 @@ bool intake_foresee(struct partition *partition, uint8_t operation, struct reade
         return false;
     if (operation == OPERATION_TRANSFER) {
         struct arrival arrival = read_transfer(reader).arrival;
-        foresee_message(partition, lane, arrival.encoded, arrival.amendments);
+        foresee_message(partition, lane, arrival.carried.encoded, arrival.amendments);
     } else if (operation == OPERATION_SEND) {
         reader_u8(reader);
         for (uint64_t count = reader_varint(reader); count > 0 && reader_has_more(reader); count--)
-            foresee_message(partition, lane, reader_sized(reader), (struct bytes){0});
+            foresee_message(partition, lane, carried_message_read(reader).encoded, (struct bytes){0});
     }
     return true;
 }
@@ -171,10 +179,11 @@ enum status intake_send(struct partition *partition, struct reader *reader, stru
         uint64_t sequence;
     } single, *batch = count > 1 ? state_allocate(partition->state, count * sizeof *batch) : &single;
     for (size_t i = 0; i < count; i++) {
-        batch[i].arrival = (struct arrival){.encoded = reader_sized(reader)};
-        batch[i].envelope = envelope_of(batch[i].arrival.encoded, (struct bytes){0});
-        bytes += batch[i].arrival.encoded.size;
-        if (envelope_check(&batch[i].envelope, &partition_lane(partition, 0)->policy.settings, error) != RB_OK)
+        batch[i].arrival = (struct arrival){.carried = carried_message_read(reader)};
+        batch[i].envelope = envelope_of(batch[i].arrival.carried.encoded, (struct bytes){0});
+        bytes += size_of(&batch[i].arrival);
+        if (envelope_check(&batch[i].envelope, &partition_lane(partition, 0)->policy.settings, error) != RB_OK ||
+            holds_check(partition, &batch[i].arrival.carried, error) != RB_OK)
             return error->code;
     }
     if (!reader_finished(reader))

@@ -4,8 +4,9 @@
 #include "broker/partition/records.h"
 
 struct arrival {
-    struct bytes encoded, amendments;
-    uint64_t body; /* with a holder for the message to take over; 0 if `encoded` lies in the command */
+    struct carried_message carried;
+    struct bytes amendments;
+    uint64_t body; /* with a holder for the message to take over; 0 if the message lies in the command */
     uint64_t reserved_sequence, enqueued_sequence;
     uint32_t hops;
     bool accepted; /* by another partition of this entity, so a change of status does not tear its batch */

@@ -1,6 +1,7 @@
 #include "broker/partition/messages.h"
 
 #include "broker/model/amendments.h"
+#include "broker/partition/holds.h"
 #include "proto/amqp/writer.h"
 #include "storage/state/bodies.h"
 
@@ -233,5 +234,5 @@ void message_answer(struct partition *partition, const struct message *message, 
 {
     struct buffer *content = state_scratch(partition->state);
     message_facts_write(content, facts);
-    step_output(partition->step, partition->step->origin, OUTPUT_ITEM, buffer_bytes(content), message->body);
+    holds_output(partition, partition->step->origin, OUTPUT_ITEM, buffer_bytes(content), message);
 }

@@ -33,9 +33,9 @@ bool outbox_seek(struct state *state, uint32_t target, uint64_t number, struct o
 }
 
 void outbox_write_transfer(struct buffer *operation, const struct outbox_item *item, uint32_t source, uint64_t first,
-                           struct bytes encoded)
+                           const struct carried_message *message)
 {
-    buffer_reserve(operation, encoded.size + item->message.amendments.size + 64);
+    buffer_reserve(operation, message->encoded.size + item->message.amendments.size + 96);
     buffer_put_varint(operation, source);
     buffer_put_varint(operation, item->number);
     buffer_put_varint(operation, first - 1);
@@ -43,7 +43,7 @@ void outbox_write_transfer(struct buffer *operation, const struct outbox_item *i
     buffer_put_varint(operation, item->message.enqueued_sequence);
     buffer_put_varint(operation, item->reserved_sequence);
     buffer_put_sized(operation, item->message.amendments);
-    buffer_put(operation, encoded);
+    carried_message_write(operation, message);
 }
 
 void outbox_write_done(struct buffer *command, uint32_t target, uint64_t number, enum status refusal)

@@ -20,7 +20,7 @@ struct outbox_item {
 bool outbox_seek(struct state *state, uint32_t target, uint64_t number, struct outbox_item *item);
 /* The content of an OPERATION_TRANSFER. `first` is the number of the stream's first item. */
 void outbox_write_transfer(struct buffer *operation, const struct outbox_item *item, uint32_t source, uint64_t first,
-                           struct bytes encoded);
+                           const struct carried_message *message);
 /* The content of a COMMAND_CONFIGURE: the target has taken the items before `number`, and that one unless it refused.
  */
 void outbox_write_done(struct buffer *command, uint32_t target, uint64_t number, enum status refusal);

@@ -3,6 +3,7 @@
 
 #include "broker/partition/browse.h"
 #include "broker/partition/description.h"
+#include "broker/partition/holds.h"
 #include "broker/partition/intake.h"
 #include "broker/partition/locks.h"
 #include "broker/partition/messages.h"
@@ -143,6 +144,9 @@ static enum status run_operation(struct partition *partition, uint8_t number, st
         [OPERATION_SEND_STAGED] = {staging_send, true},
         [OPERATION_COMMIT] = {commit, false},
         [OPERATION_UNDELIVERED] = {outbox_tell_undelivered, false},
+        [OPERATION_APPEND] = {holds_append, false},
+        [OPERATION_READ] = {holds_read, false},
+        [OPERATION_LET_GO] = {holds_let_go, false},
         [OPERATION_INSPECT] = {inspect, false},
         [OPERATION_CHECK_SEAL] = {check_seal, false},
     };
@@ -270,7 +274,8 @@ static void gateway_returned(struct step *step, uint32_t registration)
 static bool gateway_ended(struct step *step, uint32_t registration)
 {
     staging_clear(step->scratch, registration);
-    return receivers_forget(step->scratch, registration) && locks_forget_taker(step->scratch, registration);
+    return receivers_forget(step->scratch, registration) && locks_forget_taker(step->scratch, registration) &&
+           holds_forget(step->scratch, registration);
 }
 
 const struct machine_class PARTITION_MACHINE = {begin, foresee,          request,       configure,

@@ -1,6 +1,7 @@
 #include "broker/partition/receivers.h"
 
 #include "broker/partition/fates.h"
+#include "broker/partition/holds.h"
 #include "broker/partition/locks.h"
 #include "broker/partition/messages.h"
 #include "broker/partition/sessions.h"
@@ -115,7 +116,7 @@ static void grant(struct partition *partition, struct receiver_record *receiver,
         buffer_put_u8(content, NOTICE_DELIVERY);
         buffer_put_varint(content, receiver->queue);
         message_facts_write(content, &facts);
-        step_output(partition->step, gateway, OUTPUT_NOTICE, buffer_bytes(content), message.body);
+        holds_output(partition, gateway, OUTPUT_NOTICE, buffer_bytes(content), &message);
         receiver->granted++;
         receiver->granted_bytes += message.body_size + message.amendments.size;
         count--;

@@ -108,6 +108,7 @@ void message_write(struct buffer *buffer, const struct message *message)
     buffer_put_u8(buffer, (uint8_t)message->state);
     buffer_put_varint(buffer, message->body);
     buffer_put_varint(buffer, message->body_size);
+    buffer_put_u8(buffer, message->large);
     buffer_put_varint(buffer, message->enqueued_sequence);
     buffer_put_varint(buffer, message->enqueued_ms);
     buffer_put_varint(buffer, message->time_to_live_ms + 1);
@@ -124,6 +125,7 @@ void message_read(struct reader *reader, struct message *message)
     message->state = reader_u8(reader);
     message->body = reader_varint(reader);
     message->body_size = reader_varint(reader);
+    message->large = reader_u8(reader) != 0;
     message->enqueued_sequence = reader_varint(reader);
     message->enqueued_ms = reader_varint(reader);
     message->time_to_live_ms = reader_varint(reader) - 1;

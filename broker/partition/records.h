@@ -26,6 +26,7 @@
  *     'H' | session: 8 | lock               a lock that ends with the session's
  *
  *     'G' | registration | index            a message staged for a transaction
+ * 'J' | registration | hold       a large body that a gateway is writing or reading
  *     'O' | target group | number           a message in the outbox
  *     'X' | target group                    the last number given out
  *     'Y' | source group                    the last number taken from that outbox
@@ -45,6 +46,7 @@ enum record_kind {
     KIND_STAGED = 'G',
     KIND_SESSION_LOCK = 'H',
     KIND_SESSION_MESSAGE = 'I',
+    KIND_HOLD = 'J',
     KIND_LOCK = 'L',
     KIND_MESSAGE = 'M',
     KIND_SESSION_READY = 'N',
@@ -95,6 +97,7 @@ struct counters {
     uint64_t last_ticket, last_session;
     uint32_t last_lock;
     uint64_t size_bytes;
+    uint64_t uploading_bytes; /* in holds that gateways fill */
     uint64_t receivers, session_states;
 };
 
@@ -176,7 +179,8 @@ struct message {
     uint32_t queue;
     uint64_t sequence;
     enum message_state state;
-    uint64_t body, body_size;
+    uint64_t body, body_size; /* its tail included */
+    bool large;               /* its body has a tail */
     uint64_t enqueued_sequence, enqueued_ms;
     uint64_t time_to_live_ms;
     uint64_t due_ms; /* while it is scheduled */

@@ -1,5 +1,6 @@
 #include "broker/partition/staging.h"
 
+#include "broker/partition/holds.h"
 #include "broker/partition/intake.h"
 #include "broker/partition/messages.h"
 #include "broker/partition/outbox.h"
@@ -24,11 +25,14 @@ enum status staging_stage(struct partition *partition, struct reader *reader, st
     if (index == 0 || state_seek(partition->state, &key, key_under(KIND_STAGED, registration), &value))
         staging_clear(partition, registration);
     for (; reader_has_more(reader) && index < BATCH_MESSAGES_MAX; index++) {
-        struct bytes encoded = reader_sized(reader);
-        uint64_t body = step_keep_body(partition->step, encoded);
+        struct carried_message message = carried_message_read(reader);
+        if (holds_check(partition, &message, error) != RB_OK)
+            continue; /* The commit will miss it. */
+        uint64_t body = holds_keep_body(partition, &message);
         struct buffer *record = state_scratch(partition->state);
         buffer_put_varint(record, body);
-        buffer_put_varint(record, encoded.size);
+        buffer_put_varint(record, message.encoded.size);
+        buffer_put_varint(record, message.bulk_bytes);
         buffer_put_varint(record, transaction);
         state_put(partition->state, key_numbered(KIND_STAGED, registration, index), buffer_bytes(record));
     }
@@ -59,21 +63,22 @@ enum status staging_send(struct partition *partition, struct reader *reader, str
         return malformed(error);
     struct reader value = {0};
     state_get(partition->state, key_numbered(KIND_STAGED, partition->step->origin->id, index), &value.rest);
-    uint64_t body = reader_varint(&value), size = reader_varint(&value);
+    uint64_t body = reader_varint(&value), size = reader_varint(&value), bulk_bytes = reader_varint(&value);
     if (reader_varint(&value) != partition->transaction)
         return error_set(error, RB_BUSY, "a part of the transaction did not reach the entity in time");
 
     body_retain(partition->state, body);
     if (target == partition->configuration.group)
         return intake_one(partition,
-                          &(struct arrival){.encoded = body_read(partition->state, body),
+                          &(struct arrival){.carried = {body_read(partition->state, body), 0, bulk_bytes},
                                             .body = body,
                                             .reserved_sequence = reserved},
                           error);
     struct message message = {.queue = queue_of(via, SUBQUEUE_MAIN),
                               .state = MESSAGE_NOWHERE,
                               .body = body,
-                              .body_size = size,
+                              .body_size = size + bulk_bytes,
+                              .large = bulk_bytes > 0,
                               .enqueued_ms = partition_now_ms(partition),
                               .time_to_live_ms = FOREVER};
     return send_via(partition, &message, target, reserved, error);

@@ -23,8 +23,8 @@ static void write_numbers(struct buffer *buffer, uint64_t *const *numbers, size_
 
 /* Each list is the layout of a record. */
 #define COUNTER_NUMBERS(counters)                                                                                      \
-    {&(counters)->last_ticket, &(counters)->last_session, &(counters)->size_bytes, &(counters)->receivers,             \
-     &(counters)->session_states}
+    {&(counters)->last_ticket, &(counters)->last_session,   &(counters)->size_bytes,                                   \
+     &(counters)->receivers,   &(counters)->session_states, &(counters)->uploading_bytes}
 #define LANE_NUMBERS(lane)                                                                                             \
     {&(lane)->last_sequence, &(lane)->counts[0],    &(lane)->counts[1], &(lane)->counts[2],  &(lane)->deferred,        \
      &(lane)->scheduled,     &(lane)->transferring, &(lane)->receivers, &(lane)->accessed_ms}

@@ -20,6 +20,11 @@ struct stream_out {
     uint64_t sent, taken, proposed; /* the last number that was sent, answered, and proposed as done */
     STAILQ_HEAD(, transfer) in_flight;
     size_t in_flight_count, in_flight_bytes;
+    /* The bulk of item `sent` + 1, which goes ahead of it. */
+    struct bulk *bulk;
+    uint32_t pieces_sent;
+    struct call bulk_turn;
+
     bool resting; /* until the retry */
     bool seen;
     UT_hash_handle hh;
@@ -40,8 +45,17 @@ static void drop_first_transfer(struct stream_out *stream)
     free(transfer);
 }
 
+static void drop_bulk(struct stream_out *stream)
+{
+    call_cancel(&stream->bulk_turn);
+    bulk_release(stream->bulk);
+    stream->bulk = NULL;
+    stream->pieces_sent = 0;
+}
+
 static void go_back(struct stream_out *stream)
 {
+    drop_bulk(stream);
     while (!STAILQ_EMPTY(&stream->in_flight))
         drop_first_transfer(stream);
     stream->sent = stream->taken;
@@ -112,6 +126,32 @@ static bool may_send(struct stream_out *stream)
                                  gateway_has_room(stream->courier->gateway)));
 }
 
+static void on_bulk_turn(struct call *call, const struct error *failure)
+{
+    (void)failure;
+    task_queue(&CONTAINER_OF(call, struct stream_out, bulk_turn)->courier->work);
+}
+
+/* True when the item may follow. It does after a failure too, since only its own answer says what becomes of it. */
+static bool send_bulk(struct stream_out *stream, struct state *state, const struct message *message)
+{
+    struct body_tail tail = body_tail(state, message->body);
+    if (stream->bulk == NULL)
+        stream->bulk = bulk_start_in(stream->courier->gateway, stream->target);
+    while (bulk_failure(stream->bulk) == NULL) {
+        if (bulk_is_backed_up(stream->bulk)) {
+            stream->bulk_turn.done = on_bulk_turn;
+            bulk_await(stream->bulk, &stream->bulk_turn);
+            return false;
+        }
+        if (stream->pieces_sent == tail.pieces)
+            break;
+        bulk_append(stream->bulk, body_read_piece(state, message->body, stream->pieces_sent + 1));
+        stream->pieces_sent++;
+    }
+    return true;
+}
+
 static void send_item(struct stream_out *stream, struct state *state, const struct outbox_item *item, uint64_t first)
 {
     struct gateway *gateway = stream->courier->gateway;
@@ -129,8 +169,10 @@ static void send_item(struct stream_out *stream, struct state *state, const stru
         gateway_refuse(gateway, &transfer->call, &gone);
         return;
     }
+    struct carried_message carried = bulk_carry(stream->bulk, encoded);
+    carried.bulk_bytes = item->message.body_size - encoded.size; /* even if not all of it has gone */
     struct request *request = request_new(OPERATION_TRANSFER);
-    outbox_write_transfer(&request->operation, item, group_id(stream->courier->service->group), first, encoded);
+    outbox_write_transfer(&request->operation, item, group_id(stream->courier->service->group), first, &carried);
     channel_submit(channel_to(gateway, stream->target), request, &transfer->call);
 }
 
@@ -147,8 +189,10 @@ static void carry(struct state *state, void *context)
         struct stream_out *stream = find_stream(courier, &first);
         stream->seen = true;
         while (may_send(stream) && outbox_seek(state, stream->target, stream->sent + 1, &item) &&
-               item.target == stream->target)
+               item.target == stream->target && (!item.message.large || send_bulk(stream, state, &item.message))) {
             send_item(stream, state, &item, first.number);
+            drop_bulk(stream);
+        }
     }
     drop_streams(courier, false);
 }

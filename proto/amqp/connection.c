@@ -146,6 +146,8 @@ void amqp_connection_tick(struct amqp_connection *connection, bool listening)
 {
     if (connection->phase != AMQP_OPENED)
         return;
+    if (listening)
+        links_drop_stalled(connection);
     connection->silent_ms = connection->heard || !listening ? 0 : connection->silent_ms + connection->tick_ms;
     if (connection->silent_ms >= AMQP_SILENCE_MS_MAX) {
         amqp_connection_close(connection, AMQP_CONNECTION_FORCED, "no frame has come for %d s",

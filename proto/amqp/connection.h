@@ -16,6 +16,9 @@ enum {
     AMQP_UNTRUSTED_ENDPOINTS_MAX = 64, /* sessions and links together, until the client is trusted */
     /* Of messages that have arrived in part. One that would exceed it is dropped as AMQP_ARRIVED_NO_ROOM. */
     AMQP_PARTIAL_BYTES_MAX = 16 * 1024 * 1024,
+    AMQP_SHARED_PARTIAL_BYTES_MAX = 256 * 1024 * 1024, /* the same, of all the connections that share a count */
+    AMQP_PART_BYTES = 250 * 1024,                      /* and up to a frame more */
+    AMQP_ARRIVAL_STALL_MS = 60 * 1000,                 /* then a message that has arrived in part is dropped */
     /* Of frames that wait for their session's window. Beyond it, no link can send. */
     AMQP_BACKLOG_BYTES_MAX = 4 * 1024 * 1024,
     /* Deliveries that the client has not settled. Beyond it the oldest is forgotten, and its settlement ignored. */
@@ -56,8 +59,9 @@ struct amqp_connection {
     const struct amqp_connection_handler *handler;
     struct buffer *out;
     enum amqp_phase phase;
-    struct amqp_fault fault; /* why we finished it; no condition if the client did */
-    bool trusted;            /* the owner sets it once the client has proved who it is */
+    struct amqp_fault fault;      /* why we finished it; no condition if the client did */
+    bool trusted;                 /* the owner sets it once the client has proved who it is */
+    size_t *shared_partial_bytes; /* the owner may set it before any input */
 
     /* The rest is private. */
     uint32_t out_frame_bytes_max;
@@ -67,6 +71,7 @@ struct amqp_connection {
     size_t session_slots, session_count, link_count;
     LIST_HEAD(, amqp_session) sessions_to_flush;
     struct amqp_unsettled *unsettled; /* by channel and delivery id, oldest first */
+    LIST_HEAD(, amqp_link) gathering; /* the links on which a message has arrived in part */
     size_t partial_bytes, backlog_bytes;
 };
 

@@ -18,10 +18,28 @@ struct amqp_link *link_create(struct amqp_session *session, struct bytes attach_
     return link;
 }
 
+static void count_partial(struct amqp_connection *connection, size_t added, size_t removed)
+{
+    connection->partial_bytes += added - removed;
+    if (connection->shared_partial_bytes != NULL)
+        *connection->shared_partial_bytes += added - removed;
+}
+
+static void set_gathering(struct amqp_link *link, bool gathering)
+{
+    if (gathering && !link->is_gathering)
+        LIST_INSERT_HEAD(&link->session->connection->gathering, link, in_gathering);
+    else if (!gathering && link->is_gathering)
+        LIST_REMOVE(link, in_gathering);
+    link->is_gathering = gathering;
+    link->stalled_ms = 0;
+}
+
 static void drop_partial(struct amqp_link *link)
 {
-    link->session->connection->partial_bytes -= link->partial.size;
+    count_partial(link->session->connection, 0, link->partial.size);
     buffer_free(&link->partial);
+    link->arrival.payload = (struct bytes){0};
 }
 
 /* Returns the handler, which is not to be called again but for `detached`. */
@@ -32,6 +50,7 @@ static const struct amqp_link_handler *retire(struct amqp_link *link)
     link->handler = NULL;
     link->phase = AMQP_LINK_CLOSED;
     drop_partial(link);
+    set_gathering(link, false);
     settlement_forget_link(link);
     if (session->backlog_link == link) {
         session_drop_backlog(session);
@@ -143,6 +162,7 @@ void link_receive_flow(struct amqp_link *link, const struct amqp_flow *flow)
         /* A drain's answer that still waits would report the new credit as given up. */
         if (link->session->backlog_link == link)
             link->session->backlog_holds_drain = false;
+        link->holds_drain = false;
     }
     if (link->phase != AMQP_LINK_ATTACHED)
         return;
@@ -157,7 +177,9 @@ void amqp_link_finish_drain(struct amqp_link *link)
     link->delivery_count += link->credit;
     link->credit = 0;
     link->drain = false;
-    if (link->session->backlog_link == link)
+    if (link->departing)
+        link->holds_drain = true;
+    else if (link->session->backlog_link == link)
         link->session->backlog_holds_drain = true;
     else
         session_send_flow(link->session, link, true);
@@ -168,25 +190,70 @@ static bool start_or_continue_arrival(struct amqp_link *link, const struct amqp_
     if (link->arriving)
         return !transfer->delivery_id.present || transfer->delivery_id.value == link->arrival.id;
     link->arrival = (struct amqp_arrival){.id = transfer->delivery_id.value, .format = transfer->format};
+    link->arrived_bytes = 0;
     link->delivery_count++;
     link->credit -= link->credit > 0;
     return transfer->delivery_id.present;
+}
+
+static bool is_wanted(const struct amqp_arrival *arrival)
+{
+    return arrival->kind == AMQP_ARRIVED_WHOLE || arrival->kind == AMQP_ARRIVED_IN_PARTS;
+}
+
+static void drop_arrival(struct amqp_link *link, enum amqp_arrival_kind why)
+{
+    bool had_parts = link->arrival.kind == AMQP_ARRIVED_IN_PARTS;
+    link->arrival.kind = why;
+    drop_partial(link);
+    set_gathering(link, false);
+    if (had_parts)
+        link->handler->part(link, &link->arrival);
+}
+
+void links_drop_stalled(struct amqp_connection *connection)
+{
+    struct amqp_link *link, *next;
+    LIST_FOREACH_SAFE (link, &connection->gathering, in_gathering, next) {
+        if (link->stalled_ms >= AMQP_ARRIVAL_STALL_MS)
+            drop_arrival(link, AMQP_ARRIVED_STALLED);
+        else
+            link->stalled_ms += connection->tick_ms;
+    }
+}
+
+static bool has_room(const struct amqp_connection *connection, size_t bytes)
+{
+    return connection->partial_bytes + bytes <= AMQP_PARTIAL_BYTES_MAX &&
+           (connection->shared_partial_bytes == NULL ||
+            *connection->shared_partial_bytes + bytes <= AMQP_SHARED_PARTIAL_BYTES_MAX);
 }
 
 static void gather(struct amqp_link *link, const struct amqp_transfer *transfer)
 {
     struct amqp_connection *connection = link->session->connection;
     struct amqp_arrival *arrival = &link->arrival;
-    if (link->partial.size + transfer->payload.size > link->message_bytes_max) {
-        arrival->kind = AMQP_ARRIVED_TOO_LARGE;
-    } else if (!transfer->more && link->partial.size == 0) {
+    link->arrived_bytes += transfer->payload.size;
+    bool in_parts = link->whole_bytes_max > 0 && link->arrived_bytes > link->whole_bytes_max;
+    if (link->arrived_bytes > link->message_bytes_max || (in_parts && arrival->format != 0)) {
+        drop_arrival(link, AMQP_ARRIVED_TOO_LARGE);
+        return;
+    }
+    if (!transfer->more && link->partial.size == 0) {
         arrival->payload = transfer->payload;
-    } else if (connection->partial_bytes + transfer->payload.size > AMQP_PARTIAL_BYTES_MAX) {
-        arrival->kind = AMQP_ARRIVED_NO_ROOM;
-    } else {
+    } else if (has_room(connection, transfer->payload.size)) {
         buffer_put(&link->partial, transfer->payload);
-        connection->partial_bytes += transfer->payload.size;
+        count_partial(connection, transfer->payload.size, 0);
         arrival->payload = buffer_bytes(&link->partial);
+    } else {
+        drop_arrival(link, AMQP_ARRIVED_NO_ROOM);
+        return;
+    }
+    set_gathering(link, transfer->more);
+    if (in_parts && (arrival->kind == AMQP_ARRIVED_WHOLE || !transfer->more || link->partial.size >= AMQP_PART_BYTES)) {
+        arrival->kind = AMQP_ARRIVED_IN_PARTS;
+        link->handler->part(link, arrival);
+        drop_partial(link);
     }
 }
 
@@ -211,20 +278,16 @@ void link_receive_transfer(struct amqp_link *link, const struct amqp_transfer *t
     if (amqp_code_of(transfer->state) == AMQP_TRANSACTIONAL_STATE)
         arrival->transaction = amqp_state_transaction(transfer->state);
     if (transfer->aborted)
-        arrival->kind = AMQP_ARRIVED_ABORTED;
-    if (arrival->kind == AMQP_ARRIVED_WHOLE)
+        drop_arrival(link, AMQP_ARRIVED_ABORTED);
+    else if (is_wanted(arrival))
         gather(link, transfer);
-    if (arrival->kind != AMQP_ARRIVED_WHOLE) {
-        drop_partial(link);
-        arrival->payload = (struct bytes){0};
-    }
     link->arriving = transfer->more && !transfer->aborted;
     if (link->arriving)
         return;
 
     /* The payload must outlive a handler that closes the link. */
     struct buffer whole = link->partial;
-    connection->partial_bytes -= whole.size;
+    count_partial(connection, 0, whole.size);
     link->partial = (struct buffer){0};
     link->handler->arrived(link, arrival);
     buffer_free(&whole);
@@ -233,7 +296,7 @@ void link_receive_transfer(struct amqp_link *link, const struct amqp_transfer *t
 bool amqp_link_can_send(const struct amqp_link *link)
 {
     const struct amqp_session *session = link->session;
-    return link->phase == AMQP_LINK_ATTACHED && link->credit > 0 && session->outgoing_window > 0 &&
+    return link->phase == AMQP_LINK_ATTACHED && link->credit > 0 && !link->departing && session->outgoing_window > 0 &&
            session->connection->phase == AMQP_OPENED && session->connection->backlog_bytes < AMQP_BACKLOG_BYTES_MAX;
 }
 
@@ -304,4 +367,36 @@ void amqp_link_end_send(struct amqp_link *link, const struct amqp_departure *dep
     frame_request_flush(session->connection);
     session->next_outgoing_id++;
     session->outgoing_window--;
+}
+
+void amqp_link_begin_parts(struct amqp_link *link, const uint8_t tag[AMQP_TAG_BYTES], enum amqp_tracking tracking)
+{
+    link->departure = amqp_link_begin_send(link, tag, tracking);
+    link->departure.out->size = link->departure.frame_start; /* It has only measured a frame's overhead. */
+    link->departing = true;
+}
+
+size_t amqp_link_send_part(struct amqp_link *link, struct bytes part, bool is_last)
+{
+    struct amqp_session *session = link->session;
+    struct amqp_connection *connection = session->connection;
+    const struct amqp_departure *departure = &link->departure;
+    CHECK(link->departing);
+    size_t room = connection->out_frame_bytes_max - (departure->payload_start - departure->frame_start);
+    struct reader rest = reader_of(part);
+    while (reader_has_more(&rest) && session->outgoing_window > 0 && connection->phase == AMQP_OPENED) {
+        size_t start = connection->out->size;
+        link->departing = !is_last || rest.rest.size > room;
+        put_transfer(connection->out, link, departure, link->departing);
+        buffer_put(connection->out, reader_take(&rest, MIN(rest.rest.size, room)));
+        frame_seal(connection->out, start);
+        frame_request_flush(connection);
+        session->next_outgoing_id++;
+        session->outgoing_window--;
+    }
+    if (!link->departing && link->holds_drain) {
+        link->holds_drain = false;
+        session_send_flow(session, link, true);
+    }
+    return part.size - rest.rest.size;
 }

@@ -8,10 +8,12 @@ enum { AMQP_TAG_BYTES = 16 };
 
 enum amqp_arrival_kind {
     AMQP_ARRIVED_WHOLE,
+    AMQP_ARRIVED_IN_PARTS, /* its payload went to `part` */
     /* These have no payload, but they used a credit all the same. */
     AMQP_ARRIVED_ABORTED,
     AMQP_ARRIVED_TOO_LARGE,
     AMQP_ARRIVED_NO_ROOM,
+    AMQP_ARRIVED_STALLED,
 };
 
 /* A delivery from the client. Unless it is settled or aborted, it is owed an `amqp_link_settle`. */
@@ -32,12 +34,23 @@ struct amqp_verdict {
     struct amqp_value state; /* validated, and borrowed for the call; a null if the client settled without one */
 };
 
-/* Each but the last may close the link. */
+/* The first three may close the link. */
 struct amqp_link_handler {
     void (*arrived)(struct amqp_link *link, const struct amqp_arrival *arrival); /* if the client sends */
     void (*flowed)(struct amqp_link *link); /* if the client receives: it has set `credit` and `drain` */
     void (*decided)(struct amqp_link *link, const struct amqp_verdict *verdict);
     void (*detached)(struct amqp_link *link);
+    /* Takes the next part of a message that exceeds `whole_bytes_max`, or is told that it has been dropped. `arrived`
+     * follows its end. It must not close the link. */
+    void (*part)(struct amqp_link *link, const struct amqp_arrival *arrival);
+};
+
+struct amqp_departure {
+    struct buffer *out;
+    size_t frame_start, payload_start;
+    uint32_t id;
+    uint8_t tag[AMQP_TAG_BYTES];
+    bool settled;
 };
 
 enum amqp_link_phase { AMQP_LINK_UNANSWERED, AMQP_LINK_ATTACHED, AMQP_LINK_CLOSED };
@@ -47,6 +60,7 @@ struct amqp_link {
     const struct amqp_link_handler *handler;
     void *owner;
     size_t message_bytes_max; /* of what the client may send; announced by `amqp_link_accept` */
+    size_t whole_bytes_max;   /* unless 0: a larger message arrives in parts, and a larger batch is too large */
 
     /* For the owner to read. */
     struct amqp_attach attach;
@@ -62,6 +76,13 @@ struct amqp_link {
     bool arriving; /* more frames of `arrival` are to come */
     struct amqp_arrival arrival;
     struct buffer partial;
+    size_t arrived_bytes;
+    uint32_t stalled_ms;
+    bool is_gathering;
+    LIST_ENTRY(amqp_link) in_gathering;
+    bool departing;   /* more parts of `departure` are to go */
+    bool holds_drain; /* and a drain's answer after them */
+    struct amqp_departure departure;
     uint8_t attach_frame[]; /* what `attach` borrows */
 };
 
@@ -104,16 +125,13 @@ enum amqp_tracking {
 };
 
 /* A message is written straight into the output: begin, append it to `out`, and end, with no other call between. */
-struct amqp_departure {
-    struct buffer *out;
-    size_t frame_start, payload_start;
-    uint32_t id;
-    uint8_t tag[AMQP_TAG_BYTES];
-    bool settled;
-};
-
 struct amqp_departure amqp_link_begin_send(struct amqp_link *link, const uint8_t tag[AMQP_TAG_BYTES],
                                            enum amqp_tracking tracking);
 void amqp_link_end_send(struct amqp_link *link, const struct amqp_departure *departure);
+/* Or it is sent in parts, between which other links may send. The first must follow at once. */
+void amqp_link_begin_parts(struct amqp_link *link, const uint8_t tag[AMQP_TAG_BYTES], enum amqp_tracking tracking);
+/* Returns how many of the bytes the session's window took. The handler's `unblocked` says when to send the rest. */
+size_t amqp_link_send_part(struct amqp_link *link, struct bytes part, bool is_last);
+
 /* Gives up the remaining credit, and tells the client so after all that was sent before. */
 void amqp_link_finish_drain(struct amqp_link *link);

@@ -54,6 +54,8 @@ struct amqp_link *link_create(struct amqp_session *session, struct bytes attach_
 void link_destroy(struct amqp_link *link);
 void link_receive_flow(struct amqp_link *link, const struct amqp_flow *flow);
 void link_receive_transfer(struct amqp_link *link, const struct amqp_transfer *transfer);
+/* At each tick. */
+void links_drop_stalled(struct amqp_connection *connection);
 /* Answers, and destroys the link. */
 void link_receive_detach(struct amqp_link *link);
 

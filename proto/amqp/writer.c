@@ -200,3 +200,10 @@ void amqp_end(struct buffer *out, size_t mark)
     CHECK(!elements.failed);
     store_u32(head + SIZE_END, count);
 }
+
+void amqp_resize(struct buffer *out, size_t mark, int64_t change)
+{
+    int64_t size = load_u32(out->data + mark + 1) + change;
+    CHECK(size >= 0 && size <= UINT32_MAX);
+    store_u32(out->data + mark + 1, (uint32_t)size);
+}

@@ -30,6 +30,9 @@ size_t amqp_begin_list(struct buffer *out);
 size_t amqp_begin_map(struct buffer *out);
 size_t amqp_begin_binary(struct buffer *out);
 void amqp_end(struct buffer *out, size_t mark);
+/* Makes one that has ended count bytes which are not in the buffer, but will be sent in its midst; or, for a negative
+ * `change`, no longer count some. Call it after all that is around it has ended too. */
+void amqp_resize(struct buffer *out, size_t mark, int64_t change);
 /* A descriptor, then the beginning of a list. */
 size_t amqp_begin_described_list(struct buffer *out, uint64_t code);
 

@@ -2,9 +2,9 @@
 
 #include <xxhash.h>
 
-struct key body_key(uint64_t id)
+struct key body_key(uint64_t id, uint32_t piece)
 {
-    return key_add_u32(key_add_u64(key_of(KIND_BODY), id), 0);
+    return key_add_u32(key_add_u64(key_of(KIND_BODY), id), piece);
 }
 
 struct key pack_use_key(uint64_t pack)
@@ -16,12 +16,26 @@ struct body_place body_place_in(uint64_t pack, struct bytes pack_bytes, struct b
 {
     size_t offset = body.size > 0 ? (uintptr_t)body.data - (uintptr_t)pack_bytes.data : 0;
     CHECK(offset <= pack_bytes.size && body.size <= pack_bytes.size - offset);
-    return (struct body_place){holders, pack, offset, body.size, XXH3_64bits(body.data, body.size)};
+    return (struct body_place){holders, pack, offset, body.size, XXH3_64bits(body.data, body.size), {0}};
+}
+
+void body_tail_write(struct buffer *buffer, struct body_tail tail)
+{
+    buffer_put_varint(buffer, tail.pieces);
+    if (tail.pieces > 0)
+        buffer_put_varint(buffer, tail.bytes);
+}
+
+struct body_tail body_tail_read(struct reader *reader)
+{
+    uint64_t pieces = reader_varint(reader);
+    return (struct body_tail){pieces, pieces > 0 ? reader_varint(reader) : 0};
 }
 
 void body_place_write(struct buffer *buffer, const struct body_place *place)
 {
     buffer_put_varint(buffer, place->holders);
+    body_tail_write(buffer, place->tail);
     buffer_put_varint(buffer, place->pack);
     buffer_put_varint(buffer, place->offset);
     buffer_put_varint(buffer, place->size);
@@ -32,6 +46,7 @@ struct body_place body_place_read(struct bytes value)
 {
     struct reader reader = reader_of(value);
     struct body_place place = {.holders = reader_varint(&reader)};
+    place.tail = body_tail_read(&reader);
     place.pack = reader_varint(&reader);
     place.offset = reader_varint(&reader);
     place.size = reader_varint(&reader);
@@ -50,18 +65,18 @@ enum status body_place_extract(const struct body_place *place, struct bytes pack
     return RB_OK;
 }
 
-static struct body_place load_place(struct state *state, uint64_t id)
+static struct body_place load_place(struct state *state, uint64_t id, uint32_t piece)
 {
     struct bytes value;
-    CHECK(state_get(state, body_key(id), &value));
+    CHECK(state_get(state, body_key(id, piece), &value));
     return body_place_read(value);
 }
 
-static void save_place(struct state *state, uint64_t id, const struct body_place *place)
+static void save_place(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place)
 {
     struct buffer *value = state_scratch(state);
     body_place_write(value, place);
-    state_put(state, body_key(id), buffer_bytes(value));
+    state_put(state, body_key(id, piece), buffer_bytes(value));
 }
 
 void pack_use_add(struct pack_use *use, uint64_t id, const struct body_place *place)
@@ -107,13 +122,13 @@ static void save_use(struct state *state, uint64_t pack, const struct pack_use *
     state_put(state, pack_use_key(pack), buffer_bytes(value));
 }
 
-static void occupy(struct state *state, uint64_t id, const struct body_place *place, size_t pack_size)
+static void occupy(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place, size_t pack_size)
 {
     struct pack_use use = load_use(state, place->pack);
     use.size = pack_size;
     pack_use_add(&use, id, place);
     save_use(state, place->pack, &use);
-    save_place(state, id, place);
+    save_place(state, id, piece, place);
 }
 
 static void vacate(struct state *state, const struct body_place *place)
@@ -127,38 +142,72 @@ static void vacate(struct state *state, const struct body_place *place)
 void body_keep(struct state *state, uint64_t id, struct bytes body)
 {
     struct body_place place = body_place_in(state->entry_index, state->entry, body, 1);
-    occupy(state, id, &place, state->entry.size);
+    occupy(state, id, 0, &place, state->entry.size);
 }
 
-void body_move(struct state *state, uint64_t id, const struct body_place *place, size_t pack_size)
+void body_extend(struct state *state, uint64_t id, struct bytes piece)
 {
-    struct body_place before = load_place(state, id);
+    struct body_place head = load_place(state, id, 0),
+                      place = body_place_in(state->entry_index, state->entry, piece, 0);
+    head.tail.pieces++;
+    head.tail.bytes += piece.size;
+    save_place(state, id, 0, &head);
+    occupy(state, id, (uint32_t)head.tail.pieces, &place, state->entry.size);
+}
+
+void body_replace_head(struct state *state, uint64_t id, struct bytes head)
+{
+    struct body_place before = load_place(state, id, 0);
+    struct body_place place = body_place_in(state->entry_index, state->entry, head, before.holders);
+    place.tail = before.tail;
+    /* In this order, since a pack that was empty for a moment would be taken for dead. */
+    occupy(state, id, 0, &place, state->entry.size);
     vacate(state, &before);
-    occupy(state, id, place, pack_size);
+}
+
+struct body_tail body_tail(struct state *state, uint64_t id)
+{
+    return load_place(state, id, 0).tail;
+}
+
+void body_move(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place, size_t pack_size)
+{
+    struct body_place before = load_place(state, id, piece);
+    vacate(state, &before);
+    occupy(state, id, piece, place, pack_size);
 }
 
 void body_retain(struct state *state, uint64_t id)
 {
-    struct body_place place = load_place(state, id);
+    struct body_place place = load_place(state, id, 0);
     place.holders++;
-    save_place(state, id, &place);
+    save_place(state, id, 0, &place);
+}
+
+static void drop_piece(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place)
+{
+    state_delete(state, body_key(id, piece));
+    vacate(state, place);
+    state->released_bytes += place->size;
 }
 
 void body_release(struct state *state, uint64_t id)
 {
-    struct body_place place = load_place(state, id);
+    struct body_place place = load_place(state, id, 0);
     if (--place.holders > 0) {
-        save_place(state, id, &place);
+        save_place(state, id, 0, &place);
         return;
     }
-    state_delete(state, body_key(id));
-    vacate(state, &place);
-    state->released_bytes += place.size;
+    drop_piece(state, id, 0, &place);
+    for (uint32_t piece = 1; piece <= place.tail.pieces; piece++) {
+        struct body_place next = load_place(state, id, piece);
+        drop_piece(state, id, piece, &next);
+    }
 }
 
-struct bytes body_read(struct state *state, uint64_t id)
+struct bytes body_read_piece(struct state *state, uint64_t id, uint32_t piece)
 {
-    struct body_place place = load_place(state, id);
+    struct body_place place = load_place(state, id, piece);
     struct bytes body;
     struct error error;
     if (body_place_extract(&place, state_read_pack(state, place.pack), &body, &error) != RB_OK)

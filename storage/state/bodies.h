@@ -1,27 +1,44 @@
 /* Bodies: bytes that stay where the log entry put them. The logical state knows a body by an id, and counts who holds
  * it. Where it lies is the replica's own business:
  *
- *     KIND_BODY | id: 8 | piece: 4   ->   holders | pack | offset | size | checksum: 8
+ *     KIND_BODY | id: 8 | piece: 4   ->   holders | tail | pack | offset | size | checksum: 8
  *     KIND_PACK | pack: 8            ->   live pieces | live bytes | the pack's size | lowest id | highest id
  *
- * A body is one piece, number 0. Call these inside `state_run`. */
+ * Most bodies are one piece, number 0. A large one also has a tail, pieces 1 and up, each of which came in an entry of
+ * its own. Piece 0 counts the holders and describes the tail: pieces | bytes, unless there are none.
+ * Call these inside `state_run`. */
 #pragma once
 
 #include "base/error.h"
 #include "storage/state/state.h"
 
+struct body_tail {
+    uint64_t pieces, bytes;
+};
+
 /* `body` lies within the entry being applied. It starts with one holder. */
 void body_keep(struct state *state, uint64_t id, struct bytes body);
+/* The same for a piece that is added to the tail, and for one that takes the place of piece 0. */
+void body_extend(struct state *state, uint64_t id, struct bytes piece);
+void body_replace_head(struct state *state, uint64_t id, struct bytes head);
+struct body_tail body_tail(struct state *state, uint64_t id);
+
 void body_retain(struct state *state, uint64_t id);
 void body_release(struct state *state, uint64_t id);
 /* Valid until the run ends. A body that fails its checksum stops the process. */
-struct bytes body_read(struct state *state, uint64_t id);
+struct bytes body_read_piece(struct state *state, uint64_t id, uint32_t piece);
+
+static inline struct bytes body_read(struct state *state, uint64_t id)
+{
+    return body_read_piece(state, id, 0);
+}
 
 bool pack_holds_bodies(struct state *state, uint64_t pack);
 
 /* The records themselves, for export and import. */
 struct body_place {
     uint64_t holders, pack, offset, size, checksum;
+    struct body_tail tail;
 };
 
 struct pack_use {
@@ -33,12 +50,14 @@ void pack_use_add(struct pack_use *use, uint64_t id, const struct body_place *pl
 void pack_use_write(struct buffer *buffer, const struct pack_use *use);
 /* Zeros from an empty value. */
 struct pack_use pack_use_read(struct bytes value);
-/* Has the body lie there, and no longer where it did. */
-void body_move(struct state *state, uint64_t id, const struct body_place *place, size_t pack_size);
+/* Has the piece lie there, and no longer where it did. */
+void body_move(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place, size_t pack_size);
 
-struct key body_key(uint64_t id);
+struct key body_key(uint64_t id, uint32_t piece);
 struct key pack_use_key(uint64_t pack);
 struct body_place body_place_in(uint64_t pack, struct bytes pack_bytes, struct bytes body, uint64_t holders);
+void body_tail_write(struct buffer *buffer, struct body_tail tail);
+struct body_tail body_tail_read(struct reader *reader);
 void body_place_write(struct buffer *buffer, const struct body_place *place);
 struct body_place body_place_read(struct bytes value);
 /* RB_CORRUPT unless the pack holds what the place says. */

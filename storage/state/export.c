@@ -44,6 +44,7 @@ static enum status put_body(struct exporter *exporter, const struct key *key, st
     buffer_put_varint(chunk, reader_u64(&fields));
     buffer_put_varint(chunk, reader_u32(&fields));
     buffer_put_varint(chunk, place.holders);
+    body_tail_write(chunk, place.tail);
     buffer_put_sized(chunk, body);
     return RB_OK;
 }
@@ -115,14 +116,16 @@ enum status import_chunk(struct storage_batch *batch, uint64_t store, uint64_t n
     while (reader_has_more(&reader)) {
         uint8_t item = reader_u8(&reader);
         if (item == ITEM_BODY) {
-            uint64_t id = reader_varint(&reader), piece = reader_varint(&reader), holders = reader_varint(&reader);
+            uint64_t id = reader_varint(&reader);
+            uint32_t piece = reader_varint32(&reader);
+            uint64_t holders = reader_varint(&reader);
+            struct body_tail tail = body_tail_read(&reader);
             struct body_place place = body_place_in(pack, chunk, reader_sized(&reader), holders);
+            place.tail = tail;
             value.size = 0;
             body_place_write(&value, &place);
-            put_record(batch, store, body_key(id), buffer_bytes(&value));
+            put_record(batch, store, body_key(id, piece), buffer_bytes(&value));
             pack_use_add(&use, id, &place);
-            if (piece != 0)
-                reader_fail(&reader);
             continue;
         }
         struct bytes key = reader_sized(&reader);

@@ -3,7 +3,7 @@
  *
  *     chunk    version: 1 | item...
  *     item     1 | sized key | sized value               a record
- *              2 | id | piece | holders | sized bytes    a body */
+ *              2 | id | piece | holders | tail | sized bytes     a piece of a body */
 #pragma once
 
 #include "storage/state/key.h"

@@ -34,10 +34,13 @@ static uint64_t open_repack(struct state *state, struct attempt *attempt)
 /* True when the pack has no body left. */
 static bool move_bodies(struct state *state, struct attempt *attempt, uint64_t pack, const struct pack_use *use)
 {
-    struct key key = body_key(MAX(use->first_body, attempt->repacker.next_body));
+    struct key key = attempt->repacker.next_body < use->first_body
+                         ? body_key(use->first_body, 0)
+                         : body_key(attempt->repacker.next_body, attempt->repacker.next_piece);
     struct bytes value;
     for (size_t seen = 0; state_seek(state, &key, key_of(KIND_BODY), &value); seen++, key = key_successor(key)) {
         uint64_t id = attempt->repacker.next_body = load_u64(key.bytes + 1);
+        uint32_t piece = attempt->repacker.next_piece = load_u32(key.bytes + 9);
         if (id > use->last_body)
             break;
         if (seen == RECORDS_PER_STEP)
@@ -45,11 +48,11 @@ static bool move_bodies(struct state *state, struct attempt *attempt, uint64_t p
         struct body_place place = body_place_read(value);
         if (place.pack != pack)
             continue;
-        struct bytes body = body_read(state, id);
+        struct bytes body = body_read_piece(state, id, piece);
         place.pack = open_repack(state, attempt);
         place.offset = state->repack.size;
         buffer_put(&state->repack, body);
-        body_move(state, id, &place, state->repack.size);
+        body_move(state, id, piece, &place, state->repack.size);
     }
     return true;
 }

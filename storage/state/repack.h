@@ -9,6 +9,7 @@
 struct repacker {
     uint64_t next_pack;
     uint64_t next_body; /* within that pack */
+    uint32_t next_piece;
 };
 
 enum repack_outcome {

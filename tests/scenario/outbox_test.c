@@ -59,7 +59,7 @@ static enum status transfer(struct world *world, struct address target, uint64_t
     struct request *request = request_new(OPERATION_TRANSFER);
     letter_encode(&letter, &(struct letter_form){.serial = number});
     outbox_write_transfer(&request->operation, &(struct outbox_item){.number = number, .kind = TRANSFER_FORWARD}, 99, 1,
-                          buffer_bytes(&letter));
+                          &(struct carried_message){.encoded = buffer_bytes(&letter)});
     buffer_free(&letter);
     channel_submit(channel_to(world_gateway(world, 1), (uint32_t)target.entity), request, operation_call(&operation));
     return operation_await(world, &operation);

@@ -36,9 +36,9 @@ static void add_send(struct transaction *transaction, struct address address, st
     struct buffer letter = {0};
     struct error error;
     letter_encode(&letter, &form);
-    assert_int_equal(
-        transaction_send(transaction, address, NULL, &(struct incoming_message){buffer_bytes(&letter)}, 1, &error),
-        RB_OK);
+    assert_int_equal(transaction_send(transaction, address, NULL,
+                                      &(struct incoming_message){.encoded = buffer_bytes(&letter)}, 1, &error),
+                     RB_OK);
     buffer_free(&letter);
 }
 
@@ -145,7 +145,7 @@ static void a_scheduled_number_is_told_first_and_is_real_after_the_commit(void *
                   &(struct letter_form){.serial = 2, .due_ms = timeline_unix_ms(&world->timeline) + 60 * SECOND_MS});
     assert_int_equal(add_completion(transaction, desk.in, desk.token), RB_OK);
     operation_call(&schedule);
-    transaction_schedule(transaction, desk.out, &(struct incoming_message){buffer_bytes(&letter)}, 1,
+    transaction_schedule(transaction, desk.out, &(struct incoming_message){.encoded = buffer_bytes(&letter)}, 1,
                          &schedule.schedule);
     assert_int_equal(operation_await(world, &schedule), RB_OK);
     assert_int_equal(send_letter(world, 3, desk.out, (struct letter_form){.serial = 3}), RB_OK);
@@ -171,7 +171,7 @@ static void what_is_staged_is_unseen_and_ends_with_its_gateway(void **state)
     struct request *request = request_new(OPERATION_STAGE);
     buffer_put_varint(&request->operation, 1);
     buffer_put_varint(&request->operation, 0);
-    buffer_put_sized(&request->operation, bytes_of_text("staged"));
+    carried_message_write(&request->operation, &(struct carried_message){.encoded = bytes_of_text("staged")});
     channel_submit(channel_to(world_gateway(world, 2), (uint32_t)queue.entity), request, operation_call(&operation));
     assert_int_equal(operation_await(world, &operation), RB_OK);
     assert_contents(world, 1, queue, "");

@@ -1,5 +1,7 @@
 #include "tests/simulator/client.h"
 
+#include "tests/simulator/bulks.h"
+
 #define PATIENCE_MS (300 * SECOND_MS)
 
 static struct bytes duplicate(struct bytes bytes)
@@ -12,6 +14,7 @@ void messages_add(struct messages *messages, const struct outgoing_message *mess
     messages->list = memory_resize(messages->list, messages->count + 1, sizeof *message);
     struct outgoing_message *copy = &messages->list[messages->count++];
     *copy = *message;
+    copy->bulk = NULL;
     copy->encoded = duplicate(message->encoded);
     copy->amendments = duplicate(message->amendments);
 }
@@ -101,22 +104,30 @@ void start_renew(struct world *world, uint32_t node, struct address address, str
 
 static void on_found(struct peek_call *call, const struct outgoing_message *message)
 {
-    messages_add(&CONTAINER_OF(call, struct operation, peek)->peeked, message);
+    struct operation *operation = CONTAINER_OF(call, struct operation, peek);
+    messages_add(&operation->peeked, message);
+    bulks_check(operation->world, operation->node, message);
+}
+
+static void expect_messages(struct operation *operation, struct world *world, uint32_t node)
+{
+    operation_call(operation);
+    operation->peek.found = on_found;
+    operation->world = world;
+    operation->node = node;
 }
 
 void start_peek(struct world *world, uint32_t node, struct address address, uint64_t sequence, uint32_t count,
                 struct operation *operation)
 {
-    operation_call(operation);
-    operation->peek.found = on_found;
+    expect_messages(operation, world, node);
     gateway_peek(world_gateway(world, node), address, (struct bytes){0}, sequence, count, &operation->peek);
 }
 
 void start_fetch(struct world *world, uint32_t node, struct address address, enum receive_mode mode, uint64_t sequence,
                  struct operation *operation)
 {
-    operation_call(operation);
-    operation->peek.found = on_found;
+    expect_messages(operation, world, node);
     gateway_receive_deferred(world_gateway(world, node), address, mode, &sequence, 1, &operation->peek);
 }
 
@@ -233,11 +244,16 @@ static struct inbox *inbox_of(struct receiver_handler *handler)
 static bool on_deliver(struct receiver_handler *handler, const struct outgoing_message *message)
 {
     struct inbox *inbox = inbox_of(handler);
+    struct world *world = inbox->world;
+    uint32_t node = inbox->node;
+    bool taken = !inbox->stalled;
     if (inbox->offered != NULL)
-        return inbox->offered(inbox, message);
-    if (!inbox->stalled)
+        taken = inbox->offered(inbox, message);
+    else if (taken)
         messages_add(&inbox->taken, message);
-    return !inbox->stalled;
+    if (taken)
+        bulks_check(world, node, message);
+    return taken;
 }
 
 static void on_drained(struct receiver_handler *handler)

@@ -26,7 +26,9 @@ struct operation {
         struct state_call state;
     };
     struct error outcome;
-    struct messages peeked;                        /* for the caller to free */
+    struct messages peeked; /* for the caller to free */
+    struct world *world;    /* these two only while it peeks or fetches */
+    uint32_t node;
     void (*finished)(struct operation *operation); /* may be NULL, and may free the operation */
 };
 

@@ -64,6 +64,7 @@
     X(ROLLBACKS, "transactions rolled back")                                                                           \
     X(TRANSFERS_REFUSED, "transfer dead letters")                                                                      \
     X(MIXED_BATCHES, "parts of batches that crossed partitions")                                                       \
+    X(BULKS_READ, "large messages read to their end")                                                                  \
     X(SENDS_DISABLED, "sends refused by a status")
 
 #define COVERAGE_ENUMERATOR(name, text) COVERED_##name,

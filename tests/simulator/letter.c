@@ -46,6 +46,10 @@ void letter_encode(struct buffer *out, const struct letter_form *form)
     mark = amqp_begin_map(out);
     put_text(out, "n");
     amqp_put_long(out, (int64_t)form->serial);
+    if (form->bulk_bytes > 0) {
+        put_text(out, "bulk");
+        amqp_put_long(out, (int64_t)form->bulk_bytes);
+    }
     amqp_end(out, mark);
 
     amqp_put_descriptor(out, AMQP_BODY_DATA);
@@ -55,15 +59,25 @@ void letter_encode(struct buffer *out, const struct letter_form *form)
     amqp_end(out, mark);
 }
 
-uint64_t letter_serial(struct bytes encoded)
+static uint64_t number_of(struct bytes encoded, const char *property)
 {
     struct amqp_message message;
     struct error error;
-    int64_t serial;
+    int64_t number;
     if (amqp_message_parse(encoded, &message, &error) != RB_OK ||
-        !amqp_to_integer(amqp_map_get(message.application_properties, "n"), &serial))
+        !amqp_to_integer(amqp_map_get(message.application_properties, property), &number))
         return 0;
-    return (uint64_t)serial;
+    return (uint64_t)number;
+}
+
+uint64_t letter_serial(struct bytes encoded)
+{
+    return number_of(encoded, "n");
+}
+
+uint64_t letter_bulk_bytes(struct bytes encoded)
+{
+    return number_of(encoded, "bulk");
 }
 
 struct bytes amended_text(struct bytes amendments, const char *name)

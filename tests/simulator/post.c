@@ -1,5 +1,7 @@
 #include "tests/simulator/post.h"
 
+#include "tests/simulator/bulks.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -163,6 +165,8 @@ struct letter *chore_write(struct chore *chore, struct letter_form form)
     struct post *post = chore->post;
     struct letter *letter = post_allocate(post, sizeof *letter);
     form.serial = ++post->letter_count;
+    if (chore->letter_count == 0 && post_chance(post, 15))
+        form.bulk_bytes = post_between(post, 1, 7 * SMALL_PIECE_BYTES);
     post->letters = (struct letter **)memory_resize((void *)post->letters, form.serial + 2, sizeof(struct letter *));
     post->letters[form.serial] = letter;
     post->letters[form.serial + 1] = NULL;
@@ -193,12 +197,14 @@ void chore_send(struct chore *chore, uint32_t node, struct address address, bool
     struct gateway *gateway = world_gateway(chore->post->world, node);
     struct incoming_message messages[POST_BATCH_MAX] = {0};
     for (size_t i = 0; i < chore->letter_count; i++)
-        messages[i].encoded = buffer_bytes(&chore->letters[i]->encoded);
+        messages[i] = bulks_upload(gateway, address, NULL, NULL, buffer_bytes(&chore->letters[i]->encoded));
     chore->operation.schedule.numbered = on_numbered;
     if (tells_numbers)
         gateway_schedule(gateway, address, messages, chore->letter_count, &chore->operation.schedule);
     else
         gateway_send(gateway, address, messages, chore->letter_count, chore_call(chore));
+    for (size_t i = 0; i < chore->letter_count; i++)
+        bulk_release(messages[i].bulk);
 }
 
 struct chore *post_settle(struct copy *copy, uint32_t node, enum settlement settlement, struct lock_token token)

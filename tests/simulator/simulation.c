@@ -104,6 +104,7 @@ static void simulate(const struct simulation_options *options, struct verdict *v
     memcpy(verdict->violation, world->timeline.violation, sizeof verdict->violation);
     verdict->trace = world->timeline.trace;
     verdict->coverage.counts[COVERED_BATCHES_LOST] = world->batches_lost;
+    verdict->coverage.counts[COVERED_BULKS_READ] = world->bulks_read;
     world_free(world);
 }
 

@@ -1,6 +1,7 @@
 /* Letters are coins, and entities are accounts. A transaction completes a coin and sends its value on, whole or split,
  * so the total never changes. One account is disabled now and then, which fills the transfer dead-letter queues. */
 #include "broker/gateway/transaction.h"
+#include "tests/simulator/bulks.h"
 #include "tests/simulator/post.h"
 
 enum { ACCOUNTS = 3, VALUE_MAX = 6 };
@@ -17,14 +18,17 @@ static void ignore_number(struct schedule_call *call, uint64_t sequence)
 }
 
 /* A step that is refused fails the commit, which is all that matters here. */
-static void pay(struct bank *bank, struct transaction *transaction, struct chore *chore, uint64_t value)
+static void pay(struct bank *bank, struct transaction *transaction, struct chore *chore, uint32_t node, uint64_t value)
 {
     struct post *post = &bank->post;
     struct address to = bank->accounts[post_between(post, 0, ACCOUNTS - 1)];
     uint64_t due_ms = post_chance(post, 10) ? timeline_unix_ms(&post->world->timeline) + 300 : 0;
     struct letter *coin =
         chore_write(chore, (struct letter_form){.due_ms = due_ms, .size = post_between(post, 0, 300)});
-    struct incoming_message message = {buffer_bytes(&coin->encoded)};
+    /* Without the hint, a bulk may have to be copied to the transaction's home. */
+    struct incoming_message message =
+        bulks_upload(world_gateway(post->world, node), to, NULL, post_chance(post, 50) ? transaction : NULL,
+                     buffer_bytes(&coin->encoded));
     struct error error;
     coin->value = value;
     coin->cause = chore->copy;
@@ -35,6 +39,7 @@ static void pay(struct bank *bank, struct transaction *transaction, struct chore
     } else {
         transaction_send(transaction, to, post_chance(post, 50) ? &bank->accounts[0] : NULL, &message, 1, &error);
     }
+    bulk_release(message.bulk);
 }
 
 static void roll_back(struct transaction *transaction, struct chore *chore)
@@ -54,11 +59,11 @@ static void spend(struct copy *coin, const struct outgoing_message *message, uin
         struct error error;
         uint64_t change = post_chance(post, 30) ? post_between(post, 0, coin->letter->value - 1) : 0;
         chore_remove(chore, coin, SETTLE_COMPLETE);
-        pay((struct bank *)post, transaction, chore, coin->letter->value - change);
+        pay((struct bank *)post, transaction, chore, node, coin->letter->value - change);
         transaction_settle(transaction, coin->tray->address, SETTLE_COMPLETE, &message->token, 1, (struct bytes){0},
                            &error);
         if (change > 0)
-            pay((struct bank *)post, transaction, chore, change);
+            pay((struct bank *)post, transaction, chore, node, change);
         if (post_chance(post, 10))
             roll_back(transaction, chore);
         else
@@ -77,7 +82,7 @@ static void act(struct post *post, uint32_t node)
         struct transaction *transaction = transaction_begin(world_gateway(post->world, node));
         struct chore *chore = post_chore(post, NULL);
         for (uint64_t count = post_between(post, 1, 2); count > 0; count--)
-            pay(bank, transaction, chore, post_between(post, 1, VALUE_MAX));
+            pay(bank, transaction, chore, node, post_between(post, 1, VALUE_MAX));
         transaction_commit(transaction, chore_call(chore));
     }
 }

@@ -1,4 +1,5 @@
 /* The receiving half of post.h. */
+#include "tests/simulator/bulks.h"
 #include "tests/simulator/post.h"
 
 enum { CALM_LOOKS_MAX = 120 };
@@ -125,6 +126,7 @@ static size_t take_available(struct tray *tray, size_t count)
     else
         inbox_open(&inbox, world, node, tray->address, RECEIVE_AND_DELETE, UINT32_MAX);
     inbox_await(&inbox, tray->has_sessions ? 1 : count, 30 * SECOND_MS);
+    bulks_await(world);
     world_run_for(world, 50);
     if (inbox.failure.code != RB_OK)
         post_fail(tray->post, NULL, "%s cannot be read: %s", tray->name, inbox.failure.text);

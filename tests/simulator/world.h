@@ -32,6 +32,7 @@ struct world {
     LIST_HEAD(, world_watcher) watchers;
     uint64_t namespace_id;
     uint64_t batches_lost;
+    uint64_t bulks_being_read, bulks_read;
 };
 
 struct world_options {

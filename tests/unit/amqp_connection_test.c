@@ -35,9 +35,15 @@ static struct buffer *events_of(struct amqp_link *link)
 
 static void arrived(struct amqp_link *link, const struct amqp_arrival *arrival)
 {
-    static const char *const kinds[] = {"arrived", "aborted", "too-large", "no-room"};
+    static const char *const kinds[] = {"arrived", "in-parts", "aborted", "too-large", "no-room", "stalled"};
     buffer_put_format(events_of(link), "%s %" PRIu32 "%s '%.*s'; ", kinds[arrival->kind], arrival->id,
                       arrival->settled ? " settled" : "", BYTES_FORMAT(arrival->payload));
+}
+
+static void part(struct amqp_link *link, const struct amqp_arrival *arrival)
+{
+    buffer_put_format(events_of(link), "part ");
+    arrived(link, arrival);
 }
 
 static void flowed(struct amqp_link *link)
@@ -58,7 +64,7 @@ static void detached(struct amqp_link *link)
 
 static void attached(struct amqp_connection *connection, struct amqp_link *link)
 {
-    static const struct amqp_link_handler handler = {arrived, flowed, decided, detached};
+    static const struct amqp_link_handler handler = {arrived, flowed, decided, detached, part};
     link->handler = &handler;
     link->owner = server_of(connection);
     link->message_bytes_max = link->attach.client_receives ? 0 : 16;
@@ -313,6 +319,38 @@ static void partial_messages_share_one_budget(void **state)
     free(piece);
 }
 
+static void connections_share_another(void **state)
+{
+    struct server *server = *state;
+    size_t shared = AMQP_SHARED_PARTIAL_BYTES_MAX - 5;
+    server->connection.shared_partial_bytes = &shared;
+    say(server, SENDER);
+    say_on(server, 0, "@0x14 [0u 0u <t> 0u false true]", "four");
+    assert_int_equal(shared, AMQP_SHARED_PARTIAL_BYTES_MAX - 1);
+    say_on(server, 0, "@0x14 [0u]", "more");
+    say_on(server, 0, "@0x14 [0u 1u <t> 0u]", "in one frame");
+    assert_told(server, "no-room 0 ''; arrived 1 'in one frame'; ");
+    assert_int_equal(shared, AMQP_SHARED_PARTIAL_BYTES_MAX - 5);
+    server->connection.shared_partial_bytes = NULL;
+}
+
+static void a_large_message_arrives_in_parts_unless_it_stalls(void **state)
+{
+    struct server *server = *state;
+    say(server, SENDER);
+    server->link->whole_bytes_max = 4;
+    for (int stalls = 0; stalls <= 1; stalls++) {
+        say_on(server, 0, "@0x14 [0u 0u <t> 0u false true]", "abc");
+        say_on(server, 0, "@0x14 [0u null null null null true]", "de");
+        say_on(server, 0, "@0x14 [0u null null null null true]", "f");
+        assert_told(server, "part in-parts 0 'abcde'; ");
+        for (uint32_t ms = 0; ms <= AMQP_ARRIVAL_STALL_MS; ms += amqp_connection_tick_ms(&server->connection))
+            amqp_connection_tick(&server->connection, stalls);
+        say_on(server, 0, "@0x14 [0u]", "g");
+        assert_told(server, stalls ? "part stalled 0 ''; stalled 0 ''; " : "part in-parts 0 'fg'; in-parts 0 ''; ");
+    }
+}
+
 static void consecutive_acceptances_share_a_frame(void **state)
 {
     struct server *server = *state;
@@ -557,6 +595,8 @@ int main(void)
         fresh_test(another_protocol_is_told_ours),
         opened_test(transfers_are_joined_aborted_and_limited),
         opened_test(partial_messages_share_one_budget),
+        opened_test(connections_share_another),
+        opened_test(a_large_message_arrives_in_parts_unless_it_stalls),
         opened_test(consecutive_acceptances_share_a_frame),
         opened_test(a_long_description_is_cut_to_fit_the_frame),
         opened_test(credit_counts_what_the_client_has_not_seen),

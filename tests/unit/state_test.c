@@ -95,7 +95,7 @@ static void check_seek(struct state *state, const struct model *model, size_t sl
 static void check_body(struct state *state, const struct model *model, size_t id)
 {
     struct bytes value;
-    bool found = state_get(state, body_key(id), &value);
+    bool found = state_get(state, body_key(id, 0), &value);
     if (found)
         value = body_read(state, id);
     assert_slot(&model->bodies[id], found, &value);

@@ -1,8 +1,10 @@
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.azure.messaging.servicebus.ServiceBusFailureReason;
+import com.azure.messaging.servicebus.ServiceBusMessage;
 import com.azure.messaging.servicebus.ServiceBusSenderClient;
 import com.azure.messaging.servicebus.ServiceBusTransactionContext;
 import com.azure.messaging.servicebus.administration.models.CreateQueueOptions;
@@ -17,6 +19,7 @@ import java.time.Duration;
 import java.time.OffsetDateTime;
 import java.util.Collections;
 import java.util.List;
+import java.util.Random;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -65,6 +68,26 @@ class TransactionsTest extends Fixture {
       assertHolds(receiver, "outside", "a", "b", "c");
     } else {
       assertHolds(receiver, "outside");
+    }
+  }
+
+  @Test
+  void largeMessagesAppearAtCommitOrNever() {
+    String queue = queue(new CreateQueueOptions().setMaxMessageSizeInKilobytes(4096));
+    var sender = sender(queue);
+    var receiver = receiver(queue);
+    byte[] body = new byte[2_500_000];
+    new Random(1).nextBytes(body);
+    sender.sendMessage(new ServiceBusMessage(body));
+    for (boolean commit : List.of(false, true)) {
+      var transaction = sender.createTransaction();
+      sender.sendMessage(new ServiceBusMessage(body), transaction);
+      sender.scheduleMessage(new ServiceBusMessage(body), OffsetDateTime.now(), transaction);
+      finish(sender, transaction, commit);
+    }
+    assertEquals(3, peekAll(receiver).size());
+    for (var message : receive(receiver, 3)) {
+      assertArrayEquals(body, message.getBody().toBytes());
     }
   }
 

@@ -26,6 +26,17 @@ after(() => cluster.stop());
 const each = (name, settings, body) => testThroughEachRole(cluster, name, settings, body);
 
 describe("sending and receiving", { concurrency: 4 }, () => {
+  each("a large message is sent, scheduled and peeked", { max_message_size_kb: 4096 }, async ({ sender, receiver }) => {
+    const body = randomBytes(3_000_000);
+    await sender.sendMessages({ body });
+    await sender.scheduleMessages({ body }, new Date());
+    assert((await receiver.peekMessages(1))[0].body.equals(body));
+    for (const message of await receive(receiver, 2)) {
+      assert(message.body.equals(body));
+      await receiver.completeMessage(message);
+    }
+  });
+
   each("messages come in order and go when completed", {}, async ({ queue, sender, receiver }) => {
     const before = Date.now() - 1000;
     for (const body of numbered(5)) await sender.sendMessages({ body });

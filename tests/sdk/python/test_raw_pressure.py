@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from raw_amqp import DATA, FLOW, VALUE, WIDE, RefusedError, data_message, frame, request_message
+from raw_amqp import DATA, FLOW, TRANSFER, VALUE, WIDE, RefusedError, data_message, frame, request_message
 
 MIB = 1024 * 1024
 # Each test offers well over this, so a node that buffered what it was offered would fail.
@@ -52,6 +52,30 @@ def test_a_receiver_that_stops_reading(start_lean, log_in):
     assert resident_bytes(node) - before < GROWTH_MAX
     assert cluster.counts(queue)["active"] > count - 50
     assert [stalled.receive().sections[DATA][0] for _ in range(count)] == list(range(count))
+
+
+def test_large_messages_that_stall_on_their_way_in_or_out(start_lean, log_in):
+    cluster = start_lean(1)
+    queue, node = cluster.create_queue(max_message_size_kb=102400), cluster.nodes[0]
+    message = data_message(bytes(20 * BODY_BYTES))
+    filler = log_in(cluster)
+    sender = filler.sender(queue)
+    for _ in range(2):
+        filler.send(sender, message)  # The storage's buffers fill.
+    before = resident_bytes(node)
+
+    peek = request_message({"operation": "com.microsoft:peek-message"}, {"from-sequence-number": 1, "message-count": 1})
+    for _ in range(10):
+        reader = log_in(cluster, node)
+        reader.receiver(f"{queue}/$management", credit=1)
+        reader.transfer(reader.sender(f"{queue}/$management"), peek)
+        writer = log_in(cluster, node)
+        handle = writer.sender(queue)
+        for start in range(0, 3 * BODY_BYTES, 60_000):
+            writer.write(TRANSFER, [handle, 0, b"tag", 0, False, True], message[start : start + 60_000])
+    filler.send(sender, data_message(bytes(2 * BODY_BYTES)))
+    assert resident_bytes(node) - before < GROWTH_MAX
+    assert cluster.counts(queue)["active"] == 3
 
 
 @pytest.mark.parametrize("body_bytes", [1000, BODY_BYTES])
