@@ -27,7 +27,8 @@ struct outgoing_snapshot {
 struct incoming_snapshot {
     struct group *group;
     struct member leader;
-    uint64_t transfer, next_number, store;
+    uint64_t transfer, store;
+    struct importer importer;
     struct write_request write;
     struct timer abandon;
 };
@@ -168,7 +169,7 @@ static void answer(struct group *group, uint32_t node, uint64_t transfer, uint64
 static void on_chunk_written(struct write_request *request)
 {
     struct incoming_snapshot *snapshot = CONTAINER_OF(request, struct incoming_snapshot, write);
-    answer(snapshot->group, snapshot->leader.node, snapshot->transfer, snapshot->next_number - 1, true);
+    answer(snapshot->group, snapshot->leader.node, snapshot->transfer, snapshot->importer.chunk_count - 1, true);
 }
 
 /* Drops `unused_store`, which is the staged one or the one that it has replaced. */
@@ -181,6 +182,7 @@ static void end_staging(struct group *group, uint64_t unused_store)
     batch_delete_store(batch, unused_store);
     writer_cancel(&group->host->writer, &snapshot->write);
     timer_stop(&snapshot->abandon);
+    importer_free(&snapshot->importer);
     free(snapshot);
     group->incoming = NULL;
 }
@@ -205,6 +207,7 @@ static void start_staging(struct group *group, struct member leader, uint64_t tr
                                            .transfer = transfer,
                                            .store = host_new_store(group->host, group->id),
                                            .write.done = on_chunk_written};
+    importer_init(&snapshot->importer, snapshot->store);
     timer_init(&snapshot->abandon, group->host->scheduler, on_abandon);
     struct storage_key key = staging_key(snapshot->store);
     batch_put(writer_batch(&group->host->writer), STORAGE_STATE, storage_key_bytes(&key), (struct bytes){0});
@@ -233,8 +236,7 @@ static void stage_chunk(struct group *group, struct bytes chunk)
     struct incoming_snapshot *snapshot = group->incoming;
     struct error error;
     timer_start(&snapshot->abandon, ABANDON_MS);
-    if (import_chunk(writer_batch(&group->host->writer), snapshot->store, snapshot->next_number++, chunk, &error) ==
-        RB_OK) {
+    if (importer_add(&snapshot->importer, writer_batch(&group->host->writer), chunk, &error) == RB_OK) {
         writer_request(&group->host->writer, &snapshot->write);
         return;
     }
@@ -261,7 +263,7 @@ void snapshot_receive_chunk(struct group *group, uint32_t node, struct reader re
     }
     if (!known)
         start_staging(group, leader, transfer);
-    if (number == group->incoming->next_number) {
+    if (number == group->incoming->importer.chunk_count) {
         stage_chunk(group, reader.rest);
         if (last && group->incoming != NULL)
             install(group, term, &position);

@@ -7,7 +7,7 @@
  *                     2 | store: 8                  a store that is being staged, and is dropped after a crash
  *                     3 | store: 8 | 0              the checkpoint: how far the records have been applied
  *                     3 | store: 8 | 1 | index: 8   a log entry's term, type and size
- *                     3 | store: 8 | 2 | key        a record of the state machine
+ *                     3 | store: 8 | 2 | key        a row of the state machine's records
  *     STORAGE_PACKS   store: 8 | pack: 8            a log entry's payload, or bodies from a snapshot */
 #pragma once
 

@@ -96,7 +96,7 @@ uint64_t step_keep_body(struct step *step, struct bytes body);
 /* An alarm is its time and its subject, a key whose kind says what to do. Time 0 puts work off to the next tick.
  * Kind 0 belongs to this part. */
 void alarm_set(struct step *step, uint64_t due_ms, struct key subject);
-/* For one that is probably far from the others that were set lately. */
+/* For one that is probably far from the others that were set lately, and has a row to itself. */
 void alarm_set_far(struct step *step, uint64_t due_ms, struct key subject);
 void alarm_clear(struct step *step, uint64_t due_ms, struct key subject);
 /* NEVER if there is none. */

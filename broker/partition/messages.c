@@ -65,10 +65,12 @@ bool message_has_expired(const struct partition *partition, const struct message
     return expiry_ms(partition, message) <= partition_now_ms(partition);
 }
 
-/* The newest session's indexes are written at the end of their kinds. Any other's lie among strangers. */
-static bool is_old(const struct partition *partition, const struct session *session)
+/* The newest session's indexes are written at the end of their kinds. Any other's lie among strangers, who need not be
+ * read if the message starts a row. */
+static bool starts_scattered_row(const struct partition *partition, const struct session *session, uint64_t sequence)
 {
-    return session->number != partition->counters.last_session;
+    return session->number != partition->counters.last_session &&
+           sequence / ROW_SLOTS > session->highest_sequence / ROW_SLOTS;
 }
 
 static void set_index(struct partition *partition, struct key prefix, uint64_t sequence, bool present, bool scattered)
@@ -91,7 +93,7 @@ static void set_available(struct partition *partition, const struct message *mes
         return;
     }
     set_index(partition, session_index(KIND_SESSION_AVAILABLE, session), message->sequence, available,
-              is_old(partition, session));
+              starts_scattered_row(partition, session, message->sequence));
     session->available += available ? 1 : (uint64_t)-1;
     session_review(partition, session);
 }
@@ -113,7 +115,7 @@ static void set_membership(struct partition *partition, const struct message *me
 {
     struct step *step = partition->step;
     if (state == MESSAGE_SCHEDULED) {
-        struct key subject = key_add_u64(key_of(ALARM_SCHEDULE), message->sequence);
+        struct key subject = key_add_u8(key_add_u64(key_of(ALARM_SCHEDULE), message->sequence), 0);
         (present ? alarm_set_far : alarm_clear)(step, message->due_ms, subject);
     } else if (expiry_ms(partition, message) != NEVER) {
         struct key subject = key_add_u64(key_add_u32(key_of(ALARM_EXPIRY), message->queue), message->sequence);
@@ -125,7 +127,7 @@ static void set_membership(struct partition *partition, const struct message *me
         session->number = ++partition->counters.last_session;
     session->messages += present ? 1 : (uint64_t)-1;
     set_index(partition, session_index(KIND_SESSION_MESSAGE, session), message->sequence, present,
-              is_old(partition, session));
+              starts_scattered_row(partition, session, message->sequence));
 }
 
 static void move(struct partition *partition, struct message *message, enum message_state state)
@@ -140,6 +142,8 @@ static void move(struct partition *partition, struct message *message, enum mess
         set_membership(partition, message, session, state, true);
     if ((before == MESSAGE_AVAILABLE) != (state == MESSAGE_AVAILABLE))
         set_available(partition, message, session, state == MESSAGE_AVAILABLE);
+    if (session != NULL)
+        session->highest_sequence = MAX(session->highest_sequence, message->sequence);
     if (state != MESSAGE_NOWHERE) {
         message_save(partition, message);
         return;

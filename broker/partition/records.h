@@ -68,7 +68,7 @@ enum alarm_kind {
     ALARM_LOCK = 1,             /* lock: 4 */
     ALARM_DISPATCH = 2,         /* queue: 4 */
     ALARM_EXPIRY = 3,           /* queue: 4 | sequence: 8 */
-    ALARM_SCHEDULE = 4,         /* sequence: 8 */
+    ALARM_SCHEDULE = 4,         /* sequence: 8 | 0: 1, which gives it a row to itself */
     ALARM_SEEN = 5,             /* digest: 16 */
     ALARM_SESSION_LOCK = 6,     /* lane: 4 | digest: 16 */
     ALARM_SESSION_DISPATCH = 7, /* the same */
@@ -136,6 +136,7 @@ struct session {
     struct digest digest;
     struct bytes name;
     uint64_t number; /* for its indexes; a new one whenever it has been empty, so that those are written in order */
+    uint64_t highest_sequence; /* that those have had */
     uint64_t messages, available, locks;
     uint64_t taken;         /* messages on their way to deletion */
     uint64_t taken_earlier; /* of those, by earlier holders, whose gateways may yet give them back */

@@ -31,7 +31,8 @@ static void write_numbers(struct buffer *buffer, uint64_t *const *numbers, size_
 #define SESSION_NUMBERS(session)                                                                                       \
     {&(session)->number,          &(session)->messages,      &(session)->available,  &(session)->locks,                \
      &(session)->taken,           &(session)->taken_earlier, &(session)->ticket,     &(session)->receiver,             \
-     &(session)->locked_until_ms, &(session)->state_body,    &(session)->state_size, &(session)->updated_ms}
+     &(session)->locked_until_ms, &(session)->state_body,    &(session)->state_size, &(session)->updated_ms,           \
+     &(session)->highest_sequence}
 
 void partition_load(struct partition *partition, struct step *step)
 {

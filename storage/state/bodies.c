@@ -4,7 +4,7 @@
 
 struct key body_key(uint64_t id, uint32_t piece)
 {
-    return key_add_u32(key_add_u64(key_of(KIND_BODY), id), piece);
+    return piece == 0 ? key_add_u64(key_of(KIND_BODY), id) : key_add_u32(key_add_u64(key_of(KIND_TAIL), id), piece);
 }
 
 struct key pack_use_key(uint64_t pack)

@@ -1,7 +1,8 @@
 /* Bodies: bytes that stay where the log entry put them. The logical state knows a body by an id, and counts who holds
  * it. Where it lies is the replica's own business:
  *
- *     KIND_BODY | id: 8 | piece: 4   ->   holders | tail | pack | offset | size | checksum: 8
+ *     KIND_BODY | id: 8              ->   holders | tail | pack | offset | size | checksum: 8
+ *     KIND_TAIL | id: 8 | piece: 4   ->   the same
  *     KIND_PACK | pack: 8            ->   live pieces | live bytes | the pack's size | lowest id | highest id
  *
  * Most bodies are one piece, number 0. A large one also has a tail, pieces 1 and up, each of which came in an entry of

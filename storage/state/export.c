@@ -42,26 +42,25 @@ static enum status put_body(struct exporter *exporter, const struct key *key, st
     struct reader fields = key_fields(key, key_of(KIND_BODY));
     buffer_put_u8(chunk, ITEM_BODY);
     buffer_put_varint(chunk, reader_u64(&fields));
-    buffer_put_varint(chunk, reader_u32(&fields));
+    buffer_put_varint(chunk, key->bytes[0] == KIND_TAIL ? reader_u32(&fields) : 0);
     buffer_put_varint(chunk, place.holders);
     body_tail_write(chunk, place.tail);
     buffer_put_sized(chunk, body);
     return RB_OK;
 }
 
-static bool put_item(void *context, struct bytes stored_key, struct bytes value)
+static bool put_item(void *context, const struct key *key, struct bytes value)
 {
     struct chunk_builder *builder = context;
-    struct key key = key_from_bytes(record_key_inner(stored_key));
     if (builder->chunk->size >= builder->size_max) {
-        builder->exporter->next = key;
+        builder->exporter->next = *key;
         builder->exporter->finished = false;
         return false;
     }
-    if (key.bytes[0] == KIND_BODY)
-        return put_body(builder->exporter, &key, value, builder->chunk, &builder->error) == RB_OK;
+    if (key->bytes[0] >= KIND_BODY)
+        return put_body(builder->exporter, key, value, builder->chunk, &builder->error) == RB_OK;
     buffer_put_u8(builder->chunk, ITEM_RECORD);
-    buffer_put_sized(builder->chunk, key_bytes(&key));
+    buffer_put_sized(builder->chunk, key_bytes(key));
     buffer_put_sized(builder->chunk, value);
     return true;
 }
@@ -70,12 +69,9 @@ enum status exporter_next(struct exporter *exporter, size_t bytes, struct buffer
 {
     buffer_put_u8(chunk, EXPORT_VERSION);
     struct chunk_builder builder = {.exporter = exporter, .chunk = chunk, .size_max = chunk->size + MAX(bytes, 1)};
-    struct key end = key_of(KIND_BODY + 1);
-    struct storage_key from = record_key(exporter->store, key_bytes(&exporter->next));
-    struct storage_key to = record_key(exporter->store, key_bytes(&end));
     exporter->finished = true;
-    if (exporter->storage->scan(exporter->storage, exporter->view, STORAGE_STATE, storage_key_bytes(&from),
-                                storage_key_bytes(&to), put_item, &builder, error) != RB_OK)
+    if (rows_scan(exporter->storage, exporter->view, exporter->store, exporter->next, KIND_TAIL + 1, put_item, &builder,
+                  error) != RB_OK)
         return error->code;
     *error = builder.error;
     return error->code;
@@ -97,50 +93,93 @@ enum status export_hash(struct storage *storage, struct storage_view *view, uint
     return status;
 }
 
-static void put_record(struct storage_batch *batch, uint64_t store, struct key key, struct bytes value)
+void importer_init(struct importer *importer, uint64_t store)
 {
-    struct storage_key stored = record_key(store, key_bytes(&key));
-    batch_put(batch, STORAGE_STATE, storage_key_bytes(&stored), value);
+    *importer = (struct importer){.records.store = store, .packs.store = store};
 }
 
-/* The chunk becomes the pack in which its bodies lie. */
-enum status import_chunk(struct storage_batch *batch, uint64_t store, uint64_t number, struct bytes chunk,
+void importer_free(struct importer *importer)
+{
+    row_writer_free(&importer->records);
+    row_writer_free(&importer->packs);
+}
+
+/* One chunk, which becomes the pack in which its bodies lie. */
+struct import {
+    struct importer *importer;
+    struct storage_batch *batch;
+    struct bytes chunk;
+    struct reader reader;
+    uint64_t pack;
+    struct pack_use use;
+    struct buffer value;
+};
+
+static void add_record(struct import *import, struct key key, struct bytes value)
+{
+    if (key_compare(&key, &import->importer->last) <= 0) {
+        reader_fail(&import->reader);
+        return;
+    }
+    import->importer->last = key;
+    row_writer_add(&import->importer->records, import->batch, &key, value);
+}
+
+static void import_body(struct import *import)
+{
+    struct reader *reader = &import->reader;
+    uint64_t id = reader_varint(reader);
+    uint32_t piece = reader_varint32(reader);
+    uint64_t holders = reader_varint(reader);
+    struct body_tail tail = body_tail_read(reader);
+    struct body_place place = body_place_in(import->pack, import->chunk, reader_sized(reader), holders);
+    place.tail = tail;
+    import->value.size = 0;
+    body_place_write(&import->value, &place);
+    add_record(import, body_key(id, piece), buffer_bytes(&import->value));
+    pack_use_add(&import->use, id, &place);
+}
+
+static void import_item(struct import *import)
+{
+    uint8_t item = reader_u8(&import->reader);
+    if (item == ITEM_BODY) {
+        import_body(import);
+        return;
+    }
+    struct bytes key = reader_sized(&import->reader);
+    if (item != ITEM_RECORD || key.size == 0 || key.size > KEY_BYTES_MAX || key.data[0] >= KIND_LOCAL)
+        reader_fail(&import->reader);
+    else
+        add_record(import, key_from_bytes(key), reader_sized(&import->reader));
+}
+
+static void keep_as_pack(struct import *import)
+{
+    struct row_writer *packs = &import->importer->packs;
+    struct storage_key stored = pack_key(packs->store, import->pack);
+    struct key key = pack_use_key(import->pack);
+    batch_put(import->batch, STORAGE_PACKS, storage_key_bytes(&stored), import->chunk);
+    import->value.size = 0;
+    pack_use_write(&import->value, &import->use);
+    row_writer_add(packs, import->batch, &key, buffer_bytes(&import->value));
+    row_writer_flush(packs, import->batch);
+}
+
+enum status importer_add(struct importer *importer, struct storage_batch *batch, struct bytes chunk,
                          struct error *error)
 {
-    struct reader reader = reader_of(chunk);
-    if (reader_u8(&reader) != EXPORT_VERSION)
+    uint64_t number = importer->chunk_count++;
+    struct import import = {
+        importer, batch, chunk, reader_of(chunk), FIRST_SNAPSHOT_PACK + number, .use.size = chunk.size};
+    if (reader_u8(&import.reader) != EXPORT_VERSION)
         return error_set(error, RB_CORRUPT, "the export has a format that this release does not know");
-    uint64_t pack = FIRST_SNAPSHOT_PACK + number;
-    struct pack_use use = {.size = chunk.size};
-    struct buffer value = {0};
-    while (reader_has_more(&reader)) {
-        uint8_t item = reader_u8(&reader);
-        if (item == ITEM_BODY) {
-            uint64_t id = reader_varint(&reader);
-            uint32_t piece = reader_varint32(&reader);
-            uint64_t holders = reader_varint(&reader);
-            struct body_tail tail = body_tail_read(&reader);
-            struct body_place place = body_place_in(pack, chunk, reader_sized(&reader), holders);
-            place.tail = tail;
-            value.size = 0;
-            body_place_write(&value, &place);
-            put_record(batch, store, body_key(id, piece), buffer_bytes(&value));
-            pack_use_add(&use, id, &place);
-            continue;
-        }
-        struct bytes key = reader_sized(&reader);
-        if (item != ITEM_RECORD || key.size == 0 || key.size > KEY_BYTES_MAX || key.data[0] >= KIND_LOCAL)
-            reader_fail(&reader);
-        else
-            put_record(batch, store, key_from_bytes(key), reader_sized(&reader));
-    }
-    if (use.pieces > 0) {
-        struct storage_key stored = pack_key(store, pack);
-        batch_put(batch, STORAGE_PACKS, storage_key_bytes(&stored), chunk);
-        value.size = 0;
-        pack_use_write(&value, &use);
-        put_record(batch, store, pack_use_key(pack), buffer_bytes(&value));
-    }
-    buffer_free(&value);
-    return reader.failed ? error_set(error, RB_CORRUPT, "chunk %" PRIu64 " of the export is malformed", number) : RB_OK;
+    while (reader_has_more(&import.reader))
+        import_item(&import);
+    row_writer_flush(&importer->records, batch);
+    if (import.use.pieces > 0)
+        keep_as_pack(&import);
+    buffer_free(&import.value);
+    return import.reader.failed ? error_set(error, RB_CORRUPT, "chunk %" PRIu64 " of the export is malformed", number)
+                                : RB_OK;
 }

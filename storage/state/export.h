@@ -6,8 +6,7 @@
  *              2 | id | piece | holders | tail | sized bytes     a piece of a body */
 #pragma once
 
-#include "storage/state/key.h"
-#include "storage/storage.h"
+#include "storage/state/rows.h"
 
 /* Reads what the last checkpoint in the view wrote. Its calls block. */
 struct exporter {
@@ -30,6 +29,15 @@ enum status exporter_next(struct exporter *exporter, size_t bytes, struct buffer
 enum status export_hash(struct storage *storage, struct storage_view *view, uint64_t store, uint64_t *hash,
                         struct error *error);
 
-/* Adds the writes that put chunk `number` into an empty store. RB_CORRUPT may leave a part of them there. */
-enum status import_chunk(struct storage_batch *batch, uint64_t store, uint64_t number, struct bytes chunk,
+/* Fills an empty store. */
+struct importer {
+    uint64_t chunk_count;
+    struct key last; /* the items come in order */
+    struct row_writer records, packs;
+};
+
+void importer_init(struct importer *importer, uint64_t store);
+void importer_free(struct importer *importer);
+/* Adds the writes for the next chunk. RB_CORRUPT may leave a part of them there. */
+enum status importer_add(struct importer *importer, struct storage_batch *batch, struct bytes chunk,
                          struct error *error);

@@ -1,5 +1,6 @@
 /* The key of a state machine's record: a kind, then big-endian fields. Small enough to pass by value; a name that a
- * client chooses goes in as a digest. */
+ * client chooses goes in as a digest. Keys that share all but their last byte lie side by side (see rows.h), so no
+ * longer key may start with those bytes; and a key should end in whatever counts up. */
 #pragma once
 
 #include "base/bytes.h"
@@ -7,7 +8,7 @@
 enum { KEY_BYTES_MAX = 31 };
 
 /* Kinds from here up say where this replica keeps things. They are no part of the logical state. */
-enum { KIND_LOCAL = 0x80, KIND_BODY = 0x80, KIND_PACK = 0x81, KIND_LAST_REPACK = 0x82, KIND_END = 0xff };
+enum { KIND_LOCAL = 0x80, KIND_BODY = KIND_LOCAL, KIND_TAIL, KIND_PACK, KIND_LAST_REPACK, KIND_END = 0xff };
 
 /* Zeros follow the key's bytes, so whole words compare in the order of memcmp. */
 struct key {
@@ -55,10 +56,12 @@ static inline struct bytes key_bytes(const struct key *key)
     return bytes_of(key->bytes, key->size);
 }
 
-/* The least key above this one. */
+/* The next key of this length. */
 static inline struct key key_successor(struct key key)
 {
-    return key_add_u8(key, 0);
+    for (size_t at = key.size; at > 0 && ++key.bytes[at - 1] == 0;)
+        at--;
+    return key;
 }
 
 /* Reads the fields that follow `prefix`. */

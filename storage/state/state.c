@@ -2,7 +2,7 @@
 
 #include "storage/keys.h"
 
-enum { LOAD_RECORDS = 256, LOAD_BYTES = 256 * 1024, IDLE_BYTES = 2048 };
+enum { LOAD_ROWS = 256, LOAD_BYTES = 256 * 1024, IDLE_BYTES = 2048 };
 
 struct record_load {
     struct storage_job job;
@@ -11,7 +11,7 @@ struct record_load {
     uint64_t store;
     struct key from, end;
     struct buffer keys; /* or else an array of keys to read alone, each followed in `records` by its sized run */
-    size_t records_max, bytes_max;
+    size_t rows_max, bytes_max;
     struct buffer records;
     size_t count;
     bool cut_short;
@@ -103,7 +103,7 @@ static bool collect(void *context, struct bytes key, struct bytes value)
     buffer_put_sized(&load->records, value);
     /* The first may be the one that memory has already, so it takes two to get any further. */
     load->count++;
-    load->cut_short = load->count > 1 && (load->count >= load->records_max || load->records.size >= load->bytes_max);
+    load->cut_short = load->count > 1 && (load->count >= load->rows_max || load->records.size >= load->bytes_max);
     return !load->cut_short;
 }
 
@@ -117,7 +117,7 @@ static void read_records(struct storage_job *job)
                         load, &load->error);
 }
 
-/* Appends the record as `table_fill` takes it, if it is there. */
+/* Appends the row as `table_fill` takes it, if it is there. */
 static enum status read_alone(struct storage *storage, uint64_t store, const struct key *key, bool may_wait,
                               struct buffer *records, struct error *error)
 {
@@ -177,7 +177,7 @@ enum status state_make_resident(struct state *state, struct error *error)
     struct record_load load = {.storage = state->pool->storage,
                                .store = state->store,
                                .end = key_of(KIND_END),
-                               .records_max = SIZE_MAX,
+                               .rows_max = SIZE_MAX,
                                .bytes_max = SIZE_MAX};
     read_records(&load.job);
     table_free(&state->table);
@@ -192,7 +192,7 @@ enum status state_make_resident(struct state *state, struct error *error)
 /* A run starts over after each load, so one that keeps missing must get ever more at a time. */
 static size_t next_load_bytes(struct state *state)
 {
-    state->load_bytes = MIN((size_t)LOAD_BYTES, MAX(2 * state->load_bytes, share_bytes(state) / 16 + 1));
+    state->load_bytes = MIN((size_t)LOAD_BYTES, MAX(2 * state->load_bytes, share_bytes(state) / 128 + 1));
     return state->load_bytes;
 }
 
@@ -210,7 +210,7 @@ static _Noreturn void load_and_abandon(struct state *state, struct buffer *keys)
         } else {
             load->from = state->table.missed;
             load->end = table_miss_end(&state->table);
-            load->records_max = LOAD_RECORDS;
+            load->rows_max = LOAD_ROWS;
             load->bytes_max = next_load_bytes(state);
         }
         load->storage->run(load->storage, &load->job);
@@ -314,6 +314,7 @@ void state_foresee(struct state *state, struct key key)
     struct bytes value;
     if (table_get(&state->table, &key, &value) != LOOKUP_MISS)
         return;
+    key = row_key(&key);
     struct buffer records = {0};
     struct error error;
     if (state->record_load == NULL &&

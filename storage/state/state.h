@@ -72,14 +72,15 @@ static inline bool state_is_loading(const struct state *state)
 
 /* Values and allocations last until the run ends, even if their record changes. */
 bool state_get(struct state *state, struct key key, struct bytes *value);
-/* The first record at or after `*key` that starts with `prefix`, as `*key` must. Leaves its key in `*key`. */
+/* The first record at or after `*key` that starts with `prefix`. `*key` is that prefix, which is no record's key, or
+ * a whole key. Leaves the record's key in it. */
 bool state_seek(struct state *state, struct key *key, struct key prefix, struct bytes *value);
 void state_put(struct state *state, struct key key, struct bytes value);
 /* Returns whether it was there. */
 bool state_delete(struct state *state, struct key key);
 
 /* A miss normally reads the records that follow too. These are for keys whose neighbours are of no interest, such as
- * digests: the first reads one record alone, and the other two read nothing. */
+ * digests: the first reads one row alone. The other two read nothing, so the row must hold no other record. */
 bool state_get_alone(struct state *state, struct key key, struct bytes *value);
 void state_put_unread(struct state *state, struct key key, struct bytes value);
 void state_delete_unread(struct state *state, struct key key);

@@ -2,95 +2,105 @@
 
 #include "storage/keys.h"
 
-/* A record without a value marks the edge of a stretch that is known. The one with the empty key is always there. */
-struct record {
+struct cell {
+    uint32_t size;
+    uint8_t bytes[];
+};
+
+/* Shared by all the records of an index. */
+static const struct cell EMPTY_CELL;
+
+/* A row without records marks the edge of a stretch that is known. The one with the empty key is always there. */
+struct row {
     struct key key;
-    struct record *previous, *next;
-    RB_ENTRY(record) node;
-    uint8_t *value;
-    uint32_t value_size;
-    uint32_t generation; /* in which it, or the gap after it, last changed */
-    bool gap_known;      /* there is no record between this one and the next in the tree */
+    struct row *previous, *next;
+    RB_ENTRY(row) node;
+    uint64_t present;          /* a bit for each slot */
+    const struct cell **cells; /* by slot; NULL until it has had two records */
+    const struct cell *only;   /* until then */
+    uint32_t generation;       /* in which it, or the gap after it, last changed */
+    bool gap_known;            /* there is no row between this one and the next in the tree */
     bool stored, dirty, used, in_transaction;
     bool assumed;  /* made in this transaction, with nothing known of what the storage has */
     bool unlinked; /* deleted in this transaction, and kept only for its undoing */
-    TAILQ_ENTRY(record) dirty_link;
+    TAILQ_ENTRY(row) dirty_link;
 };
 
 enum { FINGER_STEPS = 2, ISLANDS_PER_LOAD = 256 };
+enum { CELL_OVERHEAD_BYTES = 12, CELLS_BYTES = ROW_SLOTS * sizeof(struct cell *) };
 
 struct undo {
-    struct record *record;
-    uint8_t *value;
-    uint32_t value_size;
-    bool first; /* of this transaction's changes to the record */
+    struct row *row;
+    const struct cell *cell;
+    unsigned slot;
+    bool first; /* of this transaction's changes to the row */
 };
 
-static int record_compare(const struct record *a, const struct record *b)
+static int row_compare(const struct row *a, const struct row *b)
 {
     return key_compare(&a->key, &b->key);
 }
 
-TREE_GENERATE(record_tree, record, node, record_compare)
+TREE_GENERATE(row_tree, row, node, row_compare)
 
-static struct record **finger_of(struct table *table, const struct key *key)
+static struct row **finger_of(struct table *table, const struct key *key)
 {
     uint8_t kind = key->bytes[0];
     return &table->fingers[(kind + (kind >= KIND_LOCAL) * TABLE_FINGERS / 2) % TABLE_FINGERS];
 }
 
-/* A finger points at a record of its own kinds or at none, so that a record that goes knows which to move. */
-static struct record *if_same_kind(struct record *record, const struct key *key)
+/* A finger points at a row of its own kinds or at none, so that a row that goes knows which to move. */
+static struct row *if_same_kind(struct row *row, const struct key *key)
 {
-    return record != NULL && record->key.bytes[0] == key->bytes[0] ? record : NULL;
+    return row != NULL && row->key.bytes[0] == key->bytes[0] ? row : NULL;
 }
 
-/* Queues are worked at their ends, so the record wanted is nearly always beside the last one of its kind. */
-static struct record *find_near(struct record *record, const struct key *key, bool *exact)
+/* Queues are worked at their ends, so the row wanted is nearly always beside the last one of its kind. */
+static struct row *find_near(struct row *row, const struct key *key, bool *exact)
 {
-    if (record == NULL)
+    if (row == NULL)
         return NULL;
-    int order = key_compare(key, &record->key);
+    int order = key_compare(key, &row->key);
     for (int step = 0; order < 0; step++) {
         if (step == FINGER_STEPS)
             return NULL;
-        record = record->previous;
-        order = key_compare(key, &record->key);
+        row = row->previous;
+        order = key_compare(key, &row->key);
         if (order > 0)
-            return record;
+            return row;
     }
     for (int step = 0; order > 0; step++) {
-        order = record->next != NULL ? key_compare(key, &record->next->key) : -1;
+        order = row->next != NULL ? key_compare(key, &row->next->key) : -1;
         if (order < 0)
-            return record;
+            return row;
         if (step == FINGER_STEPS)
             return NULL;
-        record = record->next;
+        row = row->next;
     }
     *exact = true;
-    return record;
+    return row;
 }
 
-static struct record *find_in_tree(struct table *table, const struct key *key, bool *exact)
+static struct row *find_in_tree(struct table *table, const struct key *key, bool *exact)
 {
-    struct record *floor = NULL;
-    for (struct record *record = RB_ROOT(&table->records); record != NULL && !*exact;) {
-        int order = key_compare(key, &record->key);
+    struct row *floor = NULL;
+    for (struct row *row = RB_ROOT(&table->rows); row != NULL && !*exact;) {
+        int order = key_compare(key, &row->key);
         if (order >= 0)
-            floor = record;
+            floor = row;
         *exact = order == 0;
-        record = order < 0 ? RB_LEFT(record, node) : RB_RIGHT(record, node);
+        row = order < 0 ? RB_LEFT(row, node) : RB_RIGHT(row, node);
     }
     CHECK(floor != NULL);
     return floor;
 }
 
-/* The last record at or before the key. */
-static struct record *find_floor(struct table *table, const struct key *key, bool *exact)
+/* The last row at or before the key. */
+static struct row *find_floor(struct table *table, const struct key *key, bool *exact)
 {
-    struct record **finger = finger_of(table, key);
+    struct row **finger = finger_of(table, key);
     *exact = false;
-    struct record *floor = find_near(*finger, key, exact);
+    struct row *floor = find_near(*finger, key, exact);
     if (floor == NULL)
         floor = find_in_tree(table, key, exact);
     *finger = if_same_kind(floor, key) != NULL ? floor : if_same_kind(floor->next, key);
@@ -99,111 +109,151 @@ static struct record *find_floor(struct table *table, const struct key *key, boo
 }
 
 /* Of two neighbours, one has a free place for a child on the side of the other. */
-static void link_after(struct table *table, struct record *previous, struct record *record)
+static void link_after(struct table *table, struct row *previous, struct row *row)
 {
-    record->previous = previous;
-    record->next = previous->next;
-    previous->next = record;
-    if (record->next != NULL)
-        record->next->previous = record;
-    struct record *parent = RB_RIGHT(previous, node) == NULL ? previous : record->next;
+    row->previous = previous;
+    row->next = previous->next;
+    previous->next = row;
+    if (row->next != NULL)
+        row->next->previous = row;
+    struct row *parent = RB_RIGHT(previous, node) == NULL ? previous : row->next;
     CHECK(parent != NULL);
-    RB_SET(record, parent, node);
-    *(parent == previous ? &RB_RIGHT(parent, node) : &RB_LEFT(parent, node)) = record;
-    record_tree_RB_INSERT_COLOR(&table->records, record);
-    *finger_of(table, &record->key) = record;
+    RB_SET(row, parent, node);
+    *(parent == previous ? &RB_RIGHT(parent, node) : &RB_LEFT(parent, node)) = row;
+    row_tree_RB_INSERT_COLOR(&table->rows, row);
+    *finger_of(table, &row->key) = row;
 }
 
-static void unlink_record(struct table *table, struct record *record)
+static void unlink_row(struct table *table, struct row *row)
 {
-    struct record **finger = finger_of(table, &record->key), *next = if_same_kind(record->next, &record->key);
-    if (*finger == record)
-        *finger = next != NULL ? next : if_same_kind(record->previous, &record->key);
-    record->previous->next = record->next;
-    if (record->next != NULL)
-        record->next->previous = record->previous;
-    RB_REMOVE(record_tree, &table->records, record);
+    struct row **finger = finger_of(table, &row->key), *next = if_same_kind(row->next, &row->key);
+    if (*finger == row)
+        *finger = next != NULL ? next : if_same_kind(row->previous, &row->key);
+    row->previous->next = row->next;
+    if (row->next != NULL)
+        row->next->previous = row->previous;
+    RB_REMOVE(row_tree, &table->rows, row);
 }
 
-static struct record *new_record(struct table *table, const struct key *key, uint32_t generation, bool gap_known)
+static const struct cell *new_cell(struct table *table, struct bytes value)
 {
-    struct record *record = memory_allocate(sizeof *record);
-    *record = (struct record){.key = *key, .generation = generation, .gap_known = gap_known, .used = true};
-    table->bytes += sizeof *record;
-    return record;
+    if (value.size == 0)
+        return &EMPTY_CELL;
+    struct cell *cell = memory_allocate(sizeof *cell + value.size);
+    cell->size = (uint32_t)value.size;
+    memcpy(cell->bytes, value.data, value.size);
+    table->bytes += CELL_OVERHEAD_BYTES + value.size;
+    return cell;
+}
+
+static void free_cell(struct table *table, const struct cell *cell)
+{
+    if (cell == NULL || cell == &EMPTY_CELL)
+        return;
+    table->bytes -= CELL_OVERHEAD_BYTES + cell->size;
+    free((void *)cell);
+}
+
+/* Of bits that are not all zero. */
+static unsigned first_slot(uint64_t slots)
+{
+    return (unsigned)__builtin_ctzll(slots);
+}
+
+/* Of a record that is there. */
+static const struct cell *cell_at(const struct row *row, unsigned slot)
+{
+    return row->cells != NULL ? row->cells[slot] : row->only;
+}
+
+static bool is_present(const struct row *row, unsigned slot)
+{
+    return (row->present >> slot & 1) != 0;
+}
+
+/* NULL stands for no record. The caller disposes of the old cell. */
+static const struct cell *swap_cell(struct table *table, struct row *row, unsigned slot, const struct cell *cell)
+{
+    uint64_t bit = UINT64_C(1) << slot, others = row->present & ~bit;
+    const struct cell *old = is_present(row, slot) ? cell_at(row, slot) : NULL;
+    row->present = cell != NULL ? others | bit : others;
+    if (cell == NULL)
+        return old;
+    if (row->cells == NULL && others != 0) {
+        row->cells = memory_allocate(CELLS_BYTES);
+        row->cells[first_slot(others)] = row->only;
+        table->bytes += CELLS_BYTES;
+    }
+    *(row->cells != NULL ? &row->cells[slot] : &row->only) = cell;
+    return old;
+}
+
+static struct row *new_row(struct table *table, const struct key *key, uint32_t generation, bool gap_known)
+{
+    struct row *row = memory_allocate(sizeof *row);
+    *row = (struct row){.key = *key, .generation = generation, .gap_known = gap_known, .used = true};
+    table->bytes += sizeof *row;
+    return row;
 }
 
 /* Splits the gap after `previous`. */
-static struct record *insert_after(struct table *table, struct record *previous, const struct key *key)
+static struct row *insert_after(struct table *table, struct row *previous, const struct key *key)
 {
-    struct record *record = new_record(table, key, previous->generation, previous->gap_known);
-    link_after(table, previous, record);
-    return record;
+    struct row *row = new_row(table, key, previous->generation, previous->gap_known);
+    link_after(table, previous, row);
+    return row;
 }
 
-static void free_record(struct table *table, struct record *record)
+static void free_row(struct table *table, struct row *row)
 {
-    table->bytes -= sizeof *record + record->value_size;
-    free(record->value);
-    free(record);
+    for (uint64_t slots = row->present; slots != 0; slots &= slots - 1)
+        free_cell(table, cell_at(row, first_slot(slots)));
+    table->bytes -= sizeof *row + (row->cells != NULL ? CELLS_BYTES : 0);
+    free((void *)row->cells);
+    free(row);
 }
 
-static void remove_record(struct table *table, struct record *record)
+static void remove_row(struct table *table, struct row *row)
 {
-    unlink_record(table, record);
-    free_record(table, record);
+    unlink_row(table, row);
+    free_row(table, row);
 }
 
 /* An edge with known gaps on both sides says nothing. */
-static bool is_idle(const struct record *record)
+static bool is_idle(const struct row *row)
 {
-    return record->value == NULL && record->gap_known && record->previous != NULL && record->previous->gap_known;
+    return row->present == 0 && row->gap_known && row->previous != NULL && row->previous->gap_known;
 }
 
-static void remove_if_idle(struct table *table, struct record *record)
+static void remove_if_idle(struct table *table, struct row *row)
 {
-    if (!is_idle(record))
+    if (!is_idle(row))
         return;
-    record->previous->generation = MAX(record->previous->generation, record->generation);
-    remove_record(table, record);
+    row->previous->generation = MAX(row->previous->generation, row->generation);
+    remove_row(table, row);
 }
 
-/* The caller disposes of the old value. */
-static void replace_value(struct table *table, struct record *record, uint8_t *value, size_t size)
+static void set_dirty(struct table *table, struct row *row, bool dirty)
 {
-    table->bytes = table->bytes - record->value_size + size;
-    record->value = value;
-    record->value_size = (uint32_t)size;
-}
-
-static uint8_t *copy_value(struct bytes value)
-{
-    uint8_t *copy = memory_allocate(value.size);
-    bytes_copy(copy, value);
-    return copy;
-}
-
-static void set_dirty(struct table *table, struct record *record, bool dirty)
-{
-    if (dirty && !record->dirty)
-        TAILQ_INSERT_TAIL(&table->dirty, record, dirty_link);
-    else if (!dirty && record->dirty)
-        TAILQ_REMOVE(&table->dirty, record, dirty_link);
-    record->dirty = dirty;
+    if (dirty && !row->dirty)
+        TAILQ_INSERT_TAIL(&table->dirty, row, dirty_link);
+    else if (!dirty && row->dirty)
+        TAILQ_REMOVE(&table->dirty, row, dirty_link);
+    row->dirty = dirty;
 }
 
 void table_init(struct table *table, bool empty)
 {
     *table = (struct table){.generation = 1};
     TAILQ_INIT(&table->dirty);
-    RB_INSERT(record_tree, &table->records, new_record(table, &(struct key){0}, 0, empty));
+    RB_INSERT(row_tree, &table->rows, new_row(table, &(struct key){0}, 0, empty));
 }
 
 void table_free(struct table *table)
 {
-    for (struct record *record = RB_MIN(record_tree, &table->records), *next; record != NULL; record = next) {
-        next = record->next;
-        free_record(table, record);
+    for (struct row *row = RB_MIN(row_tree, &table->rows), *next; row != NULL; row = next) {
+        next = row->next;
+        free_row(table, row);
     }
     buffer_free(&table->deleted);
     buffer_free(&table->undo);
@@ -215,102 +265,106 @@ static enum lookup miss(struct table *table, const struct key *key)
     return LOOKUP_MISS;
 }
 
-static enum lookup found(struct record *record, struct bytes *value)
+static enum lookup found(struct row *row, unsigned slot, struct bytes *value)
 {
-    record->used = true;
-    *value = bytes_of(record->value, record->value_size);
+    row->used = true;
+    *value = bytes_of(cell_at(row, slot)->bytes, cell_at(row, slot)->size);
     return LOOKUP_FOUND;
 }
 
 enum lookup table_get(struct table *table, const struct key *key, struct bytes *value)
 {
     bool exact;
-    struct record *record = find_floor(table, key, &exact);
-    if (exact && record->value != NULL)
-        return found(record, value);
-    return exact || record->gap_known ? LOOKUP_ABSENT : miss(table, key);
+    struct key wanted = row_key(key);
+    struct row *row = find_floor(table, &wanted, &exact);
+    if (exact && is_present(row, row_slot(key)))
+        return found(row, row_slot(key), value);
+    return exact || row->gap_known ? LOOKUP_ABSENT : miss(table, &wanted);
 }
 
 enum lookup table_seek(struct table *table, struct key *key, const struct key *prefix, struct bytes *value)
 {
-    bool exact;
-    struct record *record = find_floor(table, key, &exact);
-    while (!exact || record->value == NULL) {
-        if (!record->gap_known)
-            return miss(table, exact ? &record->key : key);
-        record = record->next;
-        if (record == NULL || !bytes_start_with(key_bytes(&record->key), key_bytes(prefix)))
+    bool exact, is_whole = key->size > prefix->size;
+    struct key wanted = is_whole ? row_key(key) : *key;
+    struct row *row = find_floor(table, &wanted, &exact);
+    uint64_t slots = exact ? row->present & UINT64_MAX << (is_whole ? row_slot(key) : 0) : 0;
+    for (; slots == 0; exact = true) {
+        if (!row->gap_known)
+            return miss(table, exact ? &row->key : &wanted);
+        row = row->next;
+        if (row == NULL || !bytes_start_with(key_bytes(&row->key), key_bytes(prefix)))
             return LOOKUP_ABSENT;
-        exact = true;
+        slots = row->present;
     }
-    *key = record->key;
-    return found(record, value);
+    *key = row_member(&row->key, first_slot(slots));
+    return found(row, first_slot(slots), value);
 }
 
 enum lookup table_set(struct table *table, const struct key *key, const struct bytes *value)
 {
     bool exact;
-    struct record *record = find_floor(table, key, &exact);
-    if (!exact && !record->gap_known)
-        return miss(table, key);
-    bool existed = exact && record->value != NULL;
-    if (!existed && value == NULL && !(exact && record->assumed))
+    struct key wanted = row_key(key);
+    unsigned slot = row_slot(key);
+    struct row *row = find_floor(table, &wanted, &exact);
+    if (!exact && !row->gap_known)
+        return miss(table, &wanted);
+    if (value == NULL && !(exact && (is_present(row, slot) || row->assumed)))
         return LOOKUP_ABSENT;
     if (!exact)
-        record = insert_after(table, record, key);
-
-    struct undo undo = {record, record->value, record->value_size, !record->in_transaction};
-    buffer_put(&table->undo, bytes_of(&undo, sizeof undo));
-    record->in_transaction = true;
-    replace_value(table, record, value != NULL ? copy_value(*value) : NULL, value != NULL ? value->size : 0);
+        row = insert_after(table, row, &wanted);
+    const struct cell *old = swap_cell(table, row, slot, value != NULL ? new_cell(table, *value) : NULL);
+    *(struct undo *)buffer_extend(&table->undo, sizeof(struct undo)) =
+        (struct undo){row, old, slot, !row->in_transaction};
+    row->in_transaction = true;
     /* At once, or each seek from the head of a queue would walk over all that the transaction has taken from it. */
-    if (is_idle(record)) {
-        record->previous->generation = table->generation;
-        record->unlinked = true;
-        unlink_record(table, record);
+    if (is_idle(row)) {
+        row->previous->generation = table->generation;
+        row->unlinked = true;
+        unlink_row(table, row);
     }
-    return existed ? LOOKUP_FOUND : LOOKUP_ABSENT;
+    return old != NULL ? LOOKUP_FOUND : LOOKUP_ABSENT;
 }
 
 void table_assume(struct table *table, const struct key *key)
 {
     bool exact;
-    struct record *record = find_floor(table, key, &exact);
-    if (exact || record->gap_known)
+    struct key wanted = row_key(key);
+    struct row *row = find_floor(table, &wanted, &exact);
+    if (exact || row->gap_known)
         return;
-    record = insert_after(table, record, key);
-    record->assumed = record->stored = true;
+    row = insert_after(table, row, &wanted);
+    row->assumed = row->stored = true;
 }
 
-/* Newest first, so that a record's first change comes last and may remove it. */
+/* Newest first, so that a row's first change comes last and may remove it. */
 static bool pop_undo(struct table *table, struct undo *undo)
 {
     if (table->undo.size == 0)
         return false;
     table->undo.size -= sizeof *undo;
     memcpy(undo, table->undo.data + table->undo.size, sizeof *undo);
-    undo->record->in_transaction = !undo->first;
+    undo->row->in_transaction = !undo->first;
     return true;
 }
 
 void table_commit(struct table *table)
 {
     for (struct undo undo; pop_undo(table, &undo);) {
-        struct record *record = undo.record;
-        free(undo.value);
+        struct row *row = undo.row;
+        free_cell(table, undo.cell);
         if (!undo.first)
             continue;
-        record->generation = table->generation;
-        record->assumed = false;
-        set_dirty(table, record, record->value != NULL);
-        if (record->value == NULL && record->stored) {
-            buffer_put_sized(&table->deleted, key_bytes(&record->key));
-            record->stored = false;
+        row->generation = table->generation;
+        row->assumed = false;
+        set_dirty(table, row, row->present != 0);
+        if (row->present == 0 && row->stored) {
+            buffer_put_sized(&table->deleted, key_bytes(&row->key));
+            row->stored = false;
         }
-        if (record->unlinked)
-            free_record(table, record);
+        if (row->unlinked)
+            free_row(table, row);
         else
-            remove_if_idle(table, record);
+            remove_if_idle(table, row);
     }
 }
 
@@ -323,15 +377,14 @@ void table_undo(struct table *table, size_t mark)
 {
     for (struct undo undo; table->undo.size > mark && pop_undo(table, &undo);) {
         bool exact;
-        if (undo.record->unlinked)
-            link_after(table, find_floor(table, &undo.record->key, &exact), undo.record);
-        undo.record->unlinked = false;
-        free(undo.record->value);
-        replace_value(table, undo.record, undo.value, undo.value_size);
-        if (undo.first && undo.record->assumed)
-            remove_record(table, undo.record);
+        if (undo.row->unlinked)
+            link_after(table, find_floor(table, &undo.row->key, &exact), undo.row);
+        undo.row->unlinked = false;
+        free_cell(table, swap_cell(table, undo.row, undo.slot, undo.cell));
+        if (undo.first && undo.row->assumed)
+            remove_row(table, undo.row);
         else if (undo.first)
-            remove_if_idle(table, undo.record);
+            remove_if_idle(table, undo.row);
     }
 }
 
@@ -344,48 +397,50 @@ struct key table_miss_end(struct table *table)
 {
     bool exact;
     struct key end = key_of((uint8_t)(table->missed.bytes[0] + 1));
-    const struct record *next = find_floor(table, &table->missed, &exact)->next;
+    const struct row *next = find_floor(table, &table->missed, &exact)->next;
     for (size_t passed = 0; next != NULL && !next->gap_known && passed < ISLANDS_PER_LOAD; passed++)
         next = next->next;
     return next != NULL && key_compare(&next->key, &end) < 0 ? next->key : end;
 }
 
-static struct record *ensure_edge(struct table *table, const struct key *key)
+static struct row *ensure_edge(struct table *table, const struct key *key)
 {
     bool exact;
-    struct record *record = find_floor(table, key, &exact);
-    return exact ? record : insert_after(table, record, key);
+    struct row *row = find_floor(table, key, &exact);
+    return exact ? row : insert_after(table, row, key);
 }
 
-/* Moves on to the last record at or before the key, and marks the gaps on the way as known. */
-static struct record *pass_known(struct record *record, const struct key *key)
+/* Moves on to the last row at or before the key, and marks the gaps on the way as known. */
+static struct row *pass_known(struct row *row, const struct key *key)
 {
-    for (; record->next != NULL && key_compare(&record->next->key, key) <= 0; record = record->next)
-        record->gap_known = true;
-    return record;
+    for (; row->next != NULL && key_compare(&row->next->key, key) <= 0; row = row->next)
+        row->gap_known = true;
+    return row;
 }
 
-static struct record *insert_known(struct table *table, struct record *previous, const struct key *key)
+static struct row *insert_known(struct table *table, struct row *previous, const struct key *key)
 {
-    struct record *record = insert_after(table, previous, key);
+    struct row *row = insert_after(table, previous, key);
     previous->gap_known = true;
-    return record;
+    return row;
 }
 
-void table_fill(struct table *table, const struct key *from, const struct key *end, struct bytes records)
+void table_fill(struct table *table, const struct key *from, const struct key *end, struct bytes rows)
 {
     bool had_first;
     find_floor(table, from, &had_first);
-    struct record *first = ensure_edge(table, from), *last = first;
-    for (struct reader reader = reader_of(records); reader_has_more(&reader);) {
+    struct row *first = ensure_edge(table, from), *last = first;
+    for (struct reader reader = reader_of(rows); reader_has_more(&reader);) {
         struct key key = key_from_bytes(reader_sized(&reader));
-        struct bytes value = reader_sized(&reader);
+        struct reader stored = reader_of(reader_sized(&reader));
         last = pass_known(last, &key);
         if (key_compare(&key, &last->key) != 0)
             last = insert_known(table, last, &key);
         else if (last != first || had_first)
             continue; /* Memory has the newer word on it. */
-        replace_value(table, last, copy_value(value), value.size);
+        struct bytes value;
+        for (unsigned slot; row_next(&stored, &slot, &value);)
+            swap_cell(table, last, slot, new_cell(table, value));
         last->stored = true;
     }
     if (end != NULL) {
@@ -393,9 +448,9 @@ void table_fill(struct table *table, const struct key *from, const struct key *e
         if (key_compare(end, &last->key) != 0)
             last = insert_known(table, last, end);
     }
-    for (struct record *record = first, *stop = last->next, *next; record != stop; record = next) {
-        next = record->next;
-        remove_if_idle(table, record);
+    for (struct row *row = first, *stop = last->next, *next; row != stop; row = next) {
+        next = row->next;
+        remove_if_idle(table, row);
     }
 }
 
@@ -407,12 +462,18 @@ void table_flush(struct table *table, uint64_t store, struct storage_batch *batc
         batch_delete(batch, STORAGE_STATE, storage_key_bytes(&key));
     }
     buffer_free(&table->deleted);
-    for (struct record *record; (record = TAILQ_FIRST(&table->dirty)) != NULL;) {
-        struct storage_key key = record_key(store, key_bytes(&record->key));
-        batch_put(batch, STORAGE_STATE, storage_key_bytes(&key), bytes_of(record->value, record->value_size));
-        record->stored = true;
-        set_dirty(table, record, false);
+    struct buffer encoded = {0};
+    for (struct row *row; (row = TAILQ_FIRST(&table->dirty)) != NULL; encoded.size = 0) {
+        for (uint64_t slots = row->present; slots != 0; slots &= slots - 1) {
+            const struct cell *cell = cell_at(row, first_slot(slots));
+            row_put(&encoded, first_slot(slots), bytes_of(cell->bytes, cell->size));
+        }
+        struct storage_key key = record_key(store, key_bytes(&row->key));
+        batch_put(batch, STORAGE_STATE, storage_key_bytes(&key), buffer_bytes(&encoded));
+        row->stored = true;
+        set_dirty(table, row, false);
     }
+    buffer_free(&encoded);
     table->generation++;
 }
 
@@ -423,16 +484,16 @@ void table_flushed(struct table *table)
 
 static void sweep(struct table *table, size_t bytes)
 {
-    struct record *previous = RB_MIN(record_tree, &table->records);
-    for (struct record *record = previous->next, *next; record != NULL && table->bytes > bytes; record = next) {
-        next = record->next;
-        /* Forgetting a record makes both its gaps unknown, so neither may hide a delete that is not written. */
-        if (record->used || MAX(record->generation, previous->generation) > table->written_generation) {
-            record->used = false;
-            previous = record;
+    struct row *previous = RB_MIN(row_tree, &table->rows);
+    for (struct row *row = previous->next, *next; row != NULL && table->bytes > bytes; row = next) {
+        next = row->next;
+        /* Forgetting a row makes both its gaps unknown, so neither may hide a delete that is not written. */
+        if (row->used || MAX(row->generation, previous->generation) > table->written_generation) {
+            row->used = false;
+            previous = row;
         } else {
             previous->gap_known = false;
-            remove_record(table, record);
+            remove_row(table, row);
         }
     }
 }

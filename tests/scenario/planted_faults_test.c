@@ -85,7 +85,7 @@ static void a_tampered_delivery_is_caught(void **state)
 static void plant(struct world *world, enum storage_space space, struct storage_key key)
 {
     struct storage_batch batch = {.sync = true};
-    batch_put(&batch, space, storage_key_bytes(&key), bytes_of_text("stray"));
+    batch_put(&batch, space, storage_key_bytes(&key), bytes_of("\0\5stray", 7));
     disk_apply(&world->nodes[2].disk, &batch);
     batch_free(&batch);
 }

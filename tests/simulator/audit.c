@@ -23,7 +23,7 @@ struct roll_call {
     bool all_present;
 };
 
-static bool call_gateway(void *context, struct bytes key, struct bytes registration)
+static bool call_gateway(void *context, const struct key *key, struct bytes registration)
 {
     (void)key;
     struct roll_call *call = context;
@@ -31,15 +31,12 @@ static bool call_gateway(void *context, struct bytes key, struct bytes registrat
     return call->all_present;
 }
 
-static void visit_records(const struct group *group, uint8_t first_kind, uint8_t end_kind, storage_visitor *visit,
+static void visit_records(const struct group *group, uint8_t first_kind, uint8_t end_kind, record_visitor *visit,
                           void *context)
 {
-    struct storage *storage = group->host->storage;
-    struct storage_key from = record_key(group->store, bytes_of(&first_kind, 1));
-    struct storage_key to = record_key(group->store, bytes_of(&end_kind, 1));
     struct error error;
-    CHECK(storage->scan(storage, NULL, STORAGE_STATE, storage_key_bytes(&from), storage_key_bytes(&to), visit, context,
-                        &error) == RB_OK);
+    CHECK(rows_scan(group->host->storage, NULL, group->store, key_of(first_kind), end_kind, visit, context, &error) ==
+          RB_OK);
 }
 
 static enum status check_replica(struct world *world, struct group *group, struct error *error)
@@ -80,6 +77,11 @@ static bool count_one(void *count, struct bytes key, struct bytes value)
     return true;
 }
 
+static bool count_record(void *count, const struct key *key, struct bytes value)
+{
+    return count_one(count, key_bytes(key), value);
+}
+
 static size_t count_keys(struct storage *storage, enum storage_space space, struct storage_key from,
                          struct storage_key to)
 {
@@ -99,7 +101,7 @@ static enum status check_empty_partition(const struct group *group, struct error
         KIND_OUTBOX,       KIND_RECEIVER,          KIND_TAKEN, KIND_WATCHING, KIND_WAITING,
         KIND_HOLD};
     for (size_t i = 0, count = 0; i < ARRAY_LENGTH(passing); i++) {
-        visit_records(group, passing[i], passing[i] + 1, count_one, &count);
+        visit_records(group, passing[i], passing[i] + 1, count_record, &count);
         if (count > 0)
             return error_set(error, RB_BUSY, "keeps a record of the kind '%c'", passing[i]);
     }
@@ -111,8 +113,8 @@ static enum status check_empty_replica(const struct group *group, struct error *
     if (group->id != CATALOG_GROUP && check_empty_partition(group, error) != RB_OK)
         return error->code;
     size_t bodies = 0, outputs = 0;
-    visit_records(group, KIND_BODY, KIND_PACK + 1, count_one, &bodies);
-    visit_records(group, KIND_OUTPUT, KIND_OUTPUT + 1, count_one, &outputs);
+    visit_records(group, KIND_BODY, KIND_PACK + 1, count_record, &bodies);
+    visit_records(group, KIND_OUTPUT, KIND_OUTPUT + 1, count_record, &outputs);
     if (bodies > 0 || outputs > 0)
         return error_set(error, RB_BUSY, "keeps %s", bodies > 0 ? "a body" : "an output");
     if (count_keys(group->host->storage, STORAGE_STATE, entry_key(group->store, 0),

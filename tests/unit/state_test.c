@@ -44,15 +44,12 @@ struct trial {
     size_t abandoned_runs;
 };
 
-/* Each kind has its bare key, and keys of two and of three bytes, so that some are the successors of others. */
+/* A kind's keys fall under two prefixes, and into rows of up to three, with a row's first and last slot among them. */
 static struct key key_at(size_t slot)
 {
-    struct key key = key_of((uint8_t)(1 + slot / KEYS_PER_KIND));
     size_t rank = slot % KEYS_PER_KIND;
-    if (rank == 0)
-        return key;
-    key = key_add_u8(key, (uint8_t)((rank - 1) / 2));
-    return rank % 2 == 1 ? key : key_successor(key);
+    struct key prefix = key_add_u8(key_of((uint8_t)(1 + slot / KEYS_PER_KIND)), (uint8_t)(rank / 11));
+    return key_add_u8(prefix, (uint8_t)(rank % 11 * 21));
 }
 
 static struct slot slot_of(struct bytes bytes)
@@ -78,8 +75,10 @@ static void check_get(struct state *state, const struct model *model, size_t slo
 
 static void check_seek(struct state *state, const struct model *model, size_t slot, size_t prefix_size)
 {
-    struct key key = key_at(slot), prefix = key_from_bytes(bytes_of(key.bytes, MIN(prefix_size, key.size)));
+    struct key key = key_at(slot), prefix = key_from_bytes(bytes_of(key.bytes, prefix_size));
     struct bytes value;
+    if (slot % KEYS_PER_KIND == 0 || (prefix_size == 2 && slot % KEYS_PER_KIND == 11))
+        key = prefix;
     bool found = state_seek(state, &key, prefix, &value);
     while (slot < KEYS && model->records[slot].holders == 0)
         slot++;
@@ -273,14 +272,16 @@ static void move_to_a_new_store(struct trial *trial)
     struct buffer chunk = {0};
     struct error error;
     exporter_init(&exporter, &trial->disk->storage, NULL, trial->store);
-    for (uint64_t number = 0; !exporter.finished; number++, chunk.size = 0) {
+    struct importer importer;
+    for (importer_init(&importer, trial->store + 1); !exporter.finished; chunk.size = 0) {
         assert_ok(exporter_next(&exporter, seeded_below(&trial->random, 200), &chunk, &error), &error);
-        assert_ok(import_chunk(&batch, trial->store + 1, number, buffer_bytes(&chunk), &error), &error);
+        assert_ok(importer_add(&importer, &batch, buffer_bytes(&chunk), &error), &error);
     }
     stepped_storage_commit(trial->disk, &batch);
     batch_free(&batch);
     buffer_free(&chunk);
     exporter_free(&exporter);
+    importer_free(&importer);
 
     assert_int_equal(hash_of(trial, trial->store), hash_of(trial, trial->store + 1));
     delete_store(trial, trial->store++);
@@ -358,7 +359,7 @@ static void the_record_at_the_end_of_a_load_is_not_taken_for_absent(void **fixtu
     struct stepped_storage *disk = *fixture;
     struct storage_batch batch = {0};
     struct storage_key key = record_key(1, bytes_of_text("\2"));
-    batch_put(&batch, STORAGE_STATE, storage_key_bytes(&key), bytes_of_text("root"));
+    batch_put(&batch, STORAGE_STATE, storage_key_bytes(&key), bytes_of("\0\4root", 6));
     stepped_storage_commit(disk, &batch);
     batch_free(&batch);
 
@@ -382,7 +383,10 @@ static void a_damaged_chunk_is_refused_or_stays_within_its_store(void **state)
         struct bytes mutant = seeded_mutant(&random, bytes_of(chunk, sizeof chunk));
         struct storage_batch batch = {0};
         struct error error;
-        enum status status = import_chunk(&batch, 5, 0, mutant, &error);
+        struct importer importer;
+        importer_init(&importer, 5);
+        enum status status = importer_add(&importer, &batch, mutant, &error);
+        importer_free(&importer);
         accepted += status == RB_OK;
         refused += status == RB_CORRUPT;
         struct change change;
