@@ -2,7 +2,7 @@
 
 enum {
     PROTOCOL_VERSION = 1,
-    HEADER_BYTES = 1 + 5 * 8,
+    HEADER_BYTES = 1 + 6 * 8,
     BEAT_MS = 100,
     /* Beats are counted, not timed, so that a node that was itself paused does not take everyone for lost. */
     SILENT_BEATS_MAX = 10,
@@ -127,6 +127,7 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
     uint8_t version = reader_u8(&reader);
     uint64_t boot = reader_u64(&reader), incarnation = reader_u64(&reader), founding = reader_u64(&reader);
     uint64_t wall_ms = reader_u64(&reader), catalog_version = reader_u64(&reader);
+    uint64_t drain_changes = reader_u64(&reader);
     uint64_t own_founding = peers_self(peers)->founding;
     if (peer == NULL || reader.failed || version != PROTOCOL_VERSION ||
         (founding != 0 && own_founding != 0 && founding != own_founding))
@@ -140,17 +141,18 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
         peer->boot = boot;
         peer->refused = false;
         set_alive(peers, node, false);
-        peer->incarnation = peer->founding = peer->catalog_version = 0;
+        peer->incarnation = peer->founding = peer->catalog_version = peer->drain_changes = 0;
     }
     /* Within a boot these only rise, and packets from different shards overtake each other. */
     peer->incarnation = MAX(peer->incarnation, incarnation);
     peer->founding = MAX(peer->founding, founding);
     peer->catalog_version = MAX(peer->catalog_version, catalog_version);
+    peer->drain_changes = MAX(peer->drain_changes, drain_changes);
     peer->clock_offset_ms = (int64_t)(wall_ms - scheduler_now_ms(peers->scheduler));
     peer->silent_beats = 0;
     set_alive(peers, node, true);
     if (peer->incarnation != before.incarnation || peer->founding != before.founding ||
-        peer->catalog_version != before.catalog_version)
+        peer->catalog_version != before.catalog_version || peer->drain_changes != before.drain_changes)
         tell(peers, node, PEER_NEWS);
     return true;
 }
@@ -239,8 +241,9 @@ static void send_packet(struct peers *peers, uint32_t node)
     const struct peer *self = peers_self(peers);
     struct peer *peer = &peers->nodes[node];
     uint8_t *header = open_packet(peer)->data;
-    const uint64_t fields[] = {self->boot, self->incarnation, self->founding, platform->wall_ms(platform),
-                               self->catalog_version};
+    const uint64_t fields[] = {
+        self->boot,         self->incarnation, self->founding, platform->wall_ms(platform), self->catalog_version,
+        self->drain_changes};
     header[0] = PROTOCOL_VERSION;
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
         store_u64(header + 1 + 8 * i, fields[i]);
@@ -299,6 +302,7 @@ void peers_announce(struct peers *peers)
         copy->incarnation = self->incarnation;
         copy->founding = self->founding;
         copy->catalog_version = self->catalog_version;
+        copy->drain_changes = self->drain_changes;
     }
     crew->release(crew);
     send_heartbeats(peers);

@@ -1,7 +1,8 @@
 /* The other nodes as one shard sees them: who is there, what time they make it, and one packet to each per turn.
  * Every packet is a heartbeat, so groups need none of their own while they sleep.
  *
- *     packet    version: 1 | boot: 8 | incarnation: 8 | founding: 8 | wall clock: 8 | catalog version: 8 | parcel...
+ *     packet    version: 1 | boot: 8 | incarnation: 8 | founding: 8 | wall clock: 8 | catalog version: 8 |
+ *               drain changes: 8 | parcel...
  *     parcel    type: 1 | slot: 1 | size: 4 | content
  *
  * A packet may arrive at any shard of a node, which passes the parcels for other slots on, under the same header. */
@@ -32,7 +33,7 @@ enum parcel_type {
 enum peer_event {
     PEER_LOST,     /* silent, refusing connections, or restarted */
     PEER_BACK,     /* heard again, or newly connected: it may have missed anything */
-    PEER_NEWS,     /* its incarnation, founding or catalog version changed */
+    PEER_NEWS,     /* its incarnation, founding, catalog version or draining changed */
     PEER_WRITABLE, /* no longer congested */
 };
 
@@ -51,6 +52,7 @@ struct peer {
     uint64_t incarnation;
     uint64_t founding; /* tells clusters apart that share a configuration; 0 before it belongs to one */
     uint64_t catalog_version;
+    uint64_t drain_changes; /* how often it has begun or ceased to drain in this boot */
 
     int64_t clock_offset_ms; /* its wall clock less our monotonic one; remembered while it is away */
     unsigned silent_beats;
@@ -108,6 +110,12 @@ static inline struct peer *peers_self(struct peers *peers)
 static inline bool peers_is_alive(const struct peers *peers, uint32_t node)
 {
     return node <= NODES_MAX && peers->nodes[node].alive;
+}
+
+/* It is about to stop, or an operator has emptied it: it must be given no leadership. */
+static inline bool peers_is_draining(const struct peers *peers, uint32_t node)
+{
+    return peers->nodes[node].drain_changes % 2 == 1;
 }
 
 static inline bool peers_has_slot(const struct peers *peers, uint8_t slot)
