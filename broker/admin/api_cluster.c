@@ -8,6 +8,20 @@ void api_health(struct exchange *exchange)
     exchange_reply(exchange, ready ? 200 : 503, body);
 }
 
+static void describe_findings(json_object *array, const struct findings *findings)
+{
+    for (size_t i = 0; i < findings->count; i++) {
+        const struct finding *finding = &findings->list[i];
+        json_object *described = json_append_object(array);
+        json_set_text(described, "severity", severity_name(finding->severity));
+        json_set_text(described, "code", finding->code);
+        if (finding->node != 0)
+            json_set_number(described, "node", finding->node);
+        json_set_text(described, "cause", finding->cause);
+        json_set_text(described, "remedy", finding->remedy);
+    }
+}
+
 static void reply_with_survey(struct exchange *exchange)
 {
     const struct survey_call *survey = &exchange->waiting.survey;
@@ -15,6 +29,7 @@ static void reply_with_survey(struct exchange *exchange)
     json_set_flag(body, "founded", survey->founded);
     json_set_flag(body, "healthy", survey->healthy);
     json_set_number(body, "groups", survey->groups);
+    describe_findings(json_set_array(body, "findings"), survey->findings);
     json_object *nodes = json_set_array(body, "nodes");
     for (const struct node_report *report = survey->nodes; report < survey->nodes + survey->node_count; report++) {
         json_object *node = json_append_object(nodes);

@@ -28,6 +28,18 @@ static const char *node_state(const json_object *node)
     return json_member_flag(node, "admitted") ? "up" : "not admitted";
 }
 
+static void print_findings(const json_object *result)
+{
+    for (size_t i = 0; i < json_member_length(result, "findings"); i++) {
+        const json_object *finding = json_member_element(result, "findings", i);
+        const char *remedy = json_member_text(finding, "remedy");
+        putchar('\n');
+        terminal_line(stdout, "%-8s %s", json_member_text(finding, "severity"), json_member_text(finding, "cause"));
+        if (remedy[0] != '\0')
+            terminal_line(stdout, "%-8s %s", "", remedy);
+    }
+}
+
 void cluster_print_status(const struct invocation *invocation, json_object *result)
 {
     (void)invocation;
@@ -52,4 +64,5 @@ void cluster_print_status(const struct invocation *invocation, json_object *resu
         table_add(&table, "%" PRIu64, json_member_number(node, "leaders_degraded"));
     }
     table_print(&table, stdout);
+    print_findings(result);
 }

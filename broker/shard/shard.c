@@ -26,3 +26,8 @@ void shard_survey(struct shard *shard, struct survey_call *call)
 {
     surveyor_ask(&shard->surveyor, call);
 }
+
+void shard_add_examiner(struct shard *shard, struct examiner *examiner)
+{
+    SLIST_INSERT_HEAD(&shard->surveyor.examiners, examiner, link);
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/gateway/gateway.h"
+#include "broker/shard/findings.h"
 #include "replication/network.h"
 
 struct shard;
@@ -34,7 +35,10 @@ struct survey_call {
     uint64_t groups;
     struct node_report nodes[NODES_MAX];
     size_t node_count;
+    const struct findings *findings; /* borrowed until `done` returns */
 };
 
 /* Asks every node how it is. Never fails, and finishes within a second. */
 void shard_survey(struct shard *shard, struct survey_call *call);
+/* The examiner must last until the broker stops. For what concerns a whole node, use its first shard. */
+void shard_add_examiner(struct shard *shard, struct examiner *examiner);

@@ -1,5 +1,5 @@
 /*     survey   number | the asking shard: 1
- *     answer   number | shard: 1 | of how many: 1 | replicas | leaders | leaders degraded */
+ *     answer   number | shard: 1 | of how many: 1 | replicas | leaders | leaders degraded | findings */
 #include "broker/shard/survey.h"
 
 enum { SURVEY_MS = 500 };
@@ -11,6 +11,7 @@ struct survey {
     size_t awaited;
     struct node_report reports[NODES_MAX + 1];
     uint64_t answered_shards[NODES_MAX + 1]; /* bits */
+    struct findings findings;
     struct timer timeout;
     LIST_ENTRY(survey) link;
 };
@@ -19,6 +20,7 @@ static void survey_free(struct survey *survey)
 {
     LIST_REMOVE(survey, link);
     timer_stop(&survey->timeout);
+    findings_free(&survey->findings);
     free(survey);
 }
 
@@ -26,6 +28,7 @@ static void summarise(const struct survey *survey, struct survey_call *call)
 {
     const struct keeper *keeper = survey->surveyor->keeper;
     const struct peers *peers = &survey->surveyor->host->peers;
+    call->findings = &survey->findings;
     call->founded = keeper->started;
     call->groups = call->founded;
     for (const struct entity *entity = keeper->catalog.entities; entity != NULL; entity = entity->by_id.next)
@@ -55,8 +58,13 @@ static void finish(struct timer *timer)
     survey_free(survey);
 }
 
-static void answer(struct host *host, uint32_t node, uint8_t shard, uint64_t number)
+static void answer(struct surveyor *surveyor, uint32_t node, uint8_t shard, uint64_t number)
 {
+    struct host *host = surveyor->host;
+    struct findings findings = {0};
+    struct examiner *examiner;
+    SLIST_FOREACH(examiner, &surveyor->examiners, link)
+    examiner->examine(examiner, &findings);
     struct node_report report = {0};
     for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;) {
         report.replicas++;
@@ -70,7 +78,9 @@ static void answer(struct host *host, uint32_t node, uint8_t shard, uint64_t num
     buffer_put_varint(parcel, report.replicas);
     buffer_put_varint(parcel, report.leaders);
     buffer_put_varint(parcel, report.leaders_degraded);
+    findings_write(parcel, &findings);
     parcel_end(&host->peers, node);
+    findings_free(&findings);
 }
 
 static void take_answer(struct survey *survey, uint32_t node, uint8_t shard, struct reader *reader)
@@ -84,6 +94,7 @@ static void take_answer(struct survey *survey, uint32_t node, uint8_t shard, str
     report->replicas += reader_varint(reader);
     report->leaders += reader_varint(reader);
     report->leaders_degraded += reader_varint(reader);
+    findings_read(reader, &survey->findings);
     report->reachable = report->shards == shard_count;
     if (report->reachable && --survey->awaited == 0)
         timer_start(&survey->timeout, 0);
@@ -96,7 +107,7 @@ static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel
     uint64_t number = reader_varint(&reader);
     uint8_t shard = reader_u8(&reader);
     if (type == PARCEL_SURVEY) {
-        answer(surveyor->host, node, shard, number);
+        answer(surveyor, node, shard, number);
         return;
     }
     struct survey *survey;

@@ -10,6 +10,7 @@ struct surveyor {
     struct peer_listener listener;
     uint64_t last_survey;
     LIST_HEAD(, survey) surveys;
+    SLIST_HEAD(, examiner) examiners;
 };
 
 void surveyor_init(struct surveyor *surveyor, struct host *host, const struct keeper *keeper);
