@@ -1,6 +1,4 @@
 /* `raftbus bench`: measures a cluster the way an application meets it. */
-#include <math.h>
-
 #include "base/quantity.h"
 #include "base/tls.h"
 #include "broker/cli/bench/load.h"
@@ -100,7 +98,7 @@ static json_object *describe(const struct load_plan *plan, const struct bench_de
     json_set_number(result, "in_flight", plan->in_flight);
     json_set_number(result, "elapsed_ms", tally->elapsed_ns / 1000000);
     double rate = (double)tally->received * 1e9 / (double)MAX(tally->elapsed_ns, 1);
-    json_set_number(result, "messages_per_second", (uint64_t)llround(rate));
+    json_set(result, "messages_per_second", json_object_new_double(rate));
     json_set_number(result, "sent", tally->sent);
     json_set_number(result, "acknowledged", tally->acknowledged);
     json_set_number(result, "received", tally->received);
@@ -161,9 +159,10 @@ static void add_latencies(struct table *table, const char *title, const json_obj
 void bench_print(const struct invocation *invocation, json_object *result)
 {
     (void)invocation;
-    uint64_t rate = json_member_number(result, "messages_per_second"), size = json_member_number(result, "size_bytes");
-    terminal_line(stdout, "%" PRIu64 " msg/s (%.1f MB/s) of %" PRIu64 " bytes through %s, %s TLS", rate,
-                  (double)(rate * size) / 1e6, size, json_member_text(result, "endpoint"),
+    double rate = json_object_get_double(json_member(result, "messages_per_second", json_type_double));
+    uint64_t size = json_member_number(result, "size_bytes");
+    terminal_line(stdout, "%.1f msg/s (%.1f MB/s) of %" PRIu64 " bytes through %s, %s TLS", rate,
+                  rate * (double)size / 1e6, size, json_member_text(result, "endpoint"),
                   json_member_flag(result, "tls") ? "with" : "without");
     terminal_line(stdout,
                   "%" PRIu64 " sent, %" PRIu64 " received, %" PRIu64 " missing, %" PRIu64 " duplicated in %.1f s",
