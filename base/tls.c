@@ -56,6 +56,7 @@ enum status tls_mutual_context(const struct tls_files *files, SSL_CTX **context,
         return error_set(error, RB_INVALID, "cannot use the CA %s: %s", files->authority, tls_failure_reason());
     }
     SSL_CTX_set_min_proto_version(made, TLS1_3_VERSION);
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(made), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_verify(made, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     /* Few links carry much: keep their buffers, and prefer the cipher that costs least. */
     SSL_CTX_clear_mode(made, SSL_MODE_RELEASE_BUFFERS);

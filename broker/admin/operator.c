@@ -2,6 +2,28 @@
 
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
+#include <sodium/utils.h>
+
+static struct operator_digits digits_of(const uint8_t bytes[TOKEN_HASH_BYTES])
+{
+    struct operator_digits digits;
+    sodium_bin2hex(digits.text, sizeof digits.text, bytes, TOKEN_HASH_BYTES);
+    return digits;
+}
+
+struct operator_digits operator_token_new(struct platform *platform)
+{
+    uint8_t secret[TOKEN_HASH_BYTES];
+    platform->random(platform, secret, sizeof secret);
+    return digits_of(secret);
+}
+
+struct operator_digits operator_token_digest(const char *token)
+{
+    uint8_t hash[TOKEN_HASH_BYTES];
+    operator_token_hash(bytes_of_text(token), hash);
+    return digits_of(hash);
+}
 
 void operator_token_hash(struct bytes token, uint8_t hash[TOKEN_HASH_BYTES])
 {

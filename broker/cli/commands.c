@@ -6,14 +6,19 @@
 #include "broker/cli/setting_flags.h"
 #include "broker/cli/terminal.h"
 
-#define BIT(name) (UINT64_C(1) << OPTION_##name)
+#define BIT(name) ((option_set)1 << OPTION_##name)
 /* From --match-all to --action-parameter. */
 #define RULE_BITS (2 * BIT(ACTION_PARAMETER) - BIT(MATCH_ALL))
+#define OWN_CA_BITS (BIT(CA) | BIT(CA_KEY))
+#define OWN_CERTIFICATE_BITS (BIT(CERTIFICATE) | BIT(CERTIFICATE_KEY) | BIT(CERTIFICATE_CA))
 
 enum { EXIT_USAGE = 2 };
 
 /* clang-format off */
 static const struct command COMMANDS[] = {
+    {"init", NULL, "HOST...", "Write certificates and a configuration for each host of a new cluster",
+     BIT(DIR) | BIT(CLUSTER) | BIT(PUBLIC_NAME) | BIT(ZONE) | BIT(PORTS) | BIT(PEER_PORT) | BIT(LISTEN) |
+     BIT(DATA_DIR) | BIT(OPERATOR) | BIT(VALID_FOR) | BIT(SET) | OWN_CA_BITS | OWN_CERTIFICATE_BITS, .run = init_run},
     {"serve", NULL, NULL, "Run one node of a cluster", BIT(CONFIG), .run = serve_run},
     {"dev", NULL, NULL, "Run a whole cluster on this machine, for development",
      BIT(DIR) | BIT(PORT) | BIT(NODES) | BIT(QUEUE) | BIT(SET), .run = dev_run},
@@ -22,6 +27,9 @@ static const struct command COMMANDS[] = {
      .ask = cluster_found, cluster_print_founded},
     {"cluster", "status", NULL, "Show whether the cluster and each node are well",
      .ask = cluster_status, cluster_print_status},
+
+    {"node", "issue", "HOST", "Write the folder of a further node, in the directory of `init`",
+     BIT(DIR) | BIT(ZONE), .run = node_issue_run},
 
     {"namespace", "create", "NAME", "Create a namespace, and print its connection string",
      .ask = namespace_create, command_print_connection_string},
@@ -93,7 +101,7 @@ static const struct command COMMANDS[] = {
 
 static bool takes(const struct command *command, enum option_id id)
 {
-    uint64_t shared = command->ask != NULL ? BIT(CONTEXT) | BIT(NAMESPACE) | BIT(JSON) | BIT(YES) : 0;
+    option_set shared = command->ask != NULL ? BIT(CONTEXT) | BIT(NAMESPACE) | BIT(JSON) | BIT(YES) : 0;
     return ((command->options | shared | BIT(HELP)) >> id & 1) != 0;
 }
 
@@ -182,7 +190,7 @@ static enum status check_form(const struct command *command, struct invocation *
     size_t expected = (command->verb != NULL ? 2U : 1U) + (command->argument != NULL);
     if (words->count < expected)
         return error_set(error, RB_INVALID, "the name is missing: raftbus %s", synopsis_of(command).text);
-    if (words->count > expected)
+    if (words->count > expected && (command->argument == NULL || strstr(command->argument, "...") == NULL))
         return error_set(error, RB_INVALID, "unexpected argument '%s'", words->list[expected]);
     invocation->command = command;
     invocation->name = command->argument != NULL ? words->list[expected - 1] : NULL;

@@ -13,12 +13,15 @@ typedef enum status remote_action(const struct invocation *invocation, struct ap
 /* Prints a result for people. */
 typedef void result_printer(const struct invocation *invocation, json_object *result);
 
+/* A bit for each option_id. */
+typedef unsigned __int128 option_set;
+
 struct command {
     const char *noun;
     const char *verb;     /* NULL for a command of one word */
     const char *argument; /* what the help calls it; NULL if it takes none */
     const char *summary;
-    uint64_t options; /* a bit for each option_id, beside those that all of its kind take */
+    option_set options; /* beside those that all of its kind take */
 
     local_action *run;
     remote_action *ask;
@@ -27,6 +30,7 @@ struct command {
 };
 
 local_action serve_run, dev_run;
+local_action init_run, node_issue_run;
 remote_action cluster_found, cluster_status;
 remote_action namespace_create, namespace_get, namespace_update;
 remote_action entity_create, entity_list, entity_show, entity_update, entity_delete;

@@ -47,6 +47,16 @@ void terminal_lines(FILE *stream, const char *text)
     }
 }
 
+char *terminal_shell_word(const char *text)
+{
+    struct buffer word = {0};
+    buffer_put_format(&word, "'");
+    for (; *text != '\0'; text++)
+        buffer_put_format(&word, *text == '\'' ? "'\\%c'" : "%c", *text);
+    buffer_put_format(&word, "'");
+    return (char *)word.data;
+}
+
 enum status terminal_confirm(const char *question, struct error *error)
 {
     if (!isatty(STDIN_FILENO))

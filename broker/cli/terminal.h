@@ -9,6 +9,8 @@
 void terminal_line(FILE *stream, const char *format, ...) PRINTF_LIKE(2);
 /* Keeps the text's line breaks. The escapes are JSON's, so JSON stays valid. */
 void terminal_lines(FILE *stream, const char *text);
+/* Quoted so that a shell takes it as text, for the caller to free. */
+char *terminal_shell_word(const char *text);
 
 /* Asks yes or no. RB_NOT_ALLOWED unless the answer is yes, also when there is no terminal to ask at. */
 enum status terminal_confirm(const char *question, struct error *error);

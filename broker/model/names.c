@@ -63,3 +63,17 @@ enum status namespace_name_check(struct bytes name, struct error *error)
                          BYTES_FORMAT(name));
     return RB_OK;
 }
+
+enum status operator_name_check(struct bytes name, struct error *error)
+{
+    return check_name("an operator's", name, OPERATOR_NAME_LENGTH_MAX, ".-_@", error);
+}
+
+enum status cluster_id_check(const char *id, struct error *error)
+{
+    size_t length = strspn(id, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    if (length == 0 || length > CLUSTER_ID_LENGTH_MAX || id[length] != '\0')
+        return error_set(error, RB_INVALID, "'%s' is not 1 to %d lower-case letters, digits and hyphens", id,
+                         CLUSTER_ID_LENGTH_MAX);
+    return RB_OK;
+}

@@ -1,4 +1,4 @@
-/* Azure's rules for names. Names compare without case. */
+/* Azure's rules for names, and our own. Names compare without case. */
 #pragma once
 
 #include "base/bytes.h"
@@ -8,7 +8,9 @@ enum {
     ENTITY_NAME_LENGTH_MAX = 260,
     NAMESPACE_NAME_LENGTH_MAX = 50,
     SUBSCRIPTION_NAME_LENGTH_MAX = 50,
-    KEY_NAME_LENGTH_MAX = 256
+    KEY_NAME_LENGTH_MAX = 256,
+    OPERATOR_NAME_LENGTH_MAX = 100,
+    CLUSTER_ID_LENGTH_MAX = 63,
 };
 
 /* RB_INVALID says which rule the name breaks. */
@@ -16,3 +18,5 @@ enum status entity_name_check(struct bytes name, struct error *error);
 enum status subscription_name_check(struct bytes name, struct error *error);
 enum status key_name_check(struct bytes name, struct error *error);
 enum status namespace_name_check(struct bytes name, struct error *error);
+enum status operator_name_check(struct bytes name, struct error *error);
+enum status cluster_id_check(const char *id, struct error *error);

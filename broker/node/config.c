@@ -8,9 +8,10 @@
 
 #include "base/file.h"
 #include "base/quantity.h"
+#include "broker/model/names.h"
 #include "broker/node/config_file.h"
 
-enum { CLUSTER_ID_LENGTH_MAX = 63, HOUR_MS = 3600 * 1000 };
+enum { HOUR_MS = 3600 * 1000 };
 
 /* What a parser needs beside the place for its result. */
 struct given {
@@ -29,10 +30,8 @@ struct field {
 
 static enum status parse_cluster_id(const struct given *given, void *result, struct error *error)
 {
-    size_t length = strspn(given->value, "abcdefghijklmnopqrstuvwxyz0123456789-");
-    if (length == 0 || length > CLUSTER_ID_LENGTH_MAX || given->value[length] != '\0')
-        return error_set(error, RB_INVALID, "'%s' is not 1 to %d lower-case letters, digits and hyphens", given->value,
-                         CLUSTER_ID_LENGTH_MAX);
+    if (cluster_id_check(given->value, error) != RB_OK)
+        return error->code;
     *(char **)result = text_copy(given->value);
     return RB_OK;
 }
@@ -134,6 +133,8 @@ static enum status parse_operator(const struct given *given, void *result, struc
     struct operators *operators = result;
     struct operator_credential credential;
     size_t size;
+    if (operator_name_check(bytes_of_text(given->title), error) != RB_OK)
+        return error->code;
     /* The value is not quoted back: it may be the token itself. */
     if (sodium_hex2bin(credential.token_hash, TOKEN_HASH_BYTES, given->value, strlen(given->value), NULL, &size,
                        NULL) != 0 ||

@@ -1,6 +1,7 @@
 /* A libconfuse file, as a flat list of what it assigns and on which line. It knows no key's meaning. */
 #pragma once
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 struct config_key {
@@ -27,3 +28,8 @@ struct assignments {
 enum status config_file_read(const char *path, const struct config_key *keys, size_t key_count,
                              struct assignments *assignments, struct error *error);
 void assignments_free(struct assignments *assignments);
+
+/* Writes a line that assigns exactly this text. */
+void config_file_put(struct buffer *text, const char *key, const char *value);
+/* The same for the "KEY=VALUE" of --set. */
+enum status config_file_put_setting(struct buffer *text, const char *setting, struct error *error);

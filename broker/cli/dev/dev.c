@@ -141,16 +141,6 @@ static enum status write_description(const struct dev *dev, struct error *error)
     return status;
 }
 
-/* One line of shell, in which the value stays text. */
-static void print_export(const char *variable, const char *value)
-{
-    struct buffer quoted = {0};
-    for (; *value != '\0'; value++)
-        buffer_put(&quoted, *value == '\'' ? bytes_of_text("'\\''") : bytes_of(value, 1));
-    terminal_line(stdout, "  export %s='%.*s'", variable, BYTES_FORMAT(buffer_bytes(&quoted)));
-    buffer_free(&quoted);
-}
-
 static void print_welcome(const struct dev *dev)
 {
     const struct site *site = &dev->site;
@@ -161,7 +151,9 @@ static void print_welcome(const struct dev *dev)
     printf("\nConnection string:\n");
     terminal_line(stdout, "  %s", dev->connection_string);
     printf("\nTry next, in another terminal:\n");
-    print_export("RAFTBUS_CONTEXT", site_path(site, 0, "context.json").text);
+    char *context = terminal_shell_word(site_path(site, 0, "context.json").text);
+    terminal_line(stdout, "  export RAFTBUS_CONTEXT=%s", context);
+    free(context);
     const char *queue = invocation_value(dev->invocation, OPTION_QUEUE, NULL);
     terminal_line(stdout, "  %s queue %s %s", program_invocation_name, queue != NULL ? "show" : "create",
                   queue != NULL ? queue : "demo");

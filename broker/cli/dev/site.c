@@ -3,16 +3,16 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include <sodium/utils.h>
-
 #include "base/file.h"
 #include "base/tls_authority.h"
 #include "broker/admin/json.h"
+#include "broker/model/names.h"
 #include "broker/node/config.h"
+#include "broker/node/config_file.h"
 
 #define STATE_FILE "dev-state.json"
 
-enum { STANDARD_NODE_COUNT = 3, SECRET_BYTES = 32 };
+enum { STANDARD_NODE_COUNT = 3 };
 
 struct site_path site_path(const struct site *site, uint32_t node, const char *name)
 {
@@ -31,10 +31,7 @@ static enum status invent_state(struct site *site, uint32_t node_count, struct p
         if (access(site_path(site, 0, overwritten[i]).text, F_OK) == 0)
             return error_set(error, RB_EXISTS, "%s holds a %s that `raftbus dev` did not make: choose another --dir",
                              site->directory, overwritten[i]);
-    uint8_t secret[SECRET_BYTES];
-    char token[2 * SECRET_BYTES + 1];
-    platform->random(platform, secret, sizeof secret);
-    site->token = text_copy(sodium_bin2hex(token, sizeof token, secret, sizeof secret));
+    site->token = text_copy(operator_token_new(platform).text);
     site->cluster = text_format("dev-%016" PRIx64, platform_random_u64(platform));
     site->node_count = node_count != 0 ? node_count : STANDARD_NODE_COUNT;
     return RB_OK;
@@ -48,9 +45,8 @@ static enum status recall_state(struct site *site, const json_object *state, uin
     site->node_count = (uint32_t)nodes;
     site->port = (uint16_t)port;
     site->founded = json_member_flag(state, "founded");
-    size_t id_length = strspn(site->cluster, "dev-0123456789abcdef");
-    if (nodes == 0 || nodes > SITE_NODES_MAX || port > UINT16_MAX + 1 - SITE_PORTS || id_length == 0 ||
-        id_length > SECRET_BYTES || site->cluster[id_length] != '\0')
+    if (nodes == 0 || nodes > SITE_NODES_MAX || port > UINT16_MAX + 1 - SITE_PORTS ||
+        cluster_id_check(site->cluster, error) != RB_OK)
         return error_set(error, RB_CORRUPT, "%s is damaged", site_path(site, 0, STATE_FILE).text);
     bool unused = !site->founded && access(site_path(site, 1, "data").text, F_OK) != 0;
     if (node_count != 0 && unused)
@@ -108,7 +104,7 @@ enum status site_save_state(const struct site *site, struct error *error)
 static enum status write_certificates(const struct site *site, struct error *error)
 {
     char name[64];
-    snprintf(name, sizeof name, "raftbus %s", site->cluster);
+    snprintf(name, sizeof name, "raftbus %.50s", site->cluster);
     struct tls_authority *authority = tls_authority_new(name);
     enum status status = tls_authority_write(authority, site_path(site, 0, "ca.pem").text, error);
     for (uint32_t node = 1; node <= site->node_count && status == RB_OK; node++) {
@@ -124,18 +120,6 @@ static enum status write_certificates(const struct site *site, struct error *err
     return status;
 }
 
-static enum status put_setting(struct buffer *text, const char *setting, struct error *error)
-{
-    size_t length = strspn(setting, "abcdefghijklmnopqrstuvwxyz0123456789_");
-    if (length == 0 || setting[length] != '=')
-        return error_set(error, RB_INVALID, "--set takes KEY=VALUE, not '%s'", setting);
-    buffer_put_format(text, "%.*s = '", (int)length, setting);
-    for (const char *at = setting + length + 1; *at != '\0'; at++)
-        buffer_put_format(text, *at == '\'' || *at == '\\' ? "\\%c" : "%c", *at);
-    buffer_put_format(text, "'\n");
-    return RB_OK;
-}
-
 static void put_config(struct buffer *text, const struct site *site, uint32_t node)
 {
     buffer_put_format(text,
@@ -144,11 +128,8 @@ static void put_config(struct buffer *text, const struct site *site, uint32_t no
                       site->cluster, node, site_client_port(site, node));
     if (site->ipv6)
         buffer_put_format(text, ", \"[::1]:%u\"", site_client_port(site, node));
-    uint8_t hash[TOKEN_HASH_BYTES];
-    char digits[2 * TOKEN_HASH_BYTES + 1];
-    operator_token_hash(bytes_of_text(site->token), hash);
     buffer_put_format(text, "}\noperator \"dev\" { token_sha256 = \"%s\" }\n\n",
-                      sodium_bin2hex(digits, sizeof digits, hash, sizeof hash));
+                      operator_token_digest(site->token).text);
     for (uint32_t peer = 1; peer <= site->node_count; peer++)
         buffer_put_format(text, "peer %" PRIu32 " { address = \"127.0.0.1:%u\" }\n", peer, site_peer_port(site, peer));
     buffer_put_format(text, "peer_ca_file = \"../ca.pem\"\npeer_certificate_file = \"certificate.pem\"\n"
@@ -173,7 +154,7 @@ static enum status write_config(const struct site *site, uint32_t node, const st
     put_shards(&text, site, settings);
     enum status status = RB_OK;
     for (size_t i = 0; i < settings->count && status == RB_OK; i++)
-        status = put_setting(&text, settings->list[i], error);
+        status = config_file_put_setting(&text, settings->list[i], error);
     if (status == RB_OK)
         status = file_write_private(path.text, buffer_bytes(&text), error);
     buffer_free(&text);

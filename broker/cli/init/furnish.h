@@ -1,0 +1,13 @@
+/* Writes what a kit hands out: the nodes' folders, the CAs to trust, and the operator's context. */
+#pragma once
+
+#include "broker/cli/init/kit.h"
+
+/* Names as its peers all nodes that have a folder, and is read back as the node would read it. */
+enum status furnish_config(const struct kit *kit, const struct planned_node *node, struct error *error);
+/* New keys and certificates for one node, which are verified before any is written. */
+enum status furnish_certificates(const struct kit *kit, const struct planned_node *node, struct error *error);
+/* ca.pem for clients, and every node's peer-ca.pem. */
+enum status furnish_trust(const struct kit *kit, struct error *error);
+/* With a NULL token, only brings the endpoints and the CA of an existing context up to date. */
+enum status furnish_context(const struct kit *kit, const char *token, struct error *error);
