@@ -8,23 +8,29 @@
 
 #include "base/bytes.h"
 
-static uint64_t read_clock_ms(clockid_t clock)
+static uint64_t read_clock_us(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
 }
 
 static uint64_t system_monotonic_ms(struct platform *platform)
 {
     (void)platform;
-    return read_clock_ms(CLOCK_MONOTONIC);
+    return read_clock_us(CLOCK_MONOTONIC) / 1000;
+}
+
+static uint64_t system_monotonic_us(struct platform *platform)
+{
+    (void)platform;
+    return read_clock_us(CLOCK_MONOTONIC);
 }
 
 static uint64_t system_wall_ms(struct platform *platform)
 {
     (void)platform;
-    return read_clock_ms(CLOCK_REALTIME);
+    return read_clock_us(CLOCK_REALTIME) / 1000;
 }
 
 static void system_random(struct platform *platform, void *bytes, size_t size)
@@ -48,7 +54,7 @@ static void system_log(struct platform *platform, enum log_level level, const ch
 
 void platform_init_system(struct platform *platform)
 {
-    *platform = (struct platform){system_monotonic_ms, system_wall_ms, system_random, system_log};
+    *platform = (struct platform){system_monotonic_ms, system_wall_ms, system_random, system_log, system_monotonic_us};
 }
 
 uint64_t platform_random_u64(struct platform *platform)

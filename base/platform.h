@@ -10,6 +10,7 @@ struct platform {
     uint64_t (*wall_ms)(struct platform *platform); /* Unix time, which may be wrong and may jump */
     void (*random)(struct platform *platform, void *bytes, size_t size); /* fit for keys */
     void (*log)(struct platform *platform, enum log_level level, const char *line);
+    uint64_t (*monotonic_us)(struct platform *platform); /* the same clock, for durations */
 };
 
 /* The system's clocks and generator, with a log on standard error that leaves out LOG_DEBUG. */

@@ -45,6 +45,11 @@ void scheduler_init(struct scheduler *scheduler, struct platform *platform);
 void scheduler_free(struct scheduler *scheduler);
 uint64_t scheduler_now_ms(const struct scheduler *scheduler);
 
+static inline uint64_t scheduler_now_us(const struct scheduler *scheduler)
+{
+    return scheduler->platform->monotonic_us(scheduler->platform);
+}
+
 /* Fires the timers that are due, then runs tasks until none is left. Returns the monotonic time at which it must
  * be called again, or NEVER. It must also be called after any I/O event. */
 uint64_t scheduler_run(struct scheduler *scheduler);

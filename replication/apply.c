@@ -210,6 +210,7 @@ static bool apply_next_entry(struct group *group, unsigned *slice)
     if (entry->type == ENTRY_COMMANDS && !apply_commands(group, log_entry_payload(entry), slice))
         return false;
     consensus_applied(group_enter(group));
+    group->host->counts.entries_applied++;
     entry = log_entry(&consensus->log, index);
     if (entry->payload != NULL)
         packs_insert(&group->host->states.packs, group->store, index, entry->payload);

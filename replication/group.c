@@ -94,6 +94,7 @@ static void follow_leadership(struct group *group)
     if (led_term == group->led_term)
         return;
     group->led_term = led_term;
+    group->host->counts.elections_won += led_term != 0;
     group->converged = false;
     drop_proposals(group);
     feeds_free(group);
@@ -375,6 +376,16 @@ uint64_t group_term(const struct group *group)
     return group->consensus.term;
 }
 
+uint64_t group_applied(const struct group *group)
+{
+    return group->consensus.applied.index;
+}
+
+bool group_is_asleep(const struct group *group)
+{
+    return group->asleep;
+}
+
 bool group_is_leading(const struct group *group)
 {
     return group->leading;
@@ -421,6 +432,14 @@ uint64_t group_time_ms(struct group *group)
 struct state *group_state(struct group *group)
 {
     return &group->state;
+}
+
+void group_forget_if_asleep(struct group *group)
+{
+    if (!group->asleep)
+        return;
+    group->shrink_wanted = true;
+    task_queue(&group->apply);
 }
 
 void group_set_target(struct group *group, const struct members *target)

@@ -34,6 +34,9 @@ uint32_t group_id(const struct group *group);
 uint64_t group_replica(const struct group *group);
 struct group_handler *group_handler(const struct group *group);
 uint64_t group_term(const struct group *group);
+/* The index of the last entry that is wholly applied. */
+uint64_t group_applied(const struct group *group);
+bool group_is_asleep(const struct group *group);
 bool group_is_leading(const struct group *group);
 /* The node that this replica takes for the leader, or 0. */
 uint32_t group_leader_node(struct group *group);
@@ -46,6 +49,8 @@ uint64_t group_time_ms(struct group *group);
 
 /* For `state_query`, between commands. */
 struct state *group_state(struct group *group);
+/* After a query: a group that sleeps gives back the memory of what was read. */
+void group_forget_if_asleep(struct group *group);
 
 /* While leading: write the command to the buffer, then end it. The turn's commands go into one entry. */
 struct buffer *group_command_begin(struct group *group);

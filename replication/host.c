@@ -15,6 +15,11 @@ struct group *host_next_group(struct host *host, struct group *previous)
     return previous != NULL ? previous->hh.next : host->groups;
 }
 
+size_t host_group_count(const struct host *host)
+{
+    return HASH_COUNT(host->groups);
+}
+
 static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel_type type, struct bytes content)
 {
     struct host *host = CONTAINER_OF(listener, struct host, listener);

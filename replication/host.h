@@ -23,6 +23,9 @@ struct host {
     } counters[SLOT_COUNT];
     size_t snapshots_being_sent;
     struct peer_listener listener;
+    struct host_counts {
+        uint64_t elections_won, entries_applied, snapshots_installed;
+    } counts; /* for the metrics */
 };
 
 struct host_options {
@@ -41,6 +44,7 @@ void host_free(struct host *host);
 struct group *host_find_group(struct host *host, uint32_t id);
 /* Pass NULL for the first. */
 struct group *host_next_group(struct host *host, struct group *previous);
+size_t host_group_count(const struct host *host);
 
 /* Makes this node's replica of a group, which then waits for `group_start`. A founder bootstraps it; any other
  * replica starts empty, and votes on nothing until the leader has filled and promoted it. A slot's replicas are made in

@@ -91,6 +91,7 @@ static void finish_install(struct group *group)
     if (apply_open_state(group, false, &error) != RB_OK)
         fatal("cannot read from the data directory: %s", error.text);
     consensus_installed(&group->consensus);
+    group->host->counts.snapshots_installed++;
     log_write(group->host->platform, LOG_INFO, "group %" PRIu32 " installed a snapshot at entry %" PRIu64, group->id,
               group->checkpoint.index);
     group->handler->restored(group->handler);

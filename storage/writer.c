@@ -14,6 +14,8 @@ static void on_written(void *context, const struct error *failure)
     struct writer *writer = context;
     if (failure != NULL)
         fatal("cannot write to the data directory: %s", failure->text);
+    if (writer->in_flight.sync)
+        histogram_observe(&writer->sync_durations, scheduler_now_us(writer->flush.scheduler) - writer->started_us);
     batch_free(&writer->in_flight);
     writer->busy = false;
     if (writer->stopped)
@@ -42,6 +44,7 @@ static void flush(struct task *task)
     writer->in_flight = writer->next;
     writer->next = (struct storage_batch){0};
     writer->busy = true;
+    writer->started_us = scheduler_now_us(task->scheduler);
     writer->storage->write(writer->storage, &writer->in_flight, on_written, writer);
 }
 

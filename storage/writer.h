@@ -2,6 +2,7 @@
  * A write that fails stops the process, since nobody can know what reached the disk. */
 #pragma once
 
+#include "base/metrics.h"
 #include "base/scheduler.h"
 #include "storage/storage.h"
 
@@ -20,6 +21,8 @@ struct writer {
     TAILQ_HEAD(, write_request) waiting, writing;
     struct task flush;
     bool busy, stopped;
+    uint64_t started_us; /* of the write in flight */
+    struct histogram sync_durations;
 };
 
 void writer_init(struct writer *writer, struct storage *storage, struct scheduler *scheduler);

@@ -46,6 +46,7 @@ struct exchange {
     /* These are cancelled if the client goes away. */
     union {
         struct call call;
+        struct scrape_call scrape;
         struct survey_call survey;
     } waiting;
     struct inspection *inspections;

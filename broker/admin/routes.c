@@ -6,6 +6,7 @@
 /* Everything below this needs an operator's token, so no route can be left open by mistake. */
 #define API "/$api/"
 #define SPACE API "namespaces/*"
+#define METRICS "/$metrics"
 
 enum method { GET, PUT, PATCH, POST, DELETE, METHOD_COUNT };
 
@@ -24,6 +25,7 @@ struct route {
 /* The first pattern that matches decides. */
 static const struct route ROUTES[] = {
     {"/$health", .handlers = {api_health}},
+    {METRICS, .handlers = {api_metrics}},
     {API "cluster", .handlers = {api_show_cluster}},
     {API "cluster/found", .handlers = {[POST] = api_found_cluster}},
     {API "namespaces", .handlers = {api_list_namespaces}},
@@ -80,7 +82,7 @@ static const struct route *find_route(struct bytes path, struct wildcards *wildc
 
 static bool is_for_operators(struct bytes path)
 {
-    return match(API "#", path, &(struct wildcards){0});
+    return match(API "#", path, &(struct wildcards){0}) || match(METRICS, path, &(struct wildcards){0});
 }
 
 enum dialect routes_dialect(const struct http_request *request)

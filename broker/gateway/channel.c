@@ -1,6 +1,7 @@
 #include "broker/gateway/channel.h"
 
 #include "broker/gateway/core.h"
+#include "broker/model/operations.h"
 
 enum {
     PARCEL_BYTES_FULL = 256 * 1024,
@@ -59,6 +60,27 @@ static void finish_removed(struct request *request, const struct error *failure)
 {
     call_finish(&request->call, failure);
     request_free(request);
+}
+
+static enum request_kind kind_of(const struct channel *channel, const struct request *request)
+{
+    uint8_t operation = request->operation.data[0];
+    return channel->group == CATALOG_GROUP ? REQUEST_CATALOG
+           : operation == OPERATION_SEND   ? REQUEST_SEND
+           : operation == OPERATION_SETTLE ? REQUEST_SETTLE
+           : operation == OPERATION_COMMIT ? REQUEST_TRANSACTION
+                                           : REQUEST_OTHER;
+}
+
+/* One without a deadline is the gateway's own, or was counted when it timed out. */
+static void count_outcome(struct channel *channel, const struct request *request, enum status status, uint64_t now_us)
+{
+    struct gateway_counts *counts = &channel->gateway->counts;
+    if (request->deadline_ms == NEVER)
+        return;
+    histogram_observe(&counts->durations[kind_of(channel, request)], now_us - request->submitted_us);
+    if (status != RB_OK)
+        counts->failures[status]++;
 }
 
 static void finish_request(struct channel *channel, struct request *request, const struct error *failure)
@@ -156,7 +178,8 @@ static void flush(struct task *task)
 
 void channel_submit(struct channel *channel, struct request *request, struct call *call)
 {
-    uint64_t submitted_ms = now_ms(channel);
+    request->submitted_us = scheduler_now_us(channel->gateway->scheduler);
+    uint64_t submitted_ms = request->submitted_us / 1000;
     call_start(&request->call, call);
     request->deadline_ms = request->essential ? NEVER : submitted_ms + channel->gateway->request_timeout_ms;
     request->counted_bytes = request->operation.capacity + REQUEST_OVERHEAD_BYTES;
@@ -186,6 +209,7 @@ static void expire_requests(struct channel *channel)
             continue;
         if (request->deadline_ms > expired_ms)
             return;
+        count_outcome(channel, request, RB_TIMEOUT, 1000 * expired_ms);
         if (request->number == 0) {
             finish_request(channel, request, &failure);
             continue;
@@ -230,7 +254,9 @@ static void finish_through(struct channel *channel, uint64_t number)
 {
     for (struct request *request;
          (request = TAILQ_FIRST(&channel->requests)) != NULL && request->number != 0 && request->number <= number;) {
-        channel->heard_ms = now_ms(channel);
+        uint64_t now_us = scheduler_now_us(channel->gateway->scheduler);
+        channel->heard_ms = now_us / 1000;
+        count_outcome(channel, request, RB_OK, now_us);
         finish_request(channel, request, NULL);
     }
 }
@@ -238,6 +264,7 @@ static void finish_through(struct channel *channel, uint64_t number)
 static void take_result(struct channel *channel, struct request *request, struct reader *content)
 {
     enum status status = reader_u8(content);
+    count_outcome(channel, request, status, scheduler_now_us(channel->gateway->scheduler));
     struct error failure;
     if (status != RB_OK)
         error_set(&failure, status, "%.*s", BYTES_FORMAT(content->rest));

@@ -19,7 +19,7 @@ struct request {
 
     struct call *call;
     uint64_t number; /* 0 until it is first sent */
-    uint64_t deadline_ms;
+    uint64_t submitted_us, deadline_ms;
     size_t counted_bytes;
     TAILQ_ENTRY(request) link;
 };

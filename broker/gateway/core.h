@@ -1,6 +1,7 @@
 /* The inside of a gateway, and how a shard makes one. Protocols include gateway.h instead. */
 #pragma once
 
+#include "base/metrics.h"
 #include "broker/catalog/keeper.h"
 #include "broker/gateway/channel.h"
 #include "broker/gateway/pieces.h"
@@ -24,6 +25,22 @@ struct job {
     LIST_ENTRY(job) link;
 };
 
+enum request_kind {
+    REQUEST_SEND,
+    REQUEST_SETTLE,
+    REQUEST_TRANSACTION,
+    REQUEST_CATALOG,
+    REQUEST_OTHER,
+    REQUEST_KIND_COUNT
+};
+
+/* For the metrics. The gateway's own housekeeping is left out. */
+struct gateway_counts {
+    struct histogram durations[REQUEST_KIND_COUNT];
+    uint64_t failures[UINT8_MAX + 1]; /* by status, which is a byte in a result */
+    uint64_t authentication_failures;
+};
+
 struct gateway {
     struct scheduler *scheduler;
     struct peers *peers;
@@ -43,6 +60,7 @@ struct gateway {
     size_t gathered_bytes; /* in open transactions */
     size_t partial_bytes;
     struct piece_line pieces;
+    struct gateway_counts counts;
 };
 
 void gateway_init(struct gateway *gateway, struct peers *peers, struct keeper *keeper, uint64_t request_timeout_ms,

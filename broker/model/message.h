@@ -93,3 +93,8 @@ struct entity_counts {
     uint64_t size_bytes;  /* of the whole queue or topic */
     uint64_t accessed_ms; /* 0 if it never was */
 };
+
+/* What has happened in one partition of a queue or subscription since it was made. */
+struct lane_totals {
+    uint64_t enqueued, delivered, completed, dead_lettered;
+};

@@ -1,6 +1,7 @@
 #include "broker/node/node.h"
 
 #include "broker/node/entrance.h"
+#include "broker/node/figures.h"
 #include "storage/rocks.h"
 
 struct node {
@@ -10,6 +11,7 @@ struct node {
     struct peer_links *links;
     struct broker *broker;
     struct entrance *entrance;
+    struct node_figures figures;
 };
 
 static enum status open_storage(struct node *node, struct error *error)
@@ -60,6 +62,7 @@ static enum status open_broker(struct node *node, struct error *error)
                                                      peer_links_network(node->links, shard)};
     if (broker_open(&options, &node->broker, error) != RB_OK)
         return error_wrap(error, "cannot use the data in %s", config->data_dir);
+    node_figures_init(&node->figures, config, node->broker);
     return RB_OK;
 }
 

@@ -113,8 +113,12 @@ enum status browse_fetch_deferred(struct partition *partition, struct reader *re
             continue; /* It was listed twice. */
         struct outgoing_message facts = deletes ? message_facts(&message) : lock_grant(partition, &message, 0);
         message_answer(partition, &message, &facts);
-        if (deletes)
-            message_discard(partition, &message);
+        if (!deletes)
+            continue;
+        struct lane_totals *totals = &queue_lane(partition, queue)->totals;
+        totals->delivered += queue_subqueue(queue) == SUBQUEUE_MAIN;
+        totals->completed += queue_subqueue(queue) == SUBQUEUE_MAIN;
+        message_discard(partition, &message);
     }
     return RB_OK;
 }

@@ -41,7 +41,9 @@ static void send_off(struct partition *partition, struct message *message, const
 void fate_dead_letter(struct partition *partition, struct message *message, const char *reason,
                       struct bytes description)
 {
-    const struct policy *policy = &queue_lane(partition, message->queue)->policy;
+    struct lane *lane = queue_lane(partition, message->queue);
+    const struct policy *policy = &lane->policy;
+    lane->totals.dead_lettered += queue_subqueue(message->queue) == SUBQUEUE_MAIN;
     message_leave(partition, message);
     if (reason != NULL)
         give_reason(partition, message, reason, description);

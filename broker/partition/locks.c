@@ -155,6 +155,7 @@ static void settle(struct partition *partition, const struct lock *lock, enum se
     message_amend(partition, &message, amendments);
     switch (settlement) {
     case SETTLE_COMPLETE:
+        queue_lane(partition, lock->queue)->totals.completed += queue_subqueue(lock->queue) == SUBQUEUE_MAIN;
         message_discard(partition, &message);
         break;
     case SETTLE_ABANDON:

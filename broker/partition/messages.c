@@ -137,6 +137,10 @@ static void move(struct partition *partition, struct message *message, enum mess
     struct session *session = session_in_state(partition, message, before != MESSAGE_NOWHERE ? before : state);
     count(lane, message->queue, before, -1);
     count(lane, message->queue, state, 1);
+    if (queue_subqueue(message->queue) == SUBQUEUE_MAIN) {
+        lane->totals.enqueued += before == MESSAGE_NOWHERE && state == MESSAGE_AVAILABLE;
+        lane->totals.delivered += state == MESSAGE_LOCKED || state == MESSAGE_TAKEN || state == MESSAGE_FETCHED;
+    }
     message->state = state;
     if (before == MESSAGE_NOWHERE)
         set_membership(partition, message, session, state, true);

@@ -77,28 +77,13 @@ static void end(struct step *step)
     partition_save(step->scratch);
 }
 
-static struct entity_counts count_lane(struct partition *partition, const struct lane *lane)
-{
-    bool is_topic = partition->configuration.kind == ENTITY_TOPIC && lane->number == 0;
-    return (struct entity_counts){
-        .active = is_topic ? 0 : lane->counts[SUBQUEUE_MAIN],
-        .deferred = lane->deferred,
-        .scheduled = lane->scheduled,
-        .dead_lettered = lane->counts[SUBQUEUE_DEAD_LETTER],
-        .transferring = lane->transferring + (is_topic ? lane->counts[SUBQUEUE_MAIN] : 0),
-        .transfer_dead_lettered = lane->counts[SUBQUEUE_TRANSFER_DEAD_LETTER],
-        .size_bytes = partition->counters.size_bytes,
-        .accessed_ms = lane_accessed_ms(partition, lane),
-    };
-}
-
 static enum status inspect(struct partition *partition, struct reader *reader, struct error *error)
 {
     uint32_t number = reader_varint32(reader);
     if (!reader_finished(reader))
         return malformed(error);
     dispatch(partition);
-    struct entity_counts counts = count_lane(partition, partition_lane(partition, number));
+    struct entity_counts counts = lane_counts(partition, partition_lane(partition, number));
     struct buffer *result = state_scratch(partition->state);
     buffer_put_varint(result, partition->configuration.version);
     entity_counts_write(result, &counts);

@@ -125,6 +125,7 @@ struct lane {
     uint64_t deferred, scheduled, transferring;
     uint64_t receivers;
     uint64_t accessed_ms;
+    struct lane_totals totals;
 
     unsigned stirred; /* as bits, the subqueues that may have something to dispatch */
     struct lane *next_in_bucket;
@@ -299,6 +300,7 @@ void stir_session(struct partition *partition, struct session *session);
 enum status lane_use(struct partition *partition, uint32_t number, struct lane **lane, struct error *error);
 /* A receiver that waits is a use. */
 uint64_t lane_accessed_ms(const struct partition *partition, const struct lane *lane);
+struct entity_counts lane_counts(const struct partition *partition, const struct lane *lane);
 enum status lane_check_use(const struct partition *partition, const struct lane *lane, enum subqueue subqueue,
                            enum use use, struct error *error);
 uint64_t lane_next_sequence(const struct partition *partition, struct lane *lane);

@@ -26,8 +26,11 @@ static void write_numbers(struct buffer *buffer, uint64_t *const *numbers, size_
     {&(counters)->last_ticket, &(counters)->last_session,   &(counters)->size_bytes,                                   \
      &(counters)->receivers,   &(counters)->session_states, &(counters)->uploading_bytes}
 #define LANE_NUMBERS(lane)                                                                                             \
-    {&(lane)->last_sequence, &(lane)->counts[0],    &(lane)->counts[1], &(lane)->counts[2],  &(lane)->deferred,        \
-     &(lane)->scheduled,     &(lane)->transferring, &(lane)->receivers, &(lane)->accessed_ms}
+    {&(lane)->last_sequence,       &(lane)->counts[0],        &(lane)->counts[1],                                      \
+     &(lane)->counts[2],           &(lane)->deferred,         &(lane)->scheduled,                                      \
+     &(lane)->transferring,        &(lane)->receivers,        &(lane)->accessed_ms,                                    \
+     &(lane)->totals.enqueued,     &(lane)->totals.delivered, &(lane)->totals.completed,                               \
+     &(lane)->totals.dead_lettered}
 #define SESSION_NUMBERS(session)                                                                                       \
     {&(session)->number,          &(session)->messages,      &(session)->available,  &(session)->locks,                \
      &(session)->taken,           &(session)->taken_earlier, &(session)->ticket,     &(session)->receiver,             \
@@ -176,6 +179,21 @@ uint64_t lane_accessed_ms(const struct partition *partition, const struct lane *
 {
     uint64_t receivers = lane->number == 0 ? partition->counters.receivers : lane->receivers;
     return receivers > 0 ? partition_now_ms(partition) : lane->accessed_ms;
+}
+
+struct entity_counts lane_counts(const struct partition *partition, const struct lane *lane)
+{
+    bool is_topic = partition->configuration.kind == ENTITY_TOPIC && lane->number == 0;
+    return (struct entity_counts){
+        .active = is_topic ? 0 : lane->counts[SUBQUEUE_MAIN],
+        .deferred = lane->deferred,
+        .scheduled = lane->scheduled,
+        .dead_lettered = lane->counts[SUBQUEUE_DEAD_LETTER],
+        .transferring = lane->transferring + (is_topic ? lane->counts[SUBQUEUE_MAIN] : 0),
+        .transfer_dead_lettered = lane->counts[SUBQUEUE_TRANSFER_DEAD_LETTER],
+        .size_bytes = partition->counters.size_bytes,
+        .accessed_ms = lane_accessed_ms(partition, lane),
+    };
 }
 
 enum status lane_check_use(const struct partition *partition, const struct lane *lane, enum subqueue subqueue,

@@ -78,6 +78,7 @@ void broker_stop(struct broker *broker)
     janitor_free(&broker->janitor);
     for (struct shard *shard = broker->shards; shard < broker->shards + broker->shard_count; shard++) {
         surveyor_free(&shard->surveyor);
+        scraper_free(&shard->scraper);
         placement_free(&shard->placement);
         gateway_free(&shard->gateway);
     }

@@ -3,6 +3,7 @@
 
 #include "broker/gateway/core.h"
 #include "broker/shard/placement.h"
+#include "broker/shard/scrape.h"
 #include "broker/shard/survey.h"
 
 struct shard {
@@ -10,5 +11,6 @@ struct shard {
     struct service_router router;
     struct gateway gateway;
     struct placement placement;
+    struct scraper scraper;
     struct surveyor surveyor;
 };

@@ -7,6 +7,7 @@
 struct partition_service {
     struct partition_replica replica;
     struct courier courier;
+    struct census census;
     const struct catalog *catalog;
 };
 
@@ -19,6 +20,11 @@ struct missing {
 static struct partition_service *partition_of(struct service *service)
 {
     return CONTAINER_OF(service, struct partition_service, replica.service);
+}
+
+struct census *placement_census(struct group *group)
+{
+    return &partition_of(service_of(group))->census;
 }
 
 static void review(struct service *service, struct state *state)
@@ -52,6 +58,7 @@ static void stop_partition(struct group *group)
 {
     struct partition_service *partition = partition_of(service_of(group));
     courier_free(&partition->courier);
+    census_free(&partition->census);
     service_stop(&partition->replica.service);
     partition_replica_forget(&partition->replica);
     free(partition);

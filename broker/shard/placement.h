@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/gateway/gateway.h"
+#include "broker/partition/census.h"
 #include "replication/host.h"
 
 struct placement {
@@ -15,3 +16,6 @@ struct placement {
 void placement_init(struct placement *placement, struct host *host, struct gateway *gateway);
 /* Before the host stops. */
 void placement_free(struct placement *placement);
+
+/* Of a partition's group, which owns it. */
+struct census *placement_census(struct group *group);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/metrics.h"
 #include "broker/gateway/gateway.h"
 #include "broker/shard/findings.h"
 #include "replication/network.h"
@@ -10,6 +11,16 @@ struct shard;
 
 struct gateway *shard_gateway(struct shard *shard);
 struct host *shard_host(struct shard *shard);
+
+struct scrape_call {
+    struct call call;
+    const struct samples *samples; /* borrowed for `done` */
+};
+
+/* Gathers the metrics of all this node's shards. Never fails. */
+void shard_scrape(struct shard *shard, struct scrape_call *call);
+/* While no loop runs. The source is asked on this shard's thread, and must last until the loops have stopped. */
+void shard_add_metrics(struct shard *shard, struct metric_source *source);
 
 /* Founds the cluster from its configured nodes. RB_BUSY names a node that is not connected yet. RB_EXISTS if any of
  * them belongs to a founded cluster already. */

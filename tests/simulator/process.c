@@ -12,6 +12,11 @@ static uint64_t monotonic_ms(struct platform *platform)
     return process_of(platform)->timeline->now_ms + process_of(platform)->monotonic_offset_ms;
 }
 
+static uint64_t monotonic_us(struct platform *platform)
+{
+    return 1000 * monotonic_ms(platform);
+}
+
 static uint64_t wall_ms(struct platform *platform)
 {
     return timeline_unix_ms(process_of(platform)->timeline) + (uint64_t)process_of(platform)->clock_error_ms;
@@ -50,7 +55,7 @@ void process_init(struct process *process, struct timeline *timeline, uint32_t n
     *process = (struct process){.timeline = timeline,
                                 .node = node,
                                 .turned = turned,
-                                .platform = {monotonic_ms, wall_ms, fill_random, log_line}};
+                                .platform = {monotonic_ms, wall_ms, fill_random, log_line, monotonic_us}};
     timer_init(&process->turn, &timeline->scheduler, take_turn);
     TAILQ_INIT(&process->on_the_way);
     TAILQ_INIT(&process->arrived);

@@ -7,6 +7,11 @@ static uint64_t read_clock(struct platform *platform)
     return CONTAINER_OF(platform, struct still_platform, platform)->now_ms;
 }
 
+static uint64_t read_clock_us(struct platform *platform)
+{
+    return 1000 * read_clock(platform);
+}
+
 static void draw(struct platform *platform, void *bytes, size_t size)
 {
     for (size_t i = 0; i < size; i++)
@@ -20,5 +25,5 @@ static void drop_line(struct platform *platform, enum log_level level, const cha
 
 void still_platform_init(struct still_platform *still)
 {
-    *still = (struct still_platform){.platform = {read_clock, read_clock, draw, drop_line}};
+    *still = (struct still_platform){.platform = {read_clock, read_clock, draw, drop_line, read_clock_us}};
 }
