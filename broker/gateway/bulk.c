@@ -1,8 +1,8 @@
 #include "broker/gateway/core.h"
 
 enum {
-    /* Enough to keep a disk busy, and few enough that a write or a packet which holds them all is short. */
-    PIECES_ON_THEIR_WAY_MAX = 4,
+    /* One is synced while the next travels. More would only lengthen the writes that small messages share. */
+    PIECES_ON_THEIR_WAY_MAX = 2,
     READ_AHEAD_PIECES = 4,
     /* Then a reader that has stopped loses what was read ahead for it. */
     IDLE_READER_MS = 1000,
