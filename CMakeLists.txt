@@ -29,7 +29,9 @@ function(raftbus_part name)
 endfunction()
 
 raftbus_part(base PkgConfig::uv PkgConfig::openssl PkgConfig::sodium PkgConfig::xxhash)
-raftbus_part(storage base PkgConfig::rocksdb)
+raftbus_part(storage base PkgConfig::rocksdb PkgConfig::isal)
+# Only RocksDB calls storage/checksum.c, so the linker must be told to keep it.
+target_link_options(storage PUBLIC LINKER:--undefined=_ZN7rocksdb6crc32c6ExtendEjPKcm)
 raftbus_part(replication storage PkgConfig::raft)
 raftbus_part(proto base llhttp PkgConfig::expat PkgConfig::utf8proc)
 raftbus_part(broker replication proto PkgConfig::json PkgConfig::curl PkgConfig::confuse m)
@@ -39,7 +41,7 @@ add_executable(raftbus broker/cli/main.c)
 target_link_libraries(raftbus broker)
 # A node makes and frees many small records, which glibc's allocator does slowly and does not give back.
 if(NOT RAFTBUS_SANITIZE)
-    target_link_libraries(raftbus PkgConfig::jemalloc)
+    target_link_libraries(raftbus -Wl,--no-as-needed PkgConfig::jemalloc -Wl,--as-needed)
 endif()
 
 if(RAFTBUS_TESTS)

@@ -25,7 +25,7 @@ static const struct {
     [STORAGE_STATE] = {"default", "write_buffer_size=16M;max_write_buffer_number=3;compression=kNoCompression;"
                                   "level_compaction_dynamic_level_bytes=true"},
     /* Packs die in the order of their birth, so most blob files empty without being rewritten. */
-    [STORAGE_PACKS] = {"packs", "write_buffer_size=32M;max_write_buffer_number=3;compression=kNoCompression;"
+    [STORAGE_PACKS] = {"packs", "write_buffer_size=64M;max_write_buffer_number=3;compression=kNoCompression;"
                                 "enable_blob_files=true;min_blob_size=512;enable_blob_garbage_collection=false;"
                                 "blob_garbage_collection_age_cutoff=1.0;"
                                 "level_compaction_dynamic_level_bytes=true"},

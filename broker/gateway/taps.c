@@ -42,7 +42,7 @@ static void on_updated(struct call *call, const struct error *failure)
 void tap_open(struct tap *tap)
 {
     struct receiver *receiver = tap->receiver;
-    tap->granted = tap->granted_bytes = tap->limit = tap->limit_bytes = 0;
+    tap->granted = tap->granted_when_told = tap->granted_bytes = tap->limit = tap->limit_bytes = 0;
     tap->giving_back = false;
     tap->ready = true;
     tap->open.done = on_opened;
@@ -87,7 +87,8 @@ static void send_limits(struct tap *tap, enum partition_operation operation, uin
     }
     tap->limit = limit;
     tap->limit_bytes = limit_bytes;
-    submit_essential(tap, request, &tap->update);
+    tap->granted_when_told = tap->granted;
+    submit_essential(tap, request, call_is_running(&tap->update) ? NULL : &tap->update);
 }
 
 /* Its answer comes after the last grant under the old limit. */
@@ -107,9 +108,14 @@ static void push(struct tap *tap)
     const struct receiver *receiver = tap->receiver;
     uint64_t limit = tap->granted + (receiver->credit - receiver->parked_count);
     uint64_t limit_bytes = tap->granted_bytes + free_window_bytes(receiver);
-    if (call_is_running(&tap->update))
+    bool revokes = tap->giving_back || limit < tap->limit;
+    /* More credit need not wait for the last, or a receiver would fall behind a sender with the same window. A
+     * partition that grants nothing gets no more, which bounds what is held for it. */
+    bool may_overlap =
+        !tap->update_is_drain && !revokes && !receiver->draining && tap->granted > tap->granted_when_told;
+    if (call_is_running(&tap->update) && !may_overlap)
         return;
-    if (tap->giving_back || limit < tap->limit) {
+    if (revokes) {
         revoke_credit(tap);
     } else if (receiver->draining) {
         if (receiver->parked_count == 0 && tap->ready)

@@ -15,7 +15,8 @@ struct tap {
     struct channel_listener listener;
     uint64_t granted, granted_bytes; /* as far as they have arrived */
     uint64_t limit, limit_bytes;     /* as last sent */
-    struct call open, update;        /* one update of the limits at a time */
+    uint64_t granted_when_told;
+    struct call open, update;
     bool update_is_drain;
     uint64_t asked_ms;
     bool ready;       /* it has messages, for all we know */

@@ -70,20 +70,27 @@ static inline struct bytes take_content(struct reader *reader, uint8_t code)
     return reader_take(reader, code < FORMAT_BINARY8 ? widths[code >> 4] : read_size(reader, code));
 }
 
-void amqp_skip(struct reader *reader)
+/* Works on a copy of the reader, which can then live in registers. */
+__attribute__((always_inline)) static inline struct reader skipped(struct reader reader)
 {
     /* A described value is two values, either of which may be described in turn. */
-    for (size_t owed = 1, descriptors = 0; owed > 0 && !reader->failed;) {
-        uint8_t code = reader_u8(reader);
+    for (size_t owed = 1, descriptors = 0; owed > 0 && !reader.failed;) {
+        uint8_t code = reader_u8(&reader);
         if (code != FORMAT_DESCRIBED) {
-            take_content(reader, code);
+            take_content(&reader, code);
             owed--;
         } else if (++descriptors <= AMQP_NESTING_MAX) {
             owed++;
         } else {
-            reader_fail(reader);
+            reader_fail(&reader);
         }
     }
+    return reader;
+}
+
+void amqp_skip(struct reader *reader)
+{
+    *reader = skipped(*reader);
 }
 
 static uint64_t load_natural(struct bytes content)
@@ -121,7 +128,7 @@ static double load_real(struct bytes content)
     return content.size == sizeof narrow ? narrow.real : wide.real;
 }
 
-static bool open_compound(struct amqp_value *value, uint8_t code)
+static inline bool open_compound(struct amqp_value *value, uint8_t code)
 {
     if (code == FORMAT_LIST0)
         return true;
@@ -133,7 +140,7 @@ static bool open_compound(struct amqp_value *value, uint8_t code)
     return !inside.failed && value->count <= count_max && (value->type != AMQP_MAP || value->count % 2 == 0);
 }
 
-static inline struct amqp_value read_content(struct reader *reader, uint8_t code)
+__attribute__((always_inline)) static inline struct amqp_value read_content(struct reader *reader, uint8_t code)
 {
     struct amqp_value value = {.type = TYPE_OF_CODE[code], .bytes = take_content(reader, code)};
     switch (value.type) {
@@ -172,18 +179,22 @@ static inline struct amqp_value read_content(struct reader *reader, uint8_t code
 
 struct amqp_value amqp_read(struct reader *reader)
 {
-    struct bytes start = reader->rest;
+    struct reader start = *reader, after = start;
     struct amqp_value value = {.type = AMQP_DESCRIBED};
-    if (start.size > 0 && start.data[0] == FORMAT_DESCRIBED)
-        amqp_skip(reader);
-    else
-        value = read_content(reader, reader_u8(reader));
-    if (reader->failed)
+    if (start.rest.size > 0 && start.rest.data[0] == FORMAT_DESCRIBED) {
+        after = skipped(start);
+        value.bytes = bytes_of(start.rest.data + 1, start.rest.size - after.rest.size - 1);
+    } else {
+        value = read_content(&after, reader_u8(&after));
+    }
+    *reader = after;
+    if (after.failed)
         return (struct amqp_value){0};
-    value.encoded = bytes_of(start.data, start.size - reader->rest.size);
-    if (value.type == AMQP_DESCRIBED)
-        value.bytes = bytes_after(value.encoded, 1);
-    return value;
+    return (struct amqp_value){value.type,
+                               value.count,
+                               {.natural = value.natural},
+                               value.bytes,
+                               bytes_of(start.rest.data, start.rest.size - after.rest.size)};
 }
 
 static bool starts_with_descriptor(const struct reader *reader)

@@ -16,19 +16,23 @@ static inline unsigned row_slot(const struct key *key)
     return key->size > 1 ? key->bytes[key->size - 1] % ROW_SLOTS : 0;
 }
 
-static inline struct key row_key(const struct key *key)
+/* Flips bits of the key's last byte. */
+KEY_INLINE struct key key_flip_last(const struct key *key, unsigned bits)
 {
-    struct key row = *key;
-    if (key->size > 1)
-        row.bytes[key->size - 1] -= (uint8_t)row_slot(key);
-    return row;
+    unsigned at = key->size - 1U, index = at / 8;
+    uint64_t mask = htole64((uint64_t)bits << at % 8 * 8);
+    return (struct key){.words = {key->words[0] ^ (index == 0 ? mask : 0), key->words[1] ^ (index == 1 ? mask : 0),
+                                  key->words[2] ^ (index == 2 ? mask : 0), key->words[3] ^ (index == 3 ? mask : 0)}};
 }
 
-static inline struct key row_member(const struct key *row, unsigned slot)
+KEY_INLINE struct key row_key(const struct key *key)
 {
-    struct key key = *row;
-    key.bytes[key.size - 1] += (uint8_t)slot;
-    return key;
+    return key_flip_last(key, row_slot(key));
+}
+
+KEY_INLINE struct key row_member(const struct key *row, unsigned slot)
+{
+    return key_flip_last(row, slot);
 }
 
 static inline void row_put(struct buffer *row, unsigned slot, struct bytes value)

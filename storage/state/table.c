@@ -26,6 +26,8 @@ struct row {
     TAILQ_ENTRY(row) dirty_link;
 };
 
+/* A queue is read in order, by which time its records have left the processor's cache. */
+enum { PREFETCH_SLOTS = 3 };
 enum { FINGER_STEPS = 2, ISLANDS_PER_LOAD = 256 };
 enum { CELL_OVERHEAD_BYTES = 12, CELLS_BYTES = ROW_SLOTS * sizeof(struct cell *) };
 
@@ -45,7 +47,7 @@ TREE_GENERATE(row_tree, row, node, row_compare)
 
 static struct row **finger_of(struct table *table, const struct key *key)
 {
-    uint8_t kind = key->bytes[0];
+    uint8_t kind = (uint8_t)key_word(key, 0);
     return &table->fingers[(kind + (kind >= KIND_LOCAL) * TABLE_FINGERS / 2) % TABLE_FINGERS];
 }
 
@@ -95,8 +97,7 @@ static struct row *find_in_tree(struct table *table, const struct key *key, bool
     return floor;
 }
 
-/* The last row at or before the key. */
-static struct row *find_floor(struct table *table, const struct key *key, bool *exact)
+static struct row *search(struct table *table, const struct key *key, bool *exact)
 {
     struct row **finger = finger_of(table, key);
     *exact = false;
@@ -106,6 +107,16 @@ static struct row *find_floor(struct table *table, const struct key *key, bool *
     *finger = if_same_kind(floor, key) != NULL ? floor : if_same_kind(floor->next, key);
     floor->used = true;
     return floor;
+}
+
+/* The last row at or before the key. */
+KEY_INLINE struct row *find_floor(struct table *table, const struct key *key, bool *exact)
+{
+    struct row *row = *finger_of(table, key);
+    if (row == NULL || key_compare(key, &row->key) != 0)
+        return search(table, key, exact);
+    *exact = row->used = true;
+    return row;
 }
 
 /* Of two neighbours, one has a free place for a child on the side of the other. */
@@ -268,6 +279,8 @@ static enum lookup miss(struct table *table, const struct key *key)
 static enum lookup found(struct row *row, unsigned slot, struct bytes *value)
 {
     row->used = true;
+    if (slot + PREFETCH_SLOTS < ROW_SLOTS && is_present(row, slot + PREFETCH_SLOTS))
+        __builtin_prefetch(cell_at(row, slot + PREFETCH_SLOTS));
     *value = bytes_of(cell_at(row, slot)->bytes, cell_at(row, slot)->size);
     return LOOKUP_FOUND;
 }
