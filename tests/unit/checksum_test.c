@@ -1,5 +1,7 @@
 #include <dlfcn.h>
 
+#include <rocksdb/c.h>
+
 #include "storage/checksum.h"
 #include "tests/support/seeded.h"
 #include "tests/support/test.h"
@@ -12,9 +14,8 @@ typedef uint32_t extend_function(uint32_t crc, const char *bytes, size_t size);
 static void ours_takes_the_place_of_rocksdbs_and_agrees_with_it(void **state)
 {
     (void)state;
-    void *library = dlopen("librocksdb.so", RTLD_NOW);
-    CHECK(library != NULL);
-    extend_function *theirs = (extend_function *)dlsym(library, SYMBOL);
+    rocksdb_free(NULL); /* so that this program links it */
+    extend_function *theirs = (extend_function *)dlsym(RTLD_NEXT, SYMBOL);
     assert_ptr_equal(dlsym(RTLD_DEFAULT, SYMBOL), checksum_extend);
     CHECK(theirs != NULL && theirs != checksum_extend);
     assert_int_equal(checksum_extend(0, "123456789", 9), 0xe3069283);
