@@ -28,12 +28,12 @@ function(raftbus_part name)
                                            -Wformat=2 -Wundef)
 endfunction()
 
-raftbus_part(base PkgConfig::uv PkgConfig::openssl PkgConfig::sodium PkgConfig::xxhash)
+raftbus_part(base PkgConfig::uv PkgConfig::openssl PkgConfig::sodium PkgConfig::xxhash PkgConfig::utf8proc)
 raftbus_part(storage base PkgConfig::rocksdb PkgConfig::isal)
 # Only RocksDB calls storage/checksum.c, so the linker must be told to keep it.
 target_link_options(storage PUBLIC LINKER:--undefined=_ZN7rocksdb6crc32c6ExtendEjPKcm)
 raftbus_part(replication storage PkgConfig::raft)
-raftbus_part(proto base llhttp PkgConfig::expat PkgConfig::utf8proc)
+raftbus_part(proto base llhttp PkgConfig::expat)
 raftbus_part(broker replication proto PkgConfig::json PkgConfig::curl PkgConfig::confuse m)
 target_compile_definitions(broker PRIVATE RAFTBUS_VERSION="${PROJECT_VERSION}")
 

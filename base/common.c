@@ -3,14 +3,20 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/logfmt.h"
+
 void fatal(const char *format, ...)
 {
+    char message[1024];
     va_list arguments;
     va_start(arguments, format);
-    fputs("raftbus: fatal: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    /* Memory may be what has run out, so the line gets room in which it never has to grow. */
+    uint8_t room[8 * sizeof message];
+    struct buffer line = {.data = room, .capacity = sizeof room};
+    logfmt_put(&line, "msg", bytes_of_text(message));
+    logfmt_print("fatal", (const char *)room);
     abort();
 }
 

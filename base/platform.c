@@ -6,7 +6,7 @@
 
 #include <openssl/rand.h>
 
-#include "base/bytes.h"
+#include "base/logfmt.h"
 
 static uint64_t read_clock_us(clockid_t clock)
 {
@@ -42,14 +42,9 @@ static void system_random(struct platform *platform, void *bytes, size_t size)
 static void system_log(struct platform *platform, enum log_level level, const char *line)
 {
     static const char *const names[] = {[LOG_INFO] = "info", [LOG_WARNING] = "warning", [LOG_ERROR] = "error"};
-    if (level == LOG_DEBUG)
-        return;
-    uint64_t now_ms = platform->wall_ms(platform);
-    time_t seconds = (time_t)(now_ms / 1000);
-    struct tm utc;
-    char stamp[32];
-    strftime(stamp, sizeof stamp, "%FT%T", gmtime_r(&seconds, &utc));
-    fprintf(stderr, "%s.%03dZ %s %s\n", stamp, (int)(now_ms % 1000), names[level], line);
+    (void)platform;
+    if (level != LOG_DEBUG)
+        logfmt_print(names[level], line);
 }
 
 void platform_init_system(struct platform *platform)
@@ -64,22 +59,22 @@ uint64_t platform_random_u64(struct platform *platform)
     return value;
 }
 
-void log_write(struct platform *platform, enum log_level level, const char *format, ...)
+void log_event(struct platform *platform, enum log_level level, const char *message, const char *const *fields)
 {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-
     struct buffer line = {0};
-    for (const uint8_t *at = (const uint8_t *)text; *at != '\0'; at++) {
-        if (*at < 0x20 || *at >= 0x7f)
-            buffer_put_format(&line, "\\x%02x", *at);
-        else
-            buffer_put_u8(&line, *at);
-    }
-    buffer_put_u8(&line, '\0');
+    logfmt_put(&line, "msg", bytes_of_text(message));
+    for (; fields != NULL && fields[0] != NULL; fields += 2)
+        logfmt_put(&line, fields[0], bytes_of_text(fields[1]));
     platform->log(platform, level, (const char *)line.data);
     buffer_free(&line);
+}
+
+void log_write(struct platform *platform, enum log_level level, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    log_event(platform, level, message, NULL);
 }

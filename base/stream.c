@@ -38,7 +38,8 @@ struct stream {
     } request;
 
     enum phase phase;
-    bool dialled, connected, paused, input_ended, loopback, refused;
+    bool dialled, connected, paused, input_ended, refused;
+    struct sockaddr_storage address;
     const char *failure;
     SSL *tls;
     struct bytes ciphertext; /* what OpenSSL has yet to take of the current read */
@@ -387,11 +388,12 @@ static struct stream *stream_new(struct stream_set *set)
     return stream;
 }
 
-static void name_other_side(struct stream *stream, const struct sockaddr_storage *address)
+void stream_set_address(struct transport *transport, const struct sockaddr_storage *address)
 {
     struct endpoint endpoint = endpoint_of_address(address);
-    stream->transport.peer_address = text_copy(endpoint_format(&endpoint).text);
-    stream->loopback = address_is_loopback(address);
+    free((void *)transport->peer_address);
+    transport->peer_address = text_copy(endpoint_format(&endpoint).text);
+    stream_of(transport)->address = *address;
 }
 
 static void begin(struct stream *stream)
@@ -410,7 +412,7 @@ static struct transport *begin_accepted(struct stream *stream, int result)
     if (survives(stream, result) &&
         survives(stream, uv_tcp_getpeername(&stream->tcp, (struct sockaddr *)&address, &size)))
         begin(stream);
-    name_other_side(stream, &address);
+    stream_set_address(&stream->transport, &address);
     return &stream->transport;
 }
 
@@ -453,7 +455,7 @@ struct transport *stream_connect(struct stream_set *set, const struct sockaddr_s
 {
     struct stream *stream = stream_new(set);
     stream->dialled = true;
-    name_other_side(stream, address);
+    stream_set_address(&stream->transport, address);
     survives(stream,
              uv_tcp_connect(&stream->request.connect, &stream->tcp, (const struct sockaddr *)address, answered));
     return &stream->transport;
@@ -512,9 +514,14 @@ void stream_start_tls_to(struct transport *transport, SSL_CTX *context, const ch
     begin_handshake(stream);
 }
 
+const struct sockaddr_storage *stream_address(const struct transport *transport)
+{
+    return &stream_of(transport)->address;
+}
+
 bool stream_is_loopback(const struct transport *transport)
 {
-    return stream_of(transport)->loopback;
+    return address_is_loopback(stream_address(transport));
 }
 
 const X509 *stream_certificate(const struct transport *transport)

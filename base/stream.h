@@ -44,6 +44,9 @@ void stream_start_tls_to(struct transport *transport, SSL_CTX *context, const ch
 /* Closes without writing what is queued. `reason`, which may be NULL, must outlive the stream. */
 void stream_abort(struct transport *transport, const char *reason);
 
+/* The other side: at first the socket's, and then whom a proxy says that it speaks for. */
+const struct sockaddr_storage *stream_address(const struct transport *transport);
+void stream_set_address(struct transport *transport, const struct sockaddr_storage *address);
 bool stream_is_loopback(const struct transport *transport);
 /* The other side's certificate, if it was verified; otherwise NULL. */
 const X509 *stream_certificate(const struct transport *transport);

@@ -15,6 +15,7 @@ void exchange_start(struct exchange *exchange, exchange_step *handler)
 void exchange_free(struct exchange *exchange)
 {
     call_cancel(&exchange->waiting.call);
+    audit_end(&exchange->audit, 0);
     for (size_t i = 0; i < ARRAY_LENGTH(exchange->parameters); i++)
         buffer_free(&exchange->parameters[i]);
     for (struct inspection *inspection = exchange->inspections, *next; inspection != NULL; inspection = next) {
@@ -24,6 +25,7 @@ void exchange_free(struct exchange *exchange)
     }
     *exchange = (struct exchange){.service = exchange->service,
                                   .gateway = exchange->gateway,
+                                  .client = exchange->client,
                                   .request = exchange->request,
                                   .respond = exchange->respond};
 }

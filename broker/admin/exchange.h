@@ -6,6 +6,7 @@
 #include "broker/admin/json.h"
 #include "broker/admin/operator.h"
 #include "broker/admin/target.h"
+#include "broker/gateway/audit.h"
 #include "broker/shard/shard.h"
 #include "proto/http/request.h"
 
@@ -14,6 +15,7 @@ struct http_service {
     struct shard *shard;
     const struct operators *operators;
     uint64_t request_arrival_ms; /* from a request's first byte to its last */
+    bool monitoring;             /* it serves only health and metrics, and those to anyone */
 };
 
 struct exchange;
@@ -31,12 +33,14 @@ struct inspection {
 struct exchange {
     const struct http_service *service;
     struct gateway *gateway;
+    const char *client; /* its address */
     const struct http_request *request;
     /* Ends the exchange. */
     void (*respond)(struct exchange *exchange, struct http_response *response);
 
     /* The rest is cleared for each request. */
     enum dialect dialect;
+    struct audit audit;                    /* of any request but a read; ended by the answer */
     enum target_kind kind;                 /* of what the path names or lists */
     struct buffer parameters[LEVEL_COUNT]; /* the names in the path, decoded, from the namespace inwards */
     exchange_step *handler;                /* runs again if its change loses a race */

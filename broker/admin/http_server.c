@@ -61,6 +61,9 @@ static void respond(struct exchange *exchange, struct http_response *response)
     struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
     response->head_only = strcmp(exchange->request->method, "HEAD") == 0;
     response->close = !exchange->request->keep_alive;
+    audit_end(&exchange->audit, response->status);
+    if (response->status == 401)
+        audit_count_bad_credential(exchange->gateway);
     send_response(connection->transport, response);
     exchange_free(exchange);
     http_parser_reset(&connection->parser);
@@ -143,6 +146,7 @@ void http_server_serve(const struct http_service *service, struct transport *tra
     connection->transport = transport;
     connection->exchange = (struct exchange){.service = service,
                                              .gateway = shard_gateway(service->shard),
+                                             .client = transport->peer_address,
                                              .request = &connection->parser.request,
                                              .respond = respond};
     http_parser_init(&connection->parser, BODY_BYTES_MAX);

@@ -123,17 +123,58 @@ static void follow(struct exchange *exchange, const struct route *route, const s
     refuse_method(exchange, route);
 }
 
+static bool is_for_monitoring(struct bytes path)
+{
+    return match("/$health#", path, &(struct wildcards){0}) || match(METRICS, path, &(struct wildcards){0});
+}
+
+/* Whatever is not a read may change something, so a new route is audited without a word of its own. */
+static void begin_audit(struct exchange *exchange)
+{
+    const struct http_request *request = exchange->request;
+    if (strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0)
+        return;
+    struct buffer path = {0};
+    bool decoded = http_percent_decode(request->path, &path);
+    audit_begin(&exchange->audit, exchange->gateway, exchange->client,
+                exchange->dialect == DIALECT_ATOM ? "atom" : "json", request->method,
+                decoded ? buffer_bytes(&path) : request->path);
+    buffer_free(&path);
+}
+
+static bool admit_operator(struct exchange *exchange)
+{
+    const struct operator_credential *credential =
+        operators_authenticate(exchange->service->operators, http_request_header(exchange->request, "Authorization"));
+    if (credential != NULL)
+        audit_name_operator(&exchange->audit, credential->name);
+    return credential != NULL;
+}
+
+/* On the listener that is set aside for it, and needs no credential. */
+static void serve_monitoring(struct exchange *exchange, const struct route *route, const struct wildcards *wildcards)
+{
+    exchange->dialect = DIALECT_JSON;
+    if (route != NULL && is_for_monitoring(exchange->request->path))
+        follow(exchange, route, wildcards);
+    else
+        exchange_fail(exchange, &(struct error){RB_NOT_FOUND, "this port serves only /$metrics and /$health"});
+}
+
 void routes_dispatch(struct exchange *exchange)
 {
     const struct http_request *request = exchange->request;
     struct wildcards wildcards;
     const struct route *route = find_route(request->path, &wildcards);
+    if (exchange->service->monitoring) {
+        serve_monitoring(exchange, route, &wildcards);
+        return;
+    }
     exchange->dialect = routes_dialect(request);
+    begin_audit(exchange);
     if (exchange->dialect == DIALECT_ATOM)
         exchange_start(exchange, atom_serve);
-    else if (is_for_operators(request->path) &&
-             operators_authenticate(exchange->service->operators, http_request_header(request, "Authorization")) ==
-                 NULL)
+    else if (is_for_operators(request->path) && !admit_operator(exchange))
         exchange_refuse(exchange, 401, "WWW-Authenticate: Bearer\r\n",
                         &(struct error){RB_UNAUTHORIZED, "the request lacks the bearer token of an operator"});
     else if (route == NULL)

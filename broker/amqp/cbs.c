@@ -12,6 +12,8 @@ static enum status put_token(struct request *request, struct error *error)
 
 static void answer(struct request *request, const struct error *failure)
 {
+    if (failure != NULL && failure->code == RB_UNAUTHORIZED)
+        audit_count_bad_credential(request_gateway(request));
     if (failure != NULL)
         request_fail(request, failure);
     else

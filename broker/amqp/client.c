@@ -93,8 +93,9 @@ static void hang_up(struct client *client)
 {
     const struct amqp_fault *fault = &client->wire.fault;
     if (fault->condition != NULL)
-        log_write(gateway_scheduler(client->gateway)->platform, LOG_INFO, "closed the AMQP connection of %s: %s",
-                  client->transport->peer_address, fault->description);
+        log_event(gateway_scheduler(client->gateway)->platform, LOG_INFO, "closed an AMQP connection",
+                  LOG_FIELDS("client", client->transport->peer_address, "condition", fault->condition, "cause",
+                             fault->description));
     release(client);
     client->transport->close(client->transport);
 }

@@ -1,6 +1,7 @@
 #include "broker/amqp/credentials.h"
 
 #include "broker/amqp/link.h"
+#include "broker/gateway/audit.h"
 
 /* Timers are monotonic and expiry is not, so a long wait is cut into parts in case the cluster's time jumps. */
 enum { EXPIRY_CHECK_MS_MAX = 5 * 60 * 1000 };
@@ -88,9 +89,11 @@ static enum amqp_login_result verify_login(struct client *client)
 
 static void finish_login(struct client *client, enum amqp_login_result result)
 {
-    if (result == AMQP_LOGIN_REFUSED) /* Not with the name, which is the key when the two were swapped. */
-        log_write(gateway_scheduler(client->gateway)->platform, LOG_INFO,
-                  "refused the AMQP login of %s: the key's name or the key is wrong", client->transport->peer_address);
+    if (result == AMQP_LOGIN_REFUSED) { /* Not with the name, which is the key when the two were swapped. */
+        audit_count_bad_credential(client->gateway);
+        log_event(gateway_scheduler(client->gateway)->platform, LOG_INFO, "refused an AMQP login",
+                  LOG_FIELDS("client", client->transport->peer_address, "cause", "the key's name or the key is wrong"));
+    }
     forget_login(&client->credentials);
     amqp_connection_answer_login(&client->wire, result);
 }
@@ -112,13 +115,18 @@ void credentials_log_in(struct client *client, struct bytes user, struct bytes p
         finish_login(client, result);
 }
 
-enum status credentials_check(struct client *client, const char *path, unsigned rights, struct error *error)
+const struct grant *credentials_find(struct client *client, const char *path, unsigned rights)
 {
     uint64_t now_ms = gateway_time_ms(client->gateway);
     for (size_t i = 0; i < client->credentials.grant_count; i++)
         if (access_allows(&client->credentials.grants[i], path, rights, now_ms))
-            return RB_OK;
-    return access_refuse(path, rights, error);
+            return &client->credentials.grants[i];
+    return NULL;
+}
+
+enum status credentials_check(struct client *client, const char *path, unsigned rights, struct error *error)
+{
+    return credentials_find(client, path, rights) != NULL ? RB_OK : access_refuse(path, rights, error);
 }
 
 bool credentials_come_from(const struct client *client, uint64_t entity)

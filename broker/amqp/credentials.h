@@ -41,7 +41,9 @@ void credentials_log_in(struct client *client, struct bytes user, struct bytes p
 enum status credentials_put_token(struct client *client, struct bytes token, struct bytes audience,
                                   struct error *error);
 
-/* Some grant has one of `rights` for the path. RB_UNAUTHORIZED. */
+/* A grant that has one of `rights` for the path, or NULL. It is borrowed until the grants change. */
+const struct grant *credentials_find(struct client *client, const char *path, unsigned rights);
+/* RB_UNAUTHORIZED if there is none. */
 enum status credentials_check(struct client *client, const char *path, unsigned rights, struct error *error);
 /* Some grant is by a rule of that entity. */
 bool credentials_come_from(const struct client *client, uint64_t entity);

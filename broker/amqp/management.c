@@ -7,7 +7,7 @@
 enum enlistment {
     RUNS_AT_ONCE, /* it reads, receives or renews */
     IS_A_STEP,
-    IS_REFUSED, /* a rollback could not undo it */
+    IS_REFUSED, /* a rollback could not undo it. Such a change is administrative, and is audited */
 };
 
 static const struct operation {
@@ -40,6 +40,20 @@ static const struct operation *find_operation(struct bytes name)
     return NULL;
 }
 
+/* A client whose keys do not allow the operation is known by one that got it onto the link. */
+static void begin_audit(struct request *request, const struct operation *operation)
+{
+    struct link *link = request->link;
+    audit_begin(&request->audit, request_gateway(request), link->client->transport->peer_address, "amqp",
+                operation->name, link->entity_path);
+    audit_detail(&request->audit, "rule", amqp_text(request_argument(request, "rule-name")));
+    const struct grant *grant = credentials_find(link->client, link->path, operation->rights);
+    if (grant == NULL)
+        grant = credentials_find(link->client, link->path, link->route.rights);
+    if (grant != NULL)
+        audit_name_key(&request->audit, grant);
+}
+
 static enum status start(struct request *request, struct error *error)
 {
     struct client *client = request->link->client;
@@ -47,6 +61,8 @@ static enum status start(struct request *request, struct error *error)
     const struct operation *operation = find_operation(name);
     if (operation == NULL)
         return error_set(error, RB_UNSUPPORTED, "the operation '%.*s' is not supported", BYTES_FORMAT(name));
+    if (operation->enlistment == IS_REFUSED)
+        begin_audit(request, operation);
     if (request->enclosed_head != NULL && operation->start != schedule_message)
         return error_set(error, RB_TOO_LARGE, "a request for '%s' has at most %d bytes", operation->name,
                          MANAGEMENT_REQUEST_BYTES_MAX);

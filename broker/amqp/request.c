@@ -54,6 +54,7 @@ static struct result_bulk *result_bulks(const struct request *request, size_t *c
 static void stop_running(struct request *request)
 {
     call_cancel(&request->call);
+    audit_end(&request->audit, 0);
     size_t count;
     struct result_bulk *bulks = result_bulks(request, &count);
     for (size_t i = 0; i < count; i++)
@@ -142,6 +143,7 @@ static void put_status(struct buffer *out, int32_t status_code, const struct amq
 /* All but the body's value. */
 static void put_reply_head(struct request *request, int32_t status_code, const struct amqp_fault *fault)
 {
+    audit_end(&request->audit, (unsigned)status_code);
     struct buffer *out = &request->reply.text;
     size_t properties = amqp_begin_described_list(out, AMQP_PROPERTIES);
     amqp_put_nulls(out, PROPERTY_CORRELATION_ID);

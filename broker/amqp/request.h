@@ -4,6 +4,7 @@
 
 #include "broker/amqp/link.h"
 #include "broker/amqp/outflow.h"
+#include "broker/gateway/audit.h"
 #include "broker/gateway/receiver.h"
 #include "proto/amqp/message.h"
 
@@ -31,6 +32,7 @@ struct request {
     };
     struct buffer results; /* to gather them in */
     size_t result_count;
+    struct audit audit; /* ended by the reply */
 
     /* The rest is private. */
     size_t work_bytes;

@@ -61,6 +61,9 @@ struct gateway {
     size_t partial_bytes;
     struct piece_line pieces;
     struct gateway_counts counts;
+    struct nameless_audits {
+        uint64_t second, count;
+    } nameless_audits;
 };
 
 void gateway_init(struct gateway *gateway, struct peers *peers, struct keeper *keeper, uint64_t request_timeout_ms,

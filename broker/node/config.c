@@ -111,6 +111,13 @@ static enum status parse_listener(const struct given *given, void *result, struc
     return RB_OK;
 }
 
+static enum status parse_subnet(const struct given *given, void *result, struct error *error)
+{
+    struct subnets *subnets = result;
+    subnets->list = memory_resize(subnets->list, subnets->count + 1, sizeof *subnets->list);
+    return subnet_parse(given->value, &subnets->list[subnets->count++], error);
+}
+
 static enum status parse_peer(const struct given *given, void *result, struct error *error)
 {
     struct peer_addresses *peers = result;
@@ -156,6 +163,8 @@ static const struct field FIELDS[] = {
     {{.name = "certificate_file"}, AT(certificate_file), parse_readable_file},
     {{.name = "key_file"}, AT(key_file), parse_key_file},
     {{.name = "allow_plain_text"}, AT(allow_plain_text), parse_flag},
+    {{.name = "trusted_proxies", .list = true}, AT(trusted_proxies), parse_subnet},
+    {{.name = "metrics_listen", .list = true}, AT(metrics_listen), parse_listener},
     {{.section = "operator", .name = "token_sha256"}, AT(operators), parse_operator},
     {{.section = "peer", .name = "address"}, AT(peers), parse_peer},
     {{.name = "peer_listen"}, AT(peer_listen), parse_endpoint},
@@ -252,6 +261,8 @@ void config_free(struct config *config)
     free(config->cluster);
     free(config->data_dir);
     free(config->listen.list);
+    free(config->trusted_proxies.list);
+    free(config->metrics_listen.list);
     free(config->certificate_file);
     free(config->key_file);
     free(config->peer_ca_file);

@@ -1,6 +1,7 @@
 /* A node's configuration, which docs/configuration.md describes. */
 #pragma once
 
+#include "base/subnet.h"
 #include "broker/admin/operator.h"
 #include "replication/links/links.h"
 
@@ -23,6 +24,8 @@ struct config {
     struct endpoints listen;
     char *certificate_file, *key_file; /* the peer's, unless clients are given their own */
     bool allow_plain_text;
+    struct subnets trusted_proxies;
+    struct endpoints metrics_listen;
     struct operators operators;
 
     struct peer_addresses peers; /* this node included */

@@ -5,11 +5,13 @@
 #include "base/listener.h"
 #include "broker/admin/http_server.h"
 #include "broker/amqp/client.h"
+#include "proto/proxy.h"
 
 enum {
     TLS_HANDSHAKE_BYTE = 0x16,
     REFUSAL_LOG_PERIOD_MS = 10000,
     DESCRIPTORS_RESERVED = 1536, /* for RocksDB and the peers */
+    MONITORING_CONNECTIONS_MAX = 64,
 };
 
 /* One shard's clients. */
@@ -18,6 +20,8 @@ struct lobby {
     struct http_service http;
     struct stream_set streams;
     struct listener listener;
+    struct metric_source figures;
+    uint64_t refusals;
     uint64_t quiet_until_ms; /* refusals are logged sparingly, since anyone can cause them */
 };
 
@@ -29,6 +33,7 @@ struct entrance {
     struct listener door;
     struct stream_set passing;
     size_t dealt_count;
+    struct lobby monitoring; /* on the first shard, with sockets of its own, so that a full node can still be watched */
     struct lobby lobbies[];
 };
 
@@ -38,16 +43,19 @@ struct arrival {
     struct lobby *lobby;
     struct transport *transport;
     struct timer deadline;
+    bool header_due; /* it is a proxy, which has yet to say whom it speaks for */
 };
 
 static void log_refusal(struct lobby *lobby, const struct transport *transport, const char *why)
 {
     struct loop *loop = lobby->streams.loop;
     uint64_t now_ms = scheduler_now_ms(&loop->scheduler);
+    lobby->refusals++;
     if (now_ms < lobby->quiet_until_ms)
         return;
     lobby->quiet_until_ms = now_ms + REFUSAL_LOG_PERIOD_MS;
-    log_write(&loop->platform, LOG_WARNING, "refused the client %s: %s", transport->peer_address, why);
+    log_event(&loop->platform, LOG_WARNING, "refused a connection",
+              LOG_FIELDS("client", transport->peer_address, "cause", why));
 }
 
 static void arrival_free(struct arrival *arrival)
@@ -70,6 +78,13 @@ static void refuse_plain_text(struct arrival *arrival, bool amqp)
     transport->close(transport);
 }
 
+static size_t turn_away(struct arrival *arrival, struct bytes input, const char *why)
+{
+    log_refusal(arrival->lobby, arrival->transport, why);
+    arrival->transport->close(arrival->transport);
+    return input.size;
+}
+
 static size_t sniff(struct transport_handler *handler, struct bytes input)
 {
     struct arrival *arrival = CONTAINER_OF(handler, struct arrival, handler);
@@ -79,11 +94,14 @@ static size_t sniff(struct transport_handler *handler, struct bytes input)
         stream_start_tls(transport, lobby->entrance->tls);
         return 0;
     }
+    if (proxy_header_is_likely(input))
+        return turn_away(arrival, input, "it sent a PROXY header, but is not in trusted_proxies, or sent one already");
     struct bytes mark = bytes_of_text("AMQP");
-    bool amqp = bytes_start_with(input, mark);
+    bool amqp = bytes_start_with(input, mark) && !lobby->http.monitoring;
     if (!amqp && bytes_start_with(mark, input))
         return 0;
-    if (!transport->encrypted && !stream_is_loopback(transport) && !lobby->entrance->config->allow_plain_text) {
+    bool plain_text_allowed = lobby->http.monitoring || lobby->entrance->config->allow_plain_text;
+    if (!transport->encrypted && !stream_is_loopback(transport) && !plain_text_allowed) {
         refuse_plain_text(arrival, amqp);
         return input.size;
     }
@@ -94,6 +112,24 @@ static size_t sniff(struct transport_handler *handler, struct bytes input)
     else
         http_server_serve(&lobby->http, transport);
     return transport->handler->received(transport->handler, input);
+}
+
+/* The header is not optional: a proxy that sent none would let its clients write their own. */
+static size_t receive(struct transport_handler *handler, struct bytes input)
+{
+    struct arrival *arrival = CONTAINER_OF(handler, struct arrival, handler);
+    if (!arrival->header_due)
+        return sniff(handler, input);
+    struct proxy_header header;
+    struct error error;
+    if (proxy_header_parse(input, &header, &error) != RB_OK)
+        return turn_away(arrival, input, error.text);
+    arrival->header_due = header.size == 0;
+    if (header.client.ss_family != AF_UNSPEC)
+        stream_set_address(arrival->transport, &header.client);
+    if (header.size == 0 || header.size == input.size)
+        return header.size;
+    return header.size + sniff(handler, bytes_after(input, header.size));
 }
 
 static void ignore_writable(struct transport_handler *handler)
@@ -126,13 +162,19 @@ static size_t count_connections(const struct entrance *entrance)
 static void accepted(struct listener *listener, struct transport *transport)
 {
     struct lobby *lobby = CONTAINER_OF(listener, struct lobby, listener);
-    if (count_connections(lobby->entrance) > lobby->entrance->connections_max) {
-        log_refusal(lobby, transport, "this node has as many connections as max_connections allows");
+    bool monitoring = lobby->http.monitoring;
+    if (monitoring ? lobby->streams.count > MONITORING_CONNECTIONS_MAX
+                   : count_connections(lobby->entrance) > lobby->entrance->connections_max) {
+        log_refusal(lobby, transport,
+                    monitoring ? "metrics_listen has as many connections as it takes"
+                               : "this node has as many connections as max_connections allows");
         stream_abort(transport, NULL);
         return;
     }
     struct arrival *arrival = NEW(struct arrival);
-    *arrival = (struct arrival){.handler = {sniff, ignore_writable, left}, .lobby = lobby, .transport = transport};
+    *arrival = (struct arrival){.handler = {receive, ignore_writable, left}, .lobby = lobby, .transport = transport};
+    arrival->header_due =
+        !monitoring && subnets_contain(&lobby->entrance->config->trusted_proxies, stream_address(transport));
     timer_init(&arrival->deadline, &lobby->streams.loop->scheduler, give_up);
     timer_start(&arrival->deadline, lobby->entrance->config->handshake_timeout_ms);
     transport->handler = &arrival->handler;
@@ -157,6 +199,20 @@ static size_t affordable_connections(struct loop *loop, size_t wanted)
     return MIN(affordable, wanted);
 }
 
+static void add_figures(struct metric_source *source, struct samples *samples)
+{
+    static const struct metric open = {"raftbus_connections", METRIC_GAUGE, "Clients' connections."},
+                               limit = {"raftbus_connections_limit", METRIC_GAUGE, "How many this node takes."},
+                               refused = {"raftbus_connections_refused_total", METRIC_COUNTER,
+                                          "For that limit, TLS, plain text or PROXY."};
+    const struct lobby *lobby = CONTAINER_OF(source, struct lobby, figures);
+    samples_add(samples, &refused, NULL, (double)lobby->refusals);
+    if (lobby->http.monitoring)
+        samples_add(samples, &limit, NULL, (double)lobby->entrance->connections_max);
+    else
+        samples_add(samples, &open, NULL, (double)lobby->streams.count);
+}
+
 static void init_lobby(struct lobby *lobby, struct entrance *entrance, struct loop *loop, struct shard *shard)
 {
     const struct config *config = entrance->config;
@@ -164,7 +220,9 @@ static void init_lobby(struct lobby *lobby, struct entrance *entrance, struct lo
         .entrance = entrance,
         .http = {.shard = shard, .operators = &config->operators, .request_arrival_ms = config->handshake_timeout_ms},
         .listener = {.streams = &lobby->streams, .accepted = accepted},
+        .figures.collect = add_figures,
     };
+    shard_add_metrics(shard, &lobby->figures);
     stream_set_init(&lobby->streams, loop);
 }
 
@@ -179,11 +237,15 @@ enum status entrance_open(struct threads *threads, const struct config *config, 
     stream_set_init(&opened->passing, &threads->list[0].loop);
     for (size_t shard = 0; shard < threads->crew.count; shard++)
         init_lobby(&opened->lobbies[shard], opened, &threads->list[shard].loop, broker_shard(broker, shard));
+    init_lobby(&opened->monitoring, opened, &threads->list[0].loop, broker_shard(broker, 0));
+    opened->monitoring.http.monitoring = true;
 
     struct tls_files files = {.certificate = config->certificate_file, .key = config->key_file};
     enum status status = tls_server_context(&files, &opened->tls, error);
     for (size_t i = 0; i < config->listen.count && status == RB_OK; i++)
         status = listener_add(&opened->door, &config->listen.list[i], error);
+    for (size_t i = 0; i < config->metrics_listen.count && status == RB_OK; i++)
+        status = listener_add(&opened->monitoring.listener, &config->metrics_listen.list[i], error);
     if (status == RB_OK)
         *entrance = opened;
     else
@@ -194,7 +256,9 @@ enum status entrance_open(struct threads *threads, const struct config *config, 
 void entrance_close(struct entrance *entrance)
 {
     listener_close(&entrance->door);
+    listener_close(&entrance->monitoring.listener);
     stream_set_close(&entrance->passing);
+    stream_set_close(&entrance->monitoring.streams);
     for (size_t shard = 0; shard < entrance->crew->count; shard++)
         stream_set_close(&entrance->lobbies[shard].streams);
     SSL_CTX_free(entrance->tls);

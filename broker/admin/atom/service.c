@@ -134,6 +134,8 @@ static void put(struct exchange *exchange, const struct grant *grant, const stru
         struct bytes name = xml_token(xml_child(description, "Name"));
         if (path->is_list)
             set_name(exchange, LEVEL_RULE, name.size > 0 ? name : bytes_of_text(RULE_DEFAULT_NAME));
+        if (path->is_list && exchange->races_lost == 0)
+            audit_detail(&exchange->audit, "rule", buffer_bytes(&exchange->parameters[LEVEL_RULE]));
         struct target found;
         if (exchange_find(exchange, updating ? exchange->kind : TARGET_KINDS[exchange->kind].parent, &found))
             change(exchange, grant, description, &found);
@@ -184,9 +186,11 @@ void atom_serve(struct exchange *exchange)
     }
     struct grant grant = {0};
     struct realm realm = {.host = http_request_header(exchange->request, "Host"), .path = path.whole.text};
-    if (verify(exchange, "Authorization", realm, &grant, &error) != RB_OK ||
-        demand(exchange, &grant, path.whole.text, path.kind == TARGET_RULE ? RIGHT_LISTEN : RIGHT_MANAGE, &error) !=
-            RB_OK) {
+    enum status verified = verify(exchange, "Authorization", realm, &grant, &error);
+    if (verified == RB_OK)
+        audit_name_key(&exchange->audit, &grant);
+    if (verified != RB_OK || demand(exchange, &grant, path.whole.text,
+                                    path.kind == TARGET_RULE ? RIGHT_LISTEN : RIGHT_MANAGE, &error) != RB_OK) {
         if (!exchange_awaits_catalog(exchange))
             exchange_refuse(exchange, 401, "WWW-Authenticate: SharedAccessSignature\r\n", &error);
         return;

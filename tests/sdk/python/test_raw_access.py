@@ -80,7 +80,7 @@ def test_a_wrong_login_is_refused_and_not_logged(cluster, dial):
         connection = dial(node)
         assert connection.log_in("PLAIN", f"\0{user}\0{password}".encode()) == 1
         assert connection.await_hang_up() == b""
-    assert "refused the AMQP login" in node.log()
+    assert "refused an AMQP login" in node.log()
     assert cluster.key not in node.log()
 
 
