@@ -9,7 +9,9 @@ enum { NAMELESS_LINES_PER_SECOND = 10 };
 void audit_begin(struct audit *audit, struct gateway *gateway, const char *client, const char *protocol,
                  const char *action, struct bytes target)
 {
-    *audit = (struct audit){.gateway = gateway};
+    if (audit->gateway != NULL)
+        return;
+    audit->gateway = gateway;
     audit_detail(audit, "client", bytes_of_text(client));
     audit_detail(audit, "protocol", bytes_of_text(protocol));
     audit_detail(audit, "action", bytes_of_text(action));

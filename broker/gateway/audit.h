@@ -11,6 +11,7 @@ struct audit {
     struct buffer who, what;
 };
 
+/* Does nothing to one that has begun, as when a request starts over. */
 void audit_begin(struct audit *audit, struct gateway *gateway, const char *client, const char *protocol,
                  const char *action, struct bytes target);
 /* Adds to what was asked for. Pass no key or body. */
