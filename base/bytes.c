@@ -62,3 +62,18 @@ void buffer_put_format(struct buffer *buffer, const char *format, ...)
     va_end(arguments);
     buffer->size += (size_t)length;
 }
+
+uint64_t reader_long_varint(struct reader *reader)
+{
+    uint64_t value = 0;
+    for (size_t i = 0, end = MIN(reader->rest.size, 10); i < end; i++) {
+        uint8_t byte = reader->rest.data[i];
+        value |= (uint64_t)(byte & 0x7f) << (7 * i);
+        if (byte < (i < 9 ? 0x80 : 2)) { /* The tenth byte has room for one bit. */
+            reader->rest = bytes_of(reader->rest.data + i + 1, reader->rest.size - i - 1);
+            return value;
+        }
+    }
+    reader_fail(reader);
+    return 0;
+}

@@ -244,18 +244,14 @@ static inline uint64_t reader_u64(struct reader *reader)
     return taken.size > 0 ? load_u64(taken.data) : 0;
 }
 
+uint64_t reader_long_varint(struct reader *reader);
+
 static inline uint64_t reader_varint(struct reader *reader)
 {
-    uint64_t value = 0;
-    for (size_t i = 0; i < reader->rest.size && i < 10; i++) {
-        value |= (uint64_t)(reader->rest.data[i] & 0x7f) << (7 * i);
-        if (reader->rest.data[i] < (i < 9 ? 0x80 : 2)) { /* The tenth byte has room for one bit. */
-            reader->rest = bytes_after(reader->rest, i + 1);
-            return value;
-        }
-    }
-    reader_fail(reader);
-    return 0;
+    if (reader->rest.size == 0 || reader->rest.data[0] >= 0x80)
+        return reader_long_varint(reader);
+    reader->rest.size--;
+    return *reader->rest.data++;
 }
 
 static inline uint32_t reader_varint32(struct reader *reader)

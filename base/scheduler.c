@@ -55,6 +55,14 @@ void task_queue(struct task *task)
     task->queued = true;
 }
 
+void task_queue_at(struct task *task, enum stage stage)
+{
+    if (task->stage != stage)
+        task_cancel(task);
+    task->stage = stage;
+    task_queue(task);
+}
+
 void task_cancel(struct task *task)
 {
     if (task->queued)

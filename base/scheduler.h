@@ -12,6 +12,7 @@ enum stage {
     STAGE_PROPOSE, /* one entry for all of a group's commands */
     STAGE_FLUSH,   /* one write for all groups, one packet for each peer */
     STAGE_SOCKET,  /* one system call for each socket */
+    STAGE_SPARE,   /* what nobody is waiting for, while the disk and the peers do their part */
     STAGE_COUNT,
 };
 
@@ -57,6 +58,8 @@ uint64_t scheduler_run(struct scheduler *scheduler);
 void task_init(struct task *task, struct scheduler *scheduler, enum stage stage, void (*run)(struct task *task));
 /* Queuing a task that is queued, or cancelling one that is not, does nothing. */
 void task_queue(struct task *task);
+/* The task keeps that stage from now on. */
+void task_queue_at(struct task *task, enum stage stage);
 void task_cancel(struct task *task);
 
 void timer_init(struct timer *timer, struct scheduler *scheduler, void (*fire)(struct timer *timer));

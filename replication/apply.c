@@ -4,8 +4,9 @@
 #include "storage/state/bodies.h"
 
 enum {
-    /* Then other groups and the sockets get a turn. */
-    SLICE_COMMANDS = 128,
+    /* About a hundred messages. Then their results leave, and other groups and the sockets get a turn. */
+    SLICE_CHANGES = 2048,
+    COMMAND_CHANGES = 8, /* what a command costs beside its changes */
     CHECKPOINT_MS = 1000,
     CHECKPOINT_LOG_BYTES = 16 * 1024 * 1024,
     /* Long enough for a receiver that keeps up to have emptied the packs by itself. */
@@ -19,6 +20,13 @@ enum {
 static uint64_t applicable(const struct consensus *consensus)
 {
     return MIN(consensus->commit, consensus->persisted);
+}
+
+/* A leader's clients are waiting. A follower first writes and acknowledges what has come. */
+static void queue_apply(struct group *group)
+{
+    bool is_awaited = group->resident || consensus_is_leader(&group->consensus);
+    task_queue_at(&group->apply, is_awaited ? STAGE_WORK : STAGE_SPARE);
 }
 
 bool apply_is_saving(const struct group *group)
@@ -98,7 +106,7 @@ static void on_checkpoint_written(struct write_request *request)
     struct group *group = CONTAINER_OF(request, struct group, checkpoint_write);
     state_flushed(&group->state);
     group->shrink_wanted = true;
-    task_queue(&group->apply);
+    queue_apply(group);
 }
 
 static void on_checkpoint_timer(struct timer *timer)
@@ -107,7 +115,7 @@ static void on_checkpoint_timer(struct timer *timer)
     const struct consensus *consensus = &group->consensus;
     if (consensus->applied.index > group->checkpoint.index || trim_target(group) > consensus->log.base) {
         group->checkpoint_wanted = true;
-        task_queue(&group->apply);
+        queue_apply(group);
     }
 }
 
@@ -117,7 +125,7 @@ static void on_repack_timer(struct timer *timer)
     group->repacker = (struct repacker){0};
     group->repacking = true;
     group->state.released_bytes = 0;
-    task_queue(&group->apply);
+    queue_apply(group);
 }
 
 /* A step for each turn, between entries. What it has moved becomes durable with the next checkpoint. */
@@ -146,7 +154,7 @@ static void on_payload_loaded(struct pack_request *request, uint64_t index, stru
         if (entry->payload == NULL)
             entry->payload = blob_retain(payload);
     }
-    task_queue(&group->apply);
+    queue_apply(group);
 }
 
 static bool fetch_payload(struct group *group, uint64_t index, struct log_entry *entry)
@@ -175,7 +183,7 @@ static void run_command(struct state *state, void *context)
 }
 
 /* False if it stopped short, for the disk or because the slice is used up. */
-static bool apply_commands(struct group *group, struct bytes payload, unsigned *slice)
+static bool apply_commands(struct group *group, struct bytes payload, size_t *slice)
 {
     struct reader reader = reader_of(payload);
     if (reader_u8(&reader) != ENTRY_VERSION)
@@ -192,14 +200,14 @@ static bool apply_commands(struct group *group, struct bytes payload, unsigned *
         if (*slice == 0 || !state_run(&group->state, run_command, &command))
             return false;
         group->apply_offset = payload.size - reader.rest.size;
-        --*slice;
+        *slice -= MIN(*slice, group->state.changes + COMMAND_CHANGES);
     }
     group->apply_offset = 0;
     group->state.entry = (struct bytes){0};
     return true;
 }
 
-static bool apply_next_entry(struct group *group, unsigned *slice)
+static bool apply_next_entry(struct group *group, size_t *slice)
 {
     struct consensus *consensus = &group->consensus;
     uint64_t index = consensus->applied.index + 1;
@@ -240,7 +248,7 @@ static void apply_entries(struct task *task)
     struct consensus *consensus = &group->consensus;
     if (consensus->installing || group->slice_is_spent)
         return;
-    unsigned slice = SLICE_COMMANDS;
+    size_t slice = SLICE_CHANGES;
     while (consensus->applied.index < applicable(consensus) && apply_next_entry(group, &slice))
         if (!group->resident)
             checkpoint_if_due(group);
@@ -264,19 +272,19 @@ static void on_apply_later(struct timer *timer)
 {
     struct group *group = CONTAINER_OF(timer, struct group, apply_later);
     group->slice_is_spent = false;
-    task_queue(&group->apply);
+    queue_apply(group);
 }
 
 static void on_state_resumed(struct state *state)
 {
-    task_queue(&CONTAINER_OF(state, struct group, state)->apply);
+    queue_apply(CONTAINER_OF(state, struct group, state));
 }
 
 void apply_review(struct group *group)
 {
     const struct consensus *consensus = &group->consensus;
     if (consensus->applied.index < applicable(consensus) || group->checkpoint_wanted)
-        task_queue(&group->apply);
+        queue_apply(group);
     if (MIN(group->everyone_has, consensus->applied.index) > consensus->log.base &&
         !timer_is_running(&group->checkpoint_timer))
         timer_start(&group->checkpoint_timer, CHECKPOINT_MS);

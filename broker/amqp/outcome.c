@@ -35,7 +35,7 @@ struct call *outcome_await(struct link *link, struct delivery delivery, enum amq
 {
     struct outcome *outcome = memory_allocate(sizeof *outcome);
     *outcome = (struct outcome){
-        .call.done = finished,
+        .call = {.done = finished, .unhurried = delivery.settled && link->wire->attach.client_receives},
         .link = link,
         .delivery = delivery,
         .on_success = on_success,

@@ -9,6 +9,7 @@ struct call {
     /* `failure` is NULL on success. RB_TIMEOUT means that the outcome is unknown; any other code, that the operation
      * did not happen. */
     void (*done)(struct call *call, const struct error *failure);
+    bool unhurried; /* no client waits for it, so it may wait a moment for another request to share its commit */
     struct call **backlink; /* where the operation keeps its pointer to this call, while it runs */
 };
 

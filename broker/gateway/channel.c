@@ -16,6 +16,7 @@ enum {
     /* Less than a leader waits before it ends a silent registration. */
     DOUBT_MS = 8000,
     CONFIRM_MS = 50,
+    LINGER_MS = 2,
 };
 
 static uint64_t now_ms(const struct channel *channel)
@@ -171,9 +172,15 @@ static void send_parcel(struct channel *channel)
 static void flush(struct task *task)
 {
     struct channel *channel = CONTAINER_OF(task, struct channel, flush);
+    timer_stop(&channel->linger);
     while (channel->leader != 0 && channel->unsent != NULL &&
            !peers_is_congested(channel->gateway->peers, channel->leader))
         send_parcel(channel);
+}
+
+static void stop_lingering(struct timer *timer)
+{
+    task_queue(&CONTAINER_OF(timer, struct channel, linger)->flush);
 }
 
 void channel_submit(struct channel *channel, struct request *request, struct call *call)
@@ -188,7 +195,10 @@ void channel_submit(struct channel *channel, struct request *request, struct cal
     TAILQ_INSERT_TAIL(&channel->requests, request, link);
     if (channel->unsent == NULL)
         channel->unsent = request;
-    task_queue(&channel->flush);
+    if (call == NULL || !call->unhurried)
+        task_queue(&channel->flush);
+    else if (!timer_is_running(&channel->linger))
+        timer_start(&channel->linger, LINGER_MS);
     start_checking(channel, was_idle);
 }
 
@@ -448,6 +458,7 @@ struct channel *channel_to(struct gateway *gateway, uint32_t group)
     TAILQ_INIT(&channel->requests);
     task_init(&channel->flush, gateway->scheduler, STAGE_REQUEST, flush);
     timer_init(&channel->check, gateway->scheduler, check);
+    timer_init(&channel->linger, gateway->scheduler, stop_lingering);
     timer_init(&channel->confirm, gateway->scheduler, confirm);
     HASH_ADD(hh, gateway->channels, group, sizeof channel->group, channel);
     return channel;
@@ -468,5 +479,6 @@ void channel_free(struct channel *channel, const struct error *failure)
     task_cancel(&channel->flush);
     timer_stop(&channel->check);
     timer_stop(&channel->confirm);
+    timer_stop(&channel->linger);
     free(channel);
 }

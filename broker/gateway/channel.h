@@ -53,7 +53,7 @@ struct channel {
     uint8_t next_keyless; /* on an entity's first channel: the partition that the last send without a key went to */
 
     struct task flush;
-    struct timer check, confirm;
+    struct timer check, confirm, linger;
     uint64_t heard_ms;
     unsigned sync_attempts;
 };

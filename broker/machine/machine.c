@@ -51,9 +51,12 @@ uint64_t step_keep_body(struct step *step, struct bytes body)
     return step->root.last_body;
 }
 
-static struct key alarm_key(uint64_t due_ms, struct key subject)
+KEY_INLINE struct key alarm_key(uint64_t due_ms, struct key subject)
 {
-    return key_add(key_add_u64(key_of(KIND_ALARM), due_ms), key_bytes(&subject));
+    struct key key = key_add_u64(key_of(KIND_ALARM), due_ms);
+    for (unsigned word = 0; 8 * word < subject.size; word++)
+        key = key_add_number(key, be64toh(subject.words[word]), MIN(subject.size - 8 * word, 8));
+    return key;
 }
 
 void alarm_set(struct step *step, uint64_t due_ms, struct key subject)

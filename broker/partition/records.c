@@ -151,7 +151,13 @@ bool message_seek(struct partition *partition, uint32_t queue, uint64_t sequence
 
 bool message_find(struct partition *partition, uint32_t queue, uint64_t sequence, struct message *message)
 {
-    return message_seek(partition, queue, sequence, message) && message->sequence == sequence;
+    struct reader reader = {0};
+    if (!state_get(partition->state, key_numbered(KIND_MESSAGE, queue, sequence), &reader.rest))
+        return false;
+    message->queue = queue;
+    message->sequence = sequence;
+    message_read(&reader, message);
+    return true;
 }
 
 struct message message_load(struct partition *partition, uint32_t queue, uint64_t sequence)

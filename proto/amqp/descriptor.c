@@ -1,5 +1,7 @@
 #include "proto/amqp/descriptor.h"
 
+#include "proto/amqp/format.h"
+
 static const char *const NAMES[] = {
     [AMQP_OPEN] = "amqp:open:list",
     [AMQP_BEGIN] = "amqp:begin:list",
@@ -37,11 +39,18 @@ static const char *const NAMES[] = {
     [AMQP_FOOTER] = "amqp:footer:map",
 };
 
+static enum amqp_code code_numbered(uint64_t number)
+{
+    return number < ARRAY_LENGTH(NAMES) && NAMES[number] != NULL ? (enum amqp_code)number : AMQP_UNKNOWN_CODE;
+}
+
 enum amqp_code amqp_code_of(struct amqp_value described)
 {
+    if (described.type == AMQP_DESCRIBED && described.bytes.data[0] == FORMAT_ULONG8) /* as nearly all are written */
+        return code_numbered(described.bytes.data[1]);
     struct amqp_value descriptor = amqp_descriptor(described);
-    if (descriptor.type == AMQP_ULONG && descriptor.natural < ARRAY_LENGTH(NAMES) && NAMES[descriptor.natural] != NULL)
-        return (enum amqp_code)descriptor.natural;
+    if (descriptor.type == AMQP_ULONG)
+        return code_numbered(descriptor.natural);
     if (descriptor.type == AMQP_SYMBOL)
         for (size_t code = 0; code < ARRAY_LENGTH(NAMES); code++)
             if (NAMES[code] != NULL && bytes_equal_text(descriptor.bytes, NAMES[code]))

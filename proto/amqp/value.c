@@ -220,14 +220,9 @@ struct amqp_cursor amqp_elements(struct amqp_value compound)
     return cursor;
 }
 
-struct amqp_value amqp_next(struct amqp_cursor *cursor)
+struct amqp_value amqp_next_shared(struct amqp_cursor *cursor)
 {
-    if (cursor->left == 0)
-        return (struct amqp_value){0};
-    struct amqp_value value =
-        cursor->shared_code != 0 ? read_content(&cursor->reader, cursor->shared_code) : amqp_read(&cursor->reader);
-    cursor->left = cursor->reader.failed ? 0 : cursor->left - 1;
-    return value;
+    return read_content(&cursor->reader, cursor->shared_code);
 }
 
 bool amqp_next_pair(struct amqp_cursor *cursor, struct amqp_value *key, struct amqp_value *value)
@@ -264,6 +259,15 @@ static enum status validate_array_descriptors(struct validation *validation, str
     return RB_OK;
 }
 
+/* False, having read nothing, if the next value has others inside it. */
+static bool skip_scalar(struct reader *reader)
+{
+    if (!reader_has_more(reader) || starts_with_descriptor(reader) || TYPE_OF_CODE[reader->rest.data[0]] >= AMQP_LIST)
+        return false;
+    take_content(reader, reader_u8(reader));
+    return true;
+}
+
 static struct amqp_cursor parts_of(struct amqp_value value)
 {
     if (value.type == AMQP_DESCRIBED)
@@ -288,9 +292,12 @@ static enum status validate(struct validation *validation, struct amqp_value val
                              AMQP_WIDTHLESS_ELEMENTS_MAX);
         cursor.left = 0;
     }
-    while (cursor.left > 0)
-        if (validate(validation, amqp_next(&cursor), depth + 1) != RB_OK)
+    while (cursor.left > 0 && !cursor.reader.failed) {
+        if (cursor.shared_code == 0 && depth < AMQP_NESTING_MAX && skip_scalar(&cursor.reader))
+            cursor.left--;
+        else if (validate(validation, amqp_next(&cursor), depth + 1) != RB_OK)
             return RB_PROTOCOL;
+    }
     return reader_finished(&cursor.reader) ? RB_OK : malformed(validation, value.type);
 }
 
@@ -333,8 +340,7 @@ struct amqp_value amqp_undescribed(struct amqp_value value)
 {
     if (value.type != AMQP_DESCRIBED)
         return value;
-    struct reader reader = reader_of(value.bytes);
-    amqp_skip(&reader);
+    struct reader reader = skipped(reader_of(value.bytes));
     return amqp_read(&reader);
 }
 

@@ -82,8 +82,19 @@ struct amqp_cursor {
 };
 
 struct amqp_cursor amqp_elements(struct amqp_value compound);
-/* Past the end it returns nulls, which is what a list's omitted fields mean. */
-struct amqp_value amqp_next(struct amqp_cursor *cursor);
+struct amqp_value amqp_next_shared(struct amqp_cursor *cursor);
+
+/* Past the end, or after malformed input, it returns nulls, which is what a list's omitted fields mean. */
+static inline struct amqp_value amqp_next(struct amqp_cursor *cursor)
+{
+    if (cursor->reader.failed)
+        cursor->left = 0;
+    if (cursor->left == 0)
+        return (struct amqp_value){0};
+    cursor->left--;
+    return cursor->shared_code != 0 ? amqp_next_shared(cursor) : amqp_read(&cursor->reader);
+}
+
 bool amqp_next_pair(struct amqp_cursor *cursor, struct amqp_value *key, struct amqp_value *value);
 
 /* Each returns a null if there is no such thing. A map's key may be a string or a symbol. */

@@ -177,11 +177,24 @@ void body_move(struct state *state, uint64_t id, uint32_t piece, const struct bo
     occupy(state, id, piece, place, pack_size);
 }
 
+/* The count comes first, so the rest need not be taken apart. False, with no change, if nobody would be left. */
+static bool count_holder(struct state *state, uint64_t id, int change)
+{
+    struct reader place = {0};
+    CHECK(state_get(state, body_key(id, 0), &place.rest));
+    uint64_t holders = reader_varint(&place) + (uint64_t)change;
+    if (holders == 0)
+        return false;
+    struct buffer *value = state_scratch(state);
+    buffer_put_varint(value, holders);
+    buffer_put(value, place.rest);
+    state_put(state, body_key(id, 0), buffer_bytes(value));
+    return true;
+}
+
 void body_retain(struct state *state, uint64_t id)
 {
-    struct body_place place = load_place(state, id, 0);
-    place.holders++;
-    save_place(state, id, 0, &place);
+    count_holder(state, id, 1);
 }
 
 static void drop_piece(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place)
@@ -193,11 +206,9 @@ static void drop_piece(struct state *state, uint64_t id, uint32_t piece, const s
 
 void body_release(struct state *state, uint64_t id)
 {
-    struct body_place place = load_place(state, id, 0);
-    if (--place.holders > 0) {
-        save_place(state, id, 0, &place);
+    if (count_holder(state, id, -1))
         return;
-    }
+    struct body_place place = load_place(state, id, 0);
     drop_piece(state, id, 0, &place);
     for (uint32_t piece = 1; piece <= place.tail.pieces; piece++) {
         struct body_place next = load_place(state, id, piece);

@@ -2,34 +2,22 @@
 
 #include "storage/keys.h"
 
-struct cell {
-    uint32_t size;
-    uint8_t bytes[];
-};
-
-/* Shared by all the records of an index. */
-static const struct cell EMPTY_CELL;
-
 /* A row without records marks the edge of a stretch that is known. The one with the empty key is always there. */
 struct row {
     struct key key;
     struct row *previous, *next;
     RB_ENTRY(row) node;
-    uint64_t present;          /* a bit for each slot */
-    const struct cell **cells; /* by slot; NULL until it has had two records */
-    const struct cell *only;   /* until then */
-    uint32_t generation;       /* in which it, or the gap after it, last changed */
-    bool gap_known;            /* there is no row between this one and the next in the tree */
+    struct cells cells;
+    uint32_t counted_bytes; /* of those, in the table's */
+    uint32_t generation;    /* in which it, or the gap after it, last changed */
+    bool gap_known;         /* there is no row between this one and the next in the tree */
     bool stored, dirty, used, in_transaction;
     bool assumed;  /* made in this transaction, with nothing known of what the storage has */
     bool unlinked; /* deleted in this transaction, and kept only for its undoing */
     TAILQ_ENTRY(row) dirty_link;
 };
 
-/* A queue is read in order, by which time its records have left the processor's cache. */
-enum { PREFETCH_SLOTS = 3 };
 enum { FINGER_STEPS = 2, ISLANDS_PER_LOAD = 256 };
-enum { CELL_OVERHEAD_BYTES = 12, CELLS_BYTES = ROW_SLOTS * sizeof(struct cell *) };
 
 struct undo {
     struct row *row;
@@ -146,57 +134,10 @@ static void unlink_row(struct table *table, struct row *row)
     RB_REMOVE(row_tree, &table->rows, row);
 }
 
-static const struct cell *new_cell(struct table *table, struct bytes value)
+static void recount(struct table *table, struct row *row)
 {
-    if (value.size == 0)
-        return &EMPTY_CELL;
-    struct cell *cell = memory_allocate(sizeof *cell + value.size);
-    cell->size = (uint32_t)value.size;
-    memcpy(cell->bytes, value.data, value.size);
-    table->bytes += CELL_OVERHEAD_BYTES + value.size;
-    return cell;
-}
-
-static void free_cell(struct table *table, const struct cell *cell)
-{
-    if (cell == NULL || cell == &EMPTY_CELL)
-        return;
-    table->bytes -= CELL_OVERHEAD_BYTES + cell->size;
-    free((void *)cell);
-}
-
-/* Of bits that are not all zero. */
-static unsigned first_slot(uint64_t slots)
-{
-    return (unsigned)__builtin_ctzll(slots);
-}
-
-/* Of a record that is there. */
-static const struct cell *cell_at(const struct row *row, unsigned slot)
-{
-    return row->cells != NULL ? row->cells[slot] : row->only;
-}
-
-static bool is_present(const struct row *row, unsigned slot)
-{
-    return (row->present >> slot & 1) != 0;
-}
-
-/* NULL stands for no record. The caller disposes of the old cell. */
-static const struct cell *swap_cell(struct table *table, struct row *row, unsigned slot, const struct cell *cell)
-{
-    uint64_t bit = UINT64_C(1) << slot, others = row->present & ~bit;
-    const struct cell *old = is_present(row, slot) ? cell_at(row, slot) : NULL;
-    row->present = cell != NULL ? others | bit : others;
-    if (cell == NULL)
-        return old;
-    if (row->cells == NULL && others != 0) {
-        row->cells = memory_allocate(CELLS_BYTES);
-        row->cells[first_slot(others)] = row->only;
-        table->bytes += CELLS_BYTES;
-    }
-    *(row->cells != NULL ? &row->cells[slot] : &row->only) = cell;
-    return old;
+    table->bytes = table->bytes - row->counted_bytes + row->cells.held_bytes;
+    row->counted_bytes = row->cells.held_bytes;
 }
 
 static struct row *new_row(struct table *table, const struct key *key, uint32_t generation, bool gap_known)
@@ -217,10 +158,8 @@ static struct row *insert_after(struct table *table, struct row *previous, const
 
 static void free_row(struct table *table, struct row *row)
 {
-    for (uint64_t slots = row->present; slots != 0; slots &= slots - 1)
-        free_cell(table, cell_at(row, first_slot(slots)));
-    table->bytes -= sizeof *row + (row->cells != NULL ? CELLS_BYTES : 0);
-    free((void *)row->cells);
+    table->bytes -= sizeof *row + row->counted_bytes;
+    cells_free(&row->cells);
     free(row);
 }
 
@@ -233,7 +172,7 @@ static void remove_row(struct table *table, struct row *row)
 /* An edge with known gaps on both sides says nothing. */
 static bool is_idle(const struct row *row)
 {
-    return row->present == 0 && row->gap_known && row->previous != NULL && row->previous->gap_known;
+    return row->cells.present == 0 && row->gap_known && row->previous != NULL && row->previous->gap_known;
 }
 
 static void remove_if_idle(struct table *table, struct row *row)
@@ -279,9 +218,7 @@ static enum lookup miss(struct table *table, const struct key *key)
 static enum lookup found(struct row *row, unsigned slot, struct bytes *value)
 {
     row->used = true;
-    if (slot + PREFETCH_SLOTS < ROW_SLOTS && is_present(row, slot + PREFETCH_SLOTS))
-        __builtin_prefetch(cell_at(row, slot + PREFETCH_SLOTS));
-    *value = bytes_of(cell_at(row, slot)->bytes, cell_at(row, slot)->size);
+    *value = cell_bytes(cells_at(&row->cells, slot));
     return LOOKUP_FOUND;
 }
 
@@ -290,7 +227,7 @@ enum lookup table_get(struct table *table, const struct key *key, struct bytes *
     bool exact;
     struct key wanted = row_key(key);
     struct row *row = find_floor(table, &wanted, &exact);
-    if (exact && is_present(row, row_slot(key)))
+    if (exact && cells_have(&row->cells, row_slot(key)))
         return found(row, row_slot(key), value);
     return exact || row->gap_known ? LOOKUP_ABSENT : miss(table, &wanted);
 }
@@ -300,14 +237,14 @@ enum lookup table_seek(struct table *table, struct key *key, const struct key *p
     bool exact, is_whole = key->size > prefix->size;
     struct key wanted = is_whole ? row_key(key) : *key;
     struct row *row = find_floor(table, &wanted, &exact);
-    uint64_t slots = exact ? row->present & UINT64_MAX << (is_whole ? row_slot(key) : 0) : 0;
+    uint64_t slots = exact ? row->cells.present & UINT64_MAX << (is_whole ? row_slot(key) : 0) : 0;
     for (; slots == 0; exact = true) {
         if (!row->gap_known)
             return miss(table, exact ? &row->key : &wanted);
         row = row->next;
         if (row == NULL || !bytes_start_with(key_bytes(&row->key), key_bytes(prefix)))
             return LOOKUP_ABSENT;
-        slots = row->present;
+        slots = row->cells.present;
     }
     *key = row_member(&row->key, first_slot(slots));
     return found(row, first_slot(slots), value);
@@ -321,11 +258,11 @@ enum lookup table_set(struct table *table, const struct key *key, const struct b
     struct row *row = find_floor(table, &wanted, &exact);
     if (!exact && !row->gap_known)
         return miss(table, &wanted);
-    if (value == NULL && !(exact && (is_present(row, slot) || row->assumed)))
+    if (value == NULL && !(exact && (cells_have(&row->cells, slot) || row->assumed)))
         return LOOKUP_ABSENT;
     if (!exact)
         row = insert_after(table, row, &wanted);
-    const struct cell *old = swap_cell(table, row, slot, value != NULL ? new_cell(table, *value) : NULL);
+    const struct cell *old = cells_swap(&row->cells, slot, value != NULL ? cells_add(&row->cells, *value) : NULL);
     *(struct undo *)buffer_extend(&table->undo, sizeof(struct undo)) =
         (struct undo){row, old, slot, !row->in_transaction};
     row->in_transaction = true;
@@ -364,13 +301,15 @@ void table_commit(struct table *table)
 {
     for (struct undo undo; pop_undo(table, &undo);) {
         struct row *row = undo.row;
-        free_cell(table, undo.cell);
         if (!undo.first)
             continue;
         row->generation = table->generation;
         row->assumed = false;
-        set_dirty(table, row, row->present != 0);
-        if (row->present == 0 && row->stored) {
+        if (!row->unlinked)
+            cells_tidy(&row->cells);
+        recount(table, row);
+        set_dirty(table, row, row->cells.present != 0);
+        if (row->cells.present == 0 && row->stored) {
             buffer_put_sized(&table->deleted, key_bytes(&row->key));
             row->stored = false;
         }
@@ -393,7 +332,8 @@ void table_undo(struct table *table, size_t mark)
         if (undo.row->unlinked)
             link_after(table, find_floor(table, &undo.row->key, &exact), undo.row);
         undo.row->unlinked = false;
-        free_cell(table, swap_cell(table, undo.row, undo.slot, undo.cell));
+        cells_swap(&undo.row->cells, undo.slot, undo.cell);
+        recount(table, undo.row);
         if (undo.first && undo.row->assumed)
             remove_row(table, undo.row);
         else if (undo.first)
@@ -445,15 +385,14 @@ void table_fill(struct table *table, const struct key *from, const struct key *e
     struct row *first = ensure_edge(table, from), *last = first;
     for (struct reader reader = reader_of(rows); reader_has_more(&reader);) {
         struct key key = key_from_bytes(reader_sized(&reader));
-        struct reader stored = reader_of(reader_sized(&reader));
+        struct bytes stored = reader_sized(&reader);
         last = pass_known(last, &key);
         if (key_compare(&key, &last->key) != 0)
             last = insert_known(table, last, &key);
         else if (last != first || had_first)
             continue; /* Memory has the newer word on it. */
-        struct bytes value;
-        for (unsigned slot; row_next(&stored, &slot, &value);)
-            swap_cell(table, last, slot, new_cell(table, value));
+        cells_read(&last->cells, stored);
+        recount(table, last);
         last->stored = true;
     }
     if (end != NULL) {
@@ -477,10 +416,7 @@ void table_flush(struct table *table, uint64_t store, struct storage_batch *batc
     buffer_free(&table->deleted);
     struct buffer encoded = {0};
     for (struct row *row; (row = TAILQ_FIRST(&table->dirty)) != NULL; encoded.size = 0) {
-        for (uint64_t slots = row->present; slots != 0; slots &= slots - 1) {
-            const struct cell *cell = cell_at(row, first_slot(slots));
-            row_put(&encoded, first_slot(slots), bytes_of(cell->bytes, cell->size));
-        }
+        cells_write(&row->cells, &encoded);
         struct storage_key key = record_key(store, key_bytes(&row->key));
         batch_put(batch, STORAGE_STATE, storage_key_bytes(&key), buffer_bytes(&encoded));
         row->stored = true;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/containers.h"
-#include "storage/state/rows.h"
+#include "storage/state/cells.h"
 
 enum lookup { LOOKUP_FOUND, LOOKUP_ABSENT, LOOKUP_MISS };
 
