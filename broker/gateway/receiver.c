@@ -2,6 +2,7 @@
 #include "broker/model/envelope.h"
 
 enum { WINDOW_BYTES_FIRST = 64 * 1024, WINDOW_BYTES_MAX = 2 * 1024 * 1024, DRAIN_MS = 100 };
+enum { PROMPT_MS = 100, PROMPT_RENEWALS = 8, ADVANCE_MIN = 32, ADVANCE_MAX = 1024 };
 
 static uint64_t size_of(const struct outgoing_message *message)
 {
@@ -93,6 +94,11 @@ static enum offer offer(struct tap *tap, const struct outgoing_message *message)
     return taken ? OFFER_TAKEN : OFFER_DECLINED;
 }
 
+static bool can_take(const struct receiver *receiver)
+{
+    return receiver->credit > 0 && !receiver->blocked;
+}
+
 static void take_delivery(struct tap *tap, struct reader *content, struct bytes body, struct bulk *bulk)
 {
     struct receiver *receiver = tap->receiver;
@@ -101,9 +107,9 @@ static void take_delivery(struct tap *tap, struct reader *content, struct bytes 
     message.bulk = bulk;
     tap->granted++;
     tap->granted_bytes += size_of(&message);
-    if (tap->giving_back || receiver->failure != NULL || receiver->parked_count >= receiver->credit)
+    if (tap->giving_back || receiver->failure != NULL || receiver_room(receiver) == 0)
         give_back(tap, message.token);
-    else if (receiver->blocked || receiver->parked_count > 0 || offer(tap, &message) == OFFER_DECLINED)
+    else if (!can_take(receiver) || receiver->parked_count > 0 || offer(tap, &message) == OFFER_DECLINED)
         park(tap, &message);
 }
 
@@ -186,6 +192,32 @@ static void on_drain_timeout(struct timer *timer)
     finish_drain(CONTAINER_OF(timer, struct receiver, drain_timer));
 }
 
+static void end_advance(struct receiver *receiver)
+{
+    receiver->advance = receiver->prompt_renewals = 0;
+    timer_stop(&receiver->renewal_overdue);
+    if (receiver->parked_count > receiver->credit)
+        give_back_parked(receiver);
+    task_queue(&receiver->work);
+}
+
+static void on_renewal_overdue(struct timer *timer)
+{
+    end_advance(CONTAINER_OF(timer, struct receiver, renewal_overdue));
+}
+
+/* Not for a receiver that deletes, whose messages would be lost with this node. */
+static void note_renewal(struct receiver *receiver, uint32_t added)
+{
+    if (added < ADVANCE_MIN || receiver->deletes)
+        return;
+    timer_start(&receiver->renewal_overdue, PROMPT_MS);
+    if (receiver->prompt_renewals < PROMPT_RENEWALS)
+        receiver->prompt_renewals++;
+    else
+        receiver->advance = MAX(receiver->advance, MIN(added, ADVANCE_MAX));
+}
+
 static void on_impatience(struct timer *timer)
 {
     task_queue(&CONTAINER_OF(timer, struct receiver, impatience)->work);
@@ -208,7 +240,7 @@ static void work(struct task *task)
             report_failure(receiver);
         return;
     }
-    while (!STAILQ_EMPTY(&receiver->parked) && !receiver->blocked) {
+    while (!STAILQ_EMPTY(&receiver->parked) && can_take(receiver)) {
         struct parked *parked = unpark(receiver);
         enum offer outcome = offer(parked->tap, &parked->message);
         if (outcome == OFFER_DECLINED) {
@@ -247,6 +279,7 @@ static struct receiver *open_taps(struct gateway *gateway, struct address addres
     buffer_put(&receiver->session, session);
     STAILQ_INIT(&receiver->parked);
     timer_init(&receiver->drain_timer, gateway->scheduler, on_drain_timeout);
+    timer_init(&receiver->renewal_overdue, gateway->scheduler, on_renewal_overdue);
     timer_init(&receiver->impatience, gateway->scheduler, on_impatience);
     task_init(&receiver->work, gateway->scheduler, STAGE_WORK, work);
     if (entity == NULL) {
@@ -288,6 +321,7 @@ void receiver_close(struct receiver *receiver)
         tap_close(&receiver->taps[i]);
     timer_stop(&receiver->drain_timer);
     timer_stop(&receiver->impatience);
+    timer_stop(&receiver->renewal_overdue);
     task_cancel(&receiver->work);
     buffer_free(&receiver->session);
     free(receiver->failure);
@@ -296,9 +330,12 @@ void receiver_close(struct receiver *receiver)
 
 void receiver_set_credit(struct receiver *receiver, uint32_t credit)
 {
+    uint32_t before = receiver->credit;
     receiver->credit = credit;
-    if (receiver->parked_count > credit)
-        give_back_parked(receiver);
+    if (credit < before)
+        end_advance(receiver);
+    else
+        note_renewal(receiver, credit - before);
     task_queue(&receiver->work);
 }
 
@@ -307,6 +344,7 @@ void receiver_drain(struct receiver *receiver)
     if (receiver->draining || receiver->handler == NULL)
         return;
     receiver->draining = true;
+    receiver->advance = receiver->prompt_renewals = 0; /* What is parked is delivered, or goes back when it ends. */
     for (size_t i = 0; i < receiver->tap_count; i++)
         receiver->taps[i].ready = true;
     timer_start(&receiver->drain_timer, DRAIN_MS);

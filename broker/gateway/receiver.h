@@ -1,5 +1,5 @@
 /* A client's standing request for messages. It lasts through elections, and asks the partition for no more than its
- * client has credit for and is seen to read. */
+ * client has credit for, or is about to give, and is seen to read. */
 #pragma once
 
 #include "broker/gateway/gateway.h"

@@ -106,7 +106,7 @@ static uint64_t free_window_bytes(const struct receiver *receiver)
 static void push(struct tap *tap)
 {
     const struct receiver *receiver = tap->receiver;
-    uint64_t limit = tap->granted + (receiver->credit - receiver->parked_count);
+    uint64_t limit = tap->granted + receiver_room(receiver);
     uint64_t limit_bytes = tap->granted_bytes + free_window_bytes(receiver);
     bool revokes = tap->giving_back || limit < tap->limit;
     /* More credit need not wait for the last, or a receiver would fall behind a sender with the same window. A
@@ -137,7 +137,7 @@ static void pull(struct receiver *receiver)
 {
     CHECK(receiver->tap_count > 1);
     uint64_t now_ms = scheduler_now_ms(receiver->gateway->scheduler);
-    uint64_t wanted = receiver->credit - receiver->parked_count, askable = 0;
+    uint64_t wanted = receiver_room(receiver), askable = 0;
     bool waiting = false;
     for (size_t i = 0; i < receiver->tap_count; i++) {
         struct tap *tap = &receiver->taps[i];

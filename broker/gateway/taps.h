@@ -42,6 +42,11 @@ struct receiver {
     struct error *failure;
 
     uint32_t credit;
+    /* Credit costs a commit, so a client that reads as fast as it can would spend most of its time waiting. Once it has
+     * renewed its credit promptly several times running, its next renewal is asked for in advance. */
+    uint32_t advance;
+    unsigned prompt_renewals;
+    struct timer renewal_overdue;
     STAILQ_HEAD(, parked) parked;
     uint64_t parked_count, parked_bytes;
     uint64_t window_bytes;
@@ -53,6 +58,13 @@ struct receiver {
     size_t tap_count, next_tap;
     struct tap taps[];
 };
+
+/* How many more messages the partitions may grant. */
+static inline uint64_t receiver_room(const struct receiver *receiver)
+{
+    uint64_t wanted = (uint64_t)receiver->credit + receiver->advance;
+    return wanted - MIN(receiver->parked_count, wanted);
+}
 
 /* receiver.c */
 void receiver_fail(struct receiver *receiver, const struct error *failure);

@@ -73,7 +73,8 @@ static bool starts_scattered_row(const struct partition *partition, const struct
            sequence / ROW_SLOTS > session->highest_sequence / ROW_SLOTS;
 }
 
-static void set_index(struct partition *partition, struct key prefix, uint64_t sequence, bool present, bool scattered)
+KEY_INLINE void set_index(struct partition *partition, struct key prefix, uint64_t sequence, bool present,
+                          bool scattered)
 {
     if (present && scattered)
         state_put_unread(partition->state, key_add_u64(prefix, sequence), (struct bytes){0});

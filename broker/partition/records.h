@@ -225,12 +225,12 @@ static inline uint64_t partition_now_ms(const struct partition *partition)
 }
 
 /* Most keys start with a kind and four bytes, and many go on with a number. */
-static inline struct key key_under(enum record_kind kind, uint32_t owner)
+KEY_INLINE struct key key_under(enum record_kind kind, uint32_t owner)
 {
     return key_add_u32(key_of((uint8_t)kind), owner);
 }
 
-static inline struct key key_numbered(enum record_kind kind, uint32_t owner, uint64_t number)
+KEY_INLINE struct key key_numbered(enum record_kind kind, uint32_t owner, uint64_t number)
 {
     return key_add_u64(key_under(kind, owner), number);
 }

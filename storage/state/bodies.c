@@ -2,16 +2,6 @@
 
 #include <xxhash.h>
 
-struct key body_key(uint64_t id, uint32_t piece)
-{
-    return piece == 0 ? key_add_u64(key_of(KIND_BODY), id) : key_add_u32(key_add_u64(key_of(KIND_TAIL), id), piece);
-}
-
-struct key pack_use_key(uint64_t pack)
-{
-    return key_add_u64(key_of(KIND_PACK), pack);
-}
-
 struct body_place body_place_in(uint64_t pack, struct bytes pack_bytes, struct bytes body, uint64_t holders)
 {
     size_t offset = body.size > 0 ? (uintptr_t)body.data - (uintptr_t)pack_bytes.data : 0;

@@ -54,8 +54,16 @@ struct pack_use pack_use_read(struct bytes value);
 /* Has the piece lie there, and no longer where it did. */
 void body_move(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place, size_t pack_size);
 
-struct key body_key(uint64_t id, uint32_t piece);
-struct key pack_use_key(uint64_t pack);
+KEY_INLINE struct key body_key(uint64_t id, uint32_t piece)
+{
+    return piece == 0 ? key_add_u64(key_of(KIND_BODY), id) : key_add_u32(key_add_u64(key_of(KIND_TAIL), id), piece);
+}
+
+KEY_INLINE struct key pack_use_key(uint64_t pack)
+{
+    return key_add_u64(key_of(KIND_PACK), pack);
+}
+
 struct body_place body_place_in(uint64_t pack, struct bytes pack_bytes, struct bytes body, uint64_t holders);
 void body_tail_write(struct buffer *buffer, struct body_tail tail);
 struct body_tail body_tail_read(struct reader *reader);

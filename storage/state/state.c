@@ -279,33 +279,9 @@ bool state_query(struct state *state, state_function *function, void *context)
     return finished;
 }
 
-static bool was_found(struct state *state, enum lookup lookup)
+_Noreturn void state_miss(struct state *state)
 {
-    if (lookup == LOOKUP_MISS)
-        load_and_abandon(state, NULL);
-    return lookup == LOOKUP_FOUND;
-}
-
-bool state_get(struct state *state, struct key key, struct bytes *value)
-{
-    return was_found(state, table_get(&state->table, &key, value));
-}
-
-bool state_seek(struct state *state, struct key *key, struct key prefix, struct bytes *value)
-{
-    return was_found(state, table_seek(&state->table, key, &prefix, value));
-}
-
-void state_put(struct state *state, struct key key, struct bytes value)
-{
-    state->changes++;
-    was_found(state, table_set(&state->table, &key, &value));
-}
-
-bool state_delete(struct state *state, struct key key)
-{
-    state->changes++;
-    return was_found(state, table_set(&state->table, &key, NULL));
+    load_and_abandon(state, NULL);
 }
 
 /* A new digest is absent, which the storage's filters can tell without the disk. */

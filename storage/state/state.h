@@ -70,14 +70,41 @@ static inline bool state_is_loading(const struct state *state)
     return state->record_load != NULL;
 }
 
+/* Loads what the table has just missed, and abandons the run. */
+_Noreturn void state_miss(struct state *state);
+
+static inline bool state_has_found(struct state *state, enum lookup lookup)
+{
+    if (lookup == LOOKUP_MISS)
+        state_miss(state);
+    return lookup == LOOKUP_FOUND;
+}
+
 /* Values and allocations last until the run ends, even if their record changes. */
-bool state_get(struct state *state, struct key key, struct bytes *value);
+KEY_INLINE bool state_get(struct state *state, struct key key, struct bytes *value)
+{
+    return state_has_found(state, table_get(&state->table, &key, value));
+}
+
 /* The first record at or after `*key` that starts with `prefix`. `*key` is that prefix, which is no record's key, or
  * a whole key. Leaves the record's key in it. */
-bool state_seek(struct state *state, struct key *key, struct key prefix, struct bytes *value);
-void state_put(struct state *state, struct key key, struct bytes value);
+KEY_INLINE bool state_seek(struct state *state, struct key *key, struct key prefix, struct bytes *value)
+{
+    return state_has_found(state, table_seek(&state->table, key, &prefix, value));
+}
+
+KEY_INLINE void state_put(struct state *state, struct key key, struct bytes value)
+{
+    state->changes++;
+    state_has_found(state, table_set(&state->table, &key, &value));
+}
+
 /* Returns whether it was there. */
-bool state_delete(struct state *state, struct key key);
+KEY_INLINE bool state_delete(struct state *state, struct key key)
+{
+    state->changes++;
+    return state_has_found(state, table_set(&state->table, &key, NULL));
+}
 
 /* A miss normally reads the records that follow too. These are for keys whose neighbours are of no interest, such as
  * digests: the first reads one row alone. The other two read nothing, so the row must hold no other record. */

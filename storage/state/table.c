@@ -17,6 +17,8 @@ struct row {
     TAILQ_ENTRY(row) dirty_link;
 };
 
+/* A queue is read in order, by which time its records have left the processor's cache. */
+enum { PREFETCH_BYTES = 160 };
 enum { FINGER_STEPS = 2, ISLANDS_PER_LOAD = 256 };
 
 struct undo {
@@ -219,6 +221,7 @@ static enum lookup found(struct row *row, unsigned slot, struct bytes *value)
 {
     row->used = true;
     *value = cell_bytes(cells_at(&row->cells, slot));
+    __builtin_prefetch(value->data + PREFETCH_BYTES);
     return LOOKUP_FOUND;
 }
 

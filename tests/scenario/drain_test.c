@@ -74,9 +74,41 @@ static void new_credit_does_not_overtake_what_goes_back(void **state)
     }
 }
 
+/* The advance shows in that a renewal is served while the leader cannot be heard. */
+static void messages_taken_in_advance_for_a_fast_receiver_go_back_uncounted_when_it_pauses(void **state)
+{
+    (void)state;
+    enum { RENEWAL = 40, RENEWALS = 12, TAKEN = RENEWAL * (RENEWALS + 1) };
+    struct world *world = scenario_begin((struct world_options){0});
+    uint64_t queue = scenario_queue(world, "orders");
+    uint32_t leader = world_await_leader(world, queue), gateway = other_node(leader, 0);
+    struct inbox fast, other;
+    scenario_fill(world, gateway, queue, 0, TAKEN + RENEWAL, 1);
+    inbox_open(&fast, world, gateway, main_queue(queue), RECEIVE_PEEK_LOCK, 0);
+    for (size_t renewal = 1; renewal <= RENEWALS; renewal++) {
+        receiver_set_credit(inbox_receiver(&fast), RENEWAL);
+        assert_false(inbox_await(&fast, renewal * RENEWAL + 1, 50));
+    }
+    wire_congest(&world->wire, leader, gateway, 50);
+    receiver_set_credit(inbox_receiver(&fast), RENEWAL);
+    assert_true(inbox_await(&fast, TAKEN, 10));
+
+    assert_false(inbox_await(&fast, TAKEN + 1, 200));
+    inbox_open(&other, world, leader, main_queue(queue), RECEIVE_PEEK_LOCK, RENEWAL);
+    assert_true(inbox_await(&other, RENEWAL, SECOND_MS));
+    for (size_t i = 0; i < RENEWAL; i++) {
+        assert_int_equal(other.taken.list[i].sequence, TAKEN + 1 + i);
+        assert_int_equal(other.taken.list[i].failed_deliveries, 0);
+    }
+    inbox_close(&other);
+    inbox_close(&fast);
+    scenario_end(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(messages_taken_in_advance_for_a_fast_receiver_go_back_uncounted_when_it_pauses),
         cmocka_unit_test(a_drain_is_answered_after_what_is_there),
         cmocka_unit_test(grants_that_come_after_the_time_out_go_back_to_their_places),
         cmocka_unit_test(new_credit_does_not_overtake_what_goes_back),
