@@ -49,28 +49,48 @@ static enum status sync_parent(const char *path, struct error *error)
     return status;
 }
 
-static bool write_durably(int descriptor, struct bytes contents)
+enum status file_draft_open(struct file_draft *draft, const char *path, struct error *error)
 {
-    for (ssize_t count; contents.size > 0; contents = bytes_after(contents, (size_t)count)) {
-        count = write(descriptor, contents.data, contents.size);
-        if (count < 0)
-            return false;
+    draft->path = text_format("%s.XXXXXX", path);
+    int descriptor = mkostemp(draft->path, O_CLOEXEC);
+    if (descriptor < 0) {
+        fail_with_errno(error, "write", path);
+        free(draft->path);
+        return error->code;
     }
-    return fsync(descriptor) == 0;
+    draft->file = fdopen(descriptor, "w+");
+    CHECK(draft->file != NULL);
+    return RB_OK;
+}
+
+void file_draft_discard(struct file_draft *draft)
+{
+    unlink(draft->path);
+    fclose(draft->file);
+    free(draft->path);
+}
+
+enum status file_draft_commit(struct file_draft *draft, const char *path, struct error *error)
+{
+    if (ferror(draft->file) || fflush(draft->file) != 0 || fsync(fileno(draft->file)) != 0 ||
+        rename(draft->path, path) != 0) {
+        fail_with_errno(error, "write", path);
+        file_draft_discard(draft);
+        return error->code;
+    }
+    fclose(draft->file);
+    free(draft->path);
+    return sync_parent(path, error);
 }
 
 enum status file_write_private(const char *path, struct bytes contents, struct error *error)
 {
-    char *draft = text_format("%s.XXXXXX", path);
-    int descriptor = mkostemp(draft, O_CLOEXEC);
-    bool replaced = descriptor >= 0 && write_durably(descriptor, contents) && rename(draft, path) == 0;
-    enum status status = replaced ? sync_parent(path, error) : fail_with_errno(error, "write", path);
-    if (descriptor >= 0)
-        close(descriptor);
-    if (descriptor >= 0 && !replaced)
-        unlink(draft);
-    free(draft);
-    return status;
+    struct file_draft draft;
+    if (file_draft_open(&draft, path, error) != RB_OK)
+        return error->code;
+    if (contents.size > 0)
+        fwrite(contents.data, 1, contents.size, draft.file);
+    return file_draft_commit(&draft, path, error);
 }
 
 enum status file_check_private(const char *path, struct error *error)

@@ -1,6 +1,8 @@
 /* Small files and directories, with blocking calls. Every error names the path. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/bytes.h"
 #include "base/error.h"
 
@@ -8,6 +10,18 @@
 enum status file_read_text(const char *path, char **text, struct error *error);
 /* Replaces the file atomically and durably. Only its owner can read it. */
 enum status file_write_private(const char *path, struct bytes contents, struct error *error);
+
+/* The same for a file of any size, which is written under another name beside its own. */
+struct file_draft {
+    FILE *file; /* for writing and reading */
+    char *path;
+};
+
+enum status file_draft_open(struct file_draft *draft, const char *path, struct error *error);
+/* Both end the draft, whatever comes of it. */
+enum status file_draft_commit(struct file_draft *draft, const char *path, struct error *error);
+void file_draft_discard(struct file_draft *draft);
+
 /* RB_NOT_ALLOWED if every user of the machine can read or write it. */
 enum status file_check_private(const char *path, struct error *error);
 

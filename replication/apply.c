@@ -119,6 +119,16 @@ static void on_checkpoint_timer(struct timer *timer)
     }
 }
 
+void group_save_soon(struct group *group)
+{
+    on_checkpoint_timer(&group->checkpoint_timer);
+}
+
+uint64_t group_saved_store(const struct group *group)
+{
+    return group->consensus.installing ? 0 : group->store;
+}
+
 static void on_repack_timer(struct timer *timer)
 {
     struct group *group = CONTAINER_OF(timer, struct group, repack_timer);

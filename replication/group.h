@@ -52,6 +52,11 @@ struct state *group_state(struct group *group);
 /* After a query: a group that sleeps gives back the memory of what was read. */
 void group_forget_if_asleep(struct group *group);
 
+/* Has what is applied written as a checkpoint now, and not within the usual second. */
+void group_save_soon(struct group *group);
+/* The store in which a view that is opened now finds a whole checkpoint; 0 while a snapshot is taking its place. */
+uint64_t group_saved_store(const struct group *group);
+
 /* While leading: write the command to the buffer, then end it. The turn's commands go into one entry. */
 struct buffer *group_command_begin(struct group *group);
 void group_command_end(struct group *group);

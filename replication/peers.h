@@ -27,6 +27,8 @@ enum parcel_type {
     PARCEL_WELCOME = 18,
     PARCEL_SURVEY = 19,
     PARCEL_SURVEY_ANSWER = 20,
+    PARCEL_VAULT = 28,
+    PARCEL_VAULT_ANSWER = 29,
     PARCEL_TYPE_COUNT = 32,
 };
 

@@ -11,6 +11,8 @@ exchange_step api_list, api_show, api_create, api_update, api_delete;
 /* For the authorization rules of a namespace, queue or topic. The key's name follows its owner's in the path. */
 exchange_step api_list_keys, api_show_key, api_create_key, api_rotate_key, api_delete_key;
 
+exchange_step api_run_backup_errands;
+
 exchange_step api_reply_deleted;
 
 /* Like `exchange_find`, but a name that nothing can have is RB_INVALID. */

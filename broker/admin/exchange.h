@@ -52,6 +52,7 @@ struct exchange {
         struct call call;
         struct scrape_call scrape;
         struct survey_call survey;
+        struct desk_call desk;
     } waiting;
     struct inspection *inspections;
     size_t inspections_running;

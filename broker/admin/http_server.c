@@ -139,6 +139,13 @@ static void time_out(struct timer *timer)
     begin_closing(connection);
 }
 
+static size_t raise_limit(struct http_parser *parser)
+{
+    return routes_allow_large_body(&CONTAINER_OF(parser, struct connection, parser)->exchange)
+               ? BACKUP_REQUEST_BYTES_MAX
+               : BODY_BYTES_MAX;
+}
+
 void http_server_serve(const struct http_service *service, struct transport *transport)
 {
     struct connection *connection = NEW(struct connection);
@@ -150,6 +157,7 @@ void http_server_serve(const struct http_service *service, struct transport *tra
                                              .request = &connection->parser.request,
                                              .respond = respond};
     http_parser_init(&connection->parser, BODY_BYTES_MAX);
+    connection->parser.raise_limit = raise_limit;
     timer_init(&connection->deadline, gateway_scheduler(connection->exchange.gateway), time_out);
     timer_start(&connection->deadline, service->request_arrival_ms);
     transport->handler = &connection->handler;

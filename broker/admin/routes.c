@@ -28,6 +28,7 @@ static const struct route ROUTES[] = {
     {METRICS, .handlers = {api_metrics}},
     {API "cluster", .handlers = {api_show_cluster}},
     {API "cluster/found", .handlers = {[POST] = api_found_cluster}},
+    {API "backup", .handlers = {[POST] = api_run_backup_errands}},
     {API "namespaces", .handlers = {api_list_namespaces}},
     {SPACE, TARGET_NAMESPACE, {api_show_namespace, api_create_namespace, api_update_namespace}},
     {SPACE "/keys", TARGET_NAMESPACE, {api_list_keys}},
@@ -159,6 +160,13 @@ static void serve_monitoring(struct exchange *exchange, const struct route *rout
         follow(exchange, route, wildcards);
     else
         exchange_fail(exchange, &(struct error){RB_NOT_FOUND, "this port serves only /$metrics and /$health"});
+}
+
+bool routes_allow_large_body(const struct exchange *exchange)
+{
+    return match(API "backup", exchange->request->path, &(struct wildcards){0}) &&
+           operators_authenticate(exchange->service->operators,
+                                  http_request_header(exchange->request, "Authorization")) != NULL;
 }
 
 void routes_dispatch(struct exchange *exchange)

@@ -87,6 +87,7 @@ struct entity {
     struct access_rules access;
     bool sealed;
     uint64_t idle_check_ms;
+    uint64_t restore; /* the one that is filling its partitions, which stay dormant meanwhile; 0 once it is whole */
 
     struct subscription *subscriptions; /* by number, in order */
     struct subscription *subscriptions_by_name;

@@ -27,7 +27,7 @@ enum status change_check_version(const struct change_context *change, uint64_t e
 enum status change_check_quota(const struct change_context *change, const struct name_space *space, enum quota_id quota,
                                size_t count)
 {
-    if (count > space->quotas.values[quota])
+    if (count > space->quotas.values[quota] && change->restore == 0)
         return error_set(change->error, RB_QUOTA, "the namespace's quota %s (%s) is %" PRIu64 ", and this needs %zu",
                          QUOTAS[quota].flag, QUOTAS[quota].help, space->quotas.values[quota], count);
     return RB_OK;
@@ -81,6 +81,8 @@ enum status change_check_settings(const struct change_context *change, const str
     if (settings_check(settings, kind, error) != RB_OK ||
         (before != NULL && settings_check_update(before, settings, error) != RB_OK))
         return error->code;
+    if (change->restore != 0)
+        return RB_OK; /* What it forwards to may come later, or never. */
     if (kind != ENTITY_SUBSCRIPTION && size_mb > size_mb_max &&
         (before == NULL || size_mb != before->values[SETTING_MAX_SIZE_MB]))
         return error_set(error, RB_INVALID, "%s is %" PRIu64 ", but the namespace's quota %s is %" PRIu64,

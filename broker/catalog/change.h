@@ -15,6 +15,7 @@ struct change_context {
     struct error *error;
     uint64_t version;           /* that the change makes */
     uint64_t subject;           /* the id to answer with */
+    uint64_t restore;           /* of which it is a part, or 0; a restore is bound by no quota */
     struct access_rules access; /* freed afterwards, unless the change takes them over */
 };
 
@@ -44,6 +45,13 @@ enum status change_create_entity(struct change_context *change);
 enum status change_update_entity(struct change_context *change);
 enum status change_delete(struct change_context *change);
 enum status change_seal(struct change_context *change);
+
+/* change_restore.c */
+enum status change_restore_entity(struct change_context *change);
+enum status change_restore_subscription(struct change_context *change);
+enum status change_restore_rule(struct change_context *change);
+enum status change_delete_leftover(struct change_context *change);
+enum status change_finish_restore(struct change_context *change);
 
 /* change_topics.c */
 enum status change_create_subscription(struct change_context *change);

@@ -29,8 +29,13 @@ static enum status request(struct step *step, uint8_t operation, struct reader *
         [OPERATION_ADD_RULE] = change_add_rule,
         [OPERATION_REMOVE_RULE] = change_remove_rule,
         [OPERATION_SEAL] = change_seal,
+        [OPERATION_RESTORE_ENTITY] = change_restore_entity,
+        [OPERATION_RESTORE_SUBSCRIPTION] = change_restore_subscription,
+        [OPERATION_RESTORE_RULE] = change_restore_rule,
+        [OPERATION_DELETE_LEFTOVER] = change_delete_leftover,
+        [OPERATION_FINISH_RESTORE] = change_finish_restore,
     };
-    if (operation >= ARRAY_LENGTH(changes))
+    if (operation >= ARRAY_LENGTH(changes) || changes[operation] == NULL)
         return error_set(error, RB_UNSUPPORTED, "change %d is not known", operation);
     struct keeper *keeper = keeper_of(step);
     keeper_begin_change(keeper);

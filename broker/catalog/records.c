@@ -44,6 +44,11 @@ void access_rules_read(struct reader *reader, struct access_rules *access)
     }
 }
 
+struct key catalog_head_key(void)
+{
+    return key_of(KIND_HEAD);
+}
+
 void catalog_save_head(struct state *state, const struct catalog *catalog)
 {
     struct buffer *value = state_scratch(state);
@@ -98,6 +103,7 @@ void entity_save(struct state *state, const struct entity *entity)
     buffer_put_sized(value, bytes_of_text(entity->name));
     buffer_put_varint(value, entity->version);
     buffer_put_u8(value, entity->sealed);
+    buffer_put_varint(value, entity->restore);
     buffer_put_varint(value, entity->created_ms);
     buffer_put_varint(value, entity->updated_ms);
     settings_write(value, &entity->settings);
@@ -121,6 +127,7 @@ static void read_entity(struct catalog *catalog, struct reader *key, struct read
     entity->name = bytes_to_text(reader_sized(reader));
     entity->version = reader_varint(reader);
     entity->sealed = reader_u8(reader) != 0;
+    entity->restore = reader_varint(reader);
     entity->created_ms = reader_varint(reader);
     entity->updated_ms = reader_varint(reader);
     struct settings settings;

@@ -18,6 +18,8 @@ void access_rules_read(struct reader *reader, struct access_rules *access);
 /* Replaces all that the catalog holds. */
 void catalog_load(struct catalog *catalog, struct state *state);
 
+/* That record starts with the catalog's version. */
+struct key catalog_head_key(void);
 void catalog_save_head(struct state *state, const struct catalog *catalog);
 void namespace_save(struct state *state, const struct name_space *space);
 void entity_save(struct state *state, const struct entity *entity);

@@ -8,6 +8,7 @@ enum {
     GLANCE_MS = 700,
     LOOK_MS = 5000,
     ANSWER_TIMEOUT_MS = 120000,
+    ERRANDS_TIMEOUT_MS = 45000, /* within the lease on a backup's views */
     REPLY_BYTES_MAX = 256 * 1024 * 1024,
 };
 
@@ -16,6 +17,8 @@ struct api_client {
     CURL *curl;
     struct curl_slist *headers;
     struct buffer reply;
+    bool has_desk; /* a node that ran the last errands of a backup */
+    size_t desk;
     char complaint[CURL_ERROR_SIZE];
 };
 
@@ -69,7 +72,7 @@ const struct context *api_client_context(const struct api_client *client)
 
 /* Returns the HTTP status, or 0 with the reason in `complaint`. */
 static long transfer(struct api_client *client, size_t endpoint, const char *method, const char *path,
-                     json_object *body, long timeout_ms)
+                     struct bytes body, long timeout_ms)
 {
     CURL *curl = client->curl;
     const char *base = context_endpoint(client->context, endpoint);
@@ -77,8 +80,10 @@ static long transfer(struct api_client *client, size_t endpoint, const char *met
     curl_easy_setopt(curl, CURLOPT_URL, url);
     free(url);
     curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L);
-    if (body != NULL)
-        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, json_text(body));
+    if (body.size > 0) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)body.size);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data);
+    }
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, timeout_ms);
 
@@ -94,7 +99,7 @@ static long transfer(struct api_client *client, size_t endpoint, const char *met
 
 static long ask_health(struct api_client *client, size_t endpoint, long timeout_ms)
 {
-    return transfer(client, endpoint, "GET", "/$health", NULL, timeout_ms);
+    return transfer(client, endpoint, "GET", "/$health", (struct bytes){0}, timeout_ms);
 }
 
 bool api_client_node_is_ready(struct api_client *client, size_t endpoint)
@@ -166,7 +171,8 @@ enum status api_client_call(struct api_client *client, const struct api_request 
             choose_endpoint(client, LOOK_MS, &endpoint, error) != RB_OK)
             return error->code;
         char *path = encode_path(client->curl, request);
-        long status = transfer(client, endpoint, request->method, path, request->body, ANSWER_TIMEOUT_MS);
+        struct bytes body = bytes_of_text(request->body != NULL ? json_text(request->body) : "");
+        long status = transfer(client, endpoint, request->method, path, body, ANSWER_TIMEOUT_MS);
         free(path);
         if (status != 0)
             return read_reply(client, status, reply, error);
@@ -175,4 +181,22 @@ enum status api_client_call(struct api_client *client, const struct api_request 
                              context_endpoint(client->context, endpoint),
                              changes ? ", so the change may or may not have been made" : "", client->complaint);
     }
+}
+
+enum status api_client_run_errands(struct api_client *client, struct bytes request, struct buffer *reply,
+                                   struct error *error)
+{
+    if (!client->has_desk && choose_endpoint(client, GLANCE_MS, &client->desk, error) != RB_OK &&
+        choose_endpoint(client, LOOK_MS, &client->desk, error) != RB_OK)
+        return error->code;
+    long status = transfer(client, client->desk, "POST", "/$api/backup", request, ERRANDS_TIMEOUT_MS);
+    client->has_desk = status == 200;
+    if (status == 0)
+        return error_set(error, RB_TIMEOUT, "%s did not answer: %s", context_endpoint(client->context, client->desk),
+                         client->complaint);
+    if (status != 200)
+        return read_reply(client, MAX(status, 300), NULL, error);
+    reply->size = 0;
+    buffer_put(reply, buffer_bytes(&client->reply));
+    return RB_OK;
 }

@@ -22,5 +22,9 @@ const struct context *api_client_context(const struct api_client *client);
 enum status api_client_call(struct api_client *client, const struct api_request *request, json_object **reply,
                             struct error *error);
 
+/* The exchange of a `struct backup_link`. It stays with one node for as long as that answers. */
+enum status api_client_run_errands(struct api_client *client, struct bytes request, struct buffer *reply,
+                                   struct error *error);
+
 /* Whether the node at that place among the endpoints can serve right now. */
 bool api_client_node_is_ready(struct api_client *client, size_t endpoint);

@@ -93,6 +93,13 @@ static const struct command COMMANDS[] = {
     {"key", "delete", "NAME", "Delete a pair of keys",
      BIT(ENTITY), .ask = key_delete, command_print_done},
 
+    {"backup", "create", "PATH", "Write all of a running cluster's namespaces, keys and messages to a file",
+     BIT(KEY_FILE), .ask = backup_run_create, backup_print},
+    {"backup", "verify", "PATH", "Check a backup and say what it holds, without a cluster",
+     BIT(KEY_FILE) | BIT(JSON) | BIT(YES) | BIT(CONTEXT), .run = backup_run_verify, .print = backup_print},
+    {"backup", "restore", "PATH", "Restore a backup, or what --namespace and --entity name of it",
+     BIT(KEY_FILE) | BIT(ENTITY) | BIT(AS), .ask = backup_run_restore, backup_print_restored},
+
     {"bench", NULL, NULL, "Measure a cluster's throughput and latency",
      BIT(QUEUE) | BIT(QUEUES) | BIT(SIZE) | BIT(IN_FLIGHT) | BIT(RATE) | BIT(DURATION) | BIT(TIMEOUT),
      .ask = bench_run, bench_print},

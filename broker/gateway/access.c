@@ -26,12 +26,21 @@ static bool proves(const struct proof *proof, struct bytes key)
     return crypto_verify_32(digest, proof->key_digest) == 0;
 }
 
+static bool answers_to(const struct access_rule *rule, struct bytes wanted)
+{
+    const struct bytes suffix = bytes_of_text(RESTORED_RULE_SUFFIX);
+    struct bytes name = bytes_of_text(rule->name);
+    while (name.size >= wanted.size + suffix.size && bytes_equal(bytes_after(name, name.size - suffix.size), suffix))
+        name.size -= suffix.size;
+    return bytes_equal_ignoring_case(name, wanted);
+}
+
 /* Fills in the grant's rights, rule and key. */
 static bool verify_rules(const struct access_rules *access, const struct proof *proof, struct grant *grant)
 {
     for (size_t i = 0; i < access->count; i++) {
         const struct access_rule *rule = &access->rules[i];
-        if (!bytes_equal_ignoring_case(bytes_of_text(rule->name), proof->rule_name))
+        if (!answers_to(rule, proof->rule_name))
             continue;
         for (size_t k = 0; k < ARRAY_LENGTH(rule->keys); k++) {
             struct bytes key = bytes_of_text(rule->keys[k]);

@@ -12,6 +12,10 @@
 
 enum { KEY_DIGEST_BYTES = 32 };
 
+/* A rule whose name ends in this answers to the name without it too. So a restore can bring an old rule's keys into a
+ * namespace that has a rule of that name, and both work. */
+#define RESTORED_RULE_SUFFIX ".restored"
+
 /* A plain value, which points at nothing. */
 struct grant {
     uint64_t namespace_id;

@@ -69,6 +69,11 @@ void audit_end(struct audit *audit, unsigned status)
         platform->log(platform, LOG_INFO, (const char *)line.data);
         buffer_free(&line);
     }
+    audit_cancel(audit);
+}
+
+void audit_cancel(struct audit *audit)
+{
     buffer_free(&audit->who);
     buffer_free(&audit->what);
     audit->gateway = NULL;

@@ -20,6 +20,8 @@ void audit_name_operator(struct audit *audit, const char *name);
 void audit_name_key(struct audit *audit, const struct grant *grant);
 /* Writes the line, and leaves the audit zeroed. `status` is as in HTTP, or 0 if the client went before the answer. */
 void audit_end(struct audit *audit, unsigned status);
+/* For one of many steps of a change that has its line already. */
+void audit_cancel(struct audit *audit);
 
 /* Counts a key or token that was not accepted. */
 void audit_count_bad_credential(struct gateway *gateway);

@@ -83,7 +83,7 @@ static struct request *change_request(enum catalog_operation operation, const ui
     return request;
 }
 
-static void generate_key(struct platform *platform, char text[KEY_TEXT_LENGTH + 1])
+void manage_generate_key(struct platform *platform, char text[KEY_TEXT_LENGTH + 1])
 {
     uint8_t key[32];
     platform->random(platform, key, sizeof key);
@@ -107,7 +107,7 @@ static void put_access(struct gateway *gateway, struct request *request, const s
             rules[i].rights |= RIGHT_SEND | RIGHT_LISTEN;
         for (size_t k = 0; k < ARRAY_LENGTH(rules[i].keys); k++)
             if (rules[i].keys[k][0] == '\0')
-                generate_key(gateway->scheduler->platform, rules[i].keys[k]);
+                manage_generate_key(gateway->scheduler->platform, rules[i].keys[k]);
     }
     access_rules_write(&request->operation, &(struct access_rules){rules, count});
 }
@@ -149,8 +149,9 @@ void manage_update_namespace(struct gateway *gateway, uint64_t namespace_id, uin
     submit(gateway, request, &error, call);
 }
 
-static uint64_t live_nodes(const struct peers *peers)
+uint64_t manage_live_nodes(struct gateway *gateway)
 {
+    const struct peers *peers = gateway->peers;
     uint64_t bits = 0;
     for (uint32_t node = 1; node <= peers->highest; node++)
         bits |= (uint64_t)peers_is_alive(peers, node) << (node - 1);
@@ -166,7 +167,7 @@ void manage_create_entity(struct gateway *gateway, uint64_t namespace_id, enum e
     buffer_put_sized(&request->operation, name);
     put_settings(request, settings, kind, &error);
     put_access(gateway, request, access, &error);
-    buffer_put_u64(&request->operation, live_nodes(gateway->peers));
+    buffer_put_u64(&request->operation, manage_live_nodes(gateway));
     entity_name_check(name, &error);
     submit(gateway, request, &error, call);
 }

@@ -8,6 +8,8 @@
 
 #include "broker/gateway/gateway.h"
 
+void manage_generate_key(struct platform *platform, char text[KEY_TEXT_LENGTH + 1]);
+
 /* It comes with the rule RootManageSharedAccessKey and fresh keys. */
 void manage_create_namespace(struct gateway *gateway, struct bytes name, struct call *call);
 void manage_update_namespace(struct gateway *gateway, uint64_t namespace_id, uint64_t if_version,

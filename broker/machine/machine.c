@@ -7,20 +7,25 @@
 #include "broker/machine/registry.h"
 #include "storage/state/bodies.h"
 
-enum { KIND_ROOT = '0', KIND_ALARM = '3' };
 enum { ALARMS_PER_TICK = 256 };
 
-struct machine_root machine_load_root(struct state *state)
+struct machine_root machine_root_read(struct bytes value)
 {
     struct machine_root root = {0};
-    struct reader reader = {0};
-    if (!state_get(state, key_of(KIND_ROOT), &reader.rest))
-        return root;
+    struct reader reader = reader_of(value);
     root.version = reader_varint(&reader);
     root.time_ms = reader_varint(&reader);
     root.draws = reader_varint(&reader);
     root.last_body = reader_varint(&reader);
     root.last_registration = reader_varint32(&reader);
+    return root;
+}
+
+struct machine_root machine_load_root(struct state *state)
+{
+    struct bytes value = {0};
+    state_get(state, key_of(KIND_ROOT), &value);
+    struct machine_root root = machine_root_read(value);
     if (root.version > MACHINE_VERSION)
         fatal("the data is of state machine version %" PRIu64 ", which needs a newer release", root.version);
     return root;

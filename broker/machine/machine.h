@@ -31,6 +31,8 @@ enum presence {
     PRESENCE_ENDED = 3,
 };
 
+enum { KIND_ROOT = '0', KIND_ALARM = '3' };
+
 struct machine_root {
     uint64_t version;
     uint64_t time_ms; /* never runs backwards */
@@ -65,11 +67,15 @@ struct machine_class {
     /* Undoes a bounded part of what an ended registration left behind. Called again until it returns true. */
     bool (*gateway_ended)(struct step *step, uint32_t registration);
     void (*end)(struct step *step);
+    /* In a query. No alarm rings while the state is not whole yet. Once false, it stays so. */
+    bool (*is_dormant)(struct state *state);
 };
 
 void machine_apply(const struct machine_class *class, void *instance, struct state *state,
                    const struct entry_stamp *stamp, struct bytes command);
 struct machine_root machine_load_root(struct state *state);
+/* From the value of its record. */
+struct machine_root machine_root_read(struct bytes value);
 
 static inline uint64_t step_now_ms(const struct step *step)
 {

@@ -70,7 +70,7 @@ struct registration *step_registration(struct step *step, uint32_t id)
     return registry_next(step->state, id - 1, &loaded) && loaded.id == id ? touch(step, loaded) : NULL;
 }
 
-static struct output read_output(struct bytes value)
+struct output output_read(struct bytes value)
 {
     struct reader reader = reader_of(value);
     struct output output = {.request = reader_varint(&reader)};
@@ -85,7 +85,7 @@ bool registry_output(struct state *state, uint32_t registration, uint64_t number
     struct bytes value;
     if (!state_get(state, key_add_u64(outputs_key(registration), number), &value))
         return false;
-    *output = read_output(value);
+    *output = output_read(value);
     return true;
 }
 
@@ -139,7 +139,7 @@ static bool drop_outputs(struct step *step, uint32_t id, uint64_t through)
         struct bytes value;
         if (!state_seek(step->state, &key, key, &value) || load_u64(key.bytes + 5) > through)
             return true;
-        uint64_t body = read_output(value).body;
+        uint64_t body = output_read(value).body;
         state_delete(step->state, key);
         if (body != 0)
             body_release(step->state, body);

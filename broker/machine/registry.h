@@ -39,6 +39,8 @@ void step_answer_number(struct step *step, uint64_t number);
 /* For queries. The first registration with an id above `after`; false if there is none. */
 bool registry_next(struct state *state, uint32_t after, struct registration *registration);
 bool registry_output(struct state *state, uint32_t registration, uint64_t number, struct output *output);
+/* From the value of its record, which it borrows. */
+struct output output_read(struct bytes value);
 /* Empty if it has none. */
 struct bytes output_read_body(struct state *state, const struct output *output);
 

@@ -172,6 +172,8 @@ static uint64_t propose_tick(struct service *service, struct state *state)
     uint64_t now_ms = group_time_ms(service->group);
     if (due_ms > now_ms)
         return MIN(due_ms - now_ms, (uint64_t)WAIT_MS_MAX);
+    if (service->class->is_dormant != NULL && service->class->is_dormant(state))
+        return NEVER;
     service_command_begin(service, COMMAND_TICK);
     group_command_end(service->group);
     service->tick_proposed = true;

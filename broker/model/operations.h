@@ -44,7 +44,14 @@ enum partition_operation {
     OPERATION_READ = 25,   /* hold | piece, from 1 -> a piece */
     OPERATION_LET_GO = 26, /* hold */
 
-    OPERATION_END = 27,
+    /* For a backup's cut (partition/cut.h) and for a restore (partition/revival.h). Each may be repeated. */
+    OPERATION_CLOSE_INBOX = 27, /* backup: 8 | lease */
+    OPERATION_CUT = 28,         /* backup: 8 | lease */
+    OPERATION_OPEN_INBOX = 29,  /* backup: 8 */
+    OPERATION_LOAD = 30,        /* number, from 1 | export item... */
+    OPERATION_REVIVE = 31,      /* how many loads there were                     ->  finished: 1 */
+
+    OPERATION_END = 32,
 };
 
 enum session_choice { SESSION_NONE = 0, SESSION_NAMED = 1, SESSION_NEXT = 2 };
@@ -69,6 +76,13 @@ enum catalog_operation {
     OPERATION_ADD_RULE = 8,            /* topic | subscription | replace: 1 | rule */
     OPERATION_REMOVE_RULE = 9,         /* topic | subscription | sized name */
     OPERATION_SEAL = 10,               /* entity | subscription | if version | sealed: 1 */
+
+    /* Each starts with   restore: 8,   and may be repeated. `place` is how many came before it in its owner. */
+    OPERATION_RESTORE_ENTITY = 40,       /* created | last subscription | the fields of OPERATION_CREATE_ENTITY */
+    OPERATION_RESTORE_SUBSCRIPTION = 41, /* topic | place | created | number | sized name | settings */
+    OPERATION_RESTORE_RULE = 42,         /* topic | place | created | subscription | rule */
+    OPERATION_DELETE_LEFTOVER = 43,      /* the fields of OPERATION_DELETE_ENTITY; RB_EXISTS if it is whole */
+    OPERATION_FINISH_RESTORE = 44,       /* one of its entities | how many it has */
 };
 
 /* Within a partition, a queue is a subscription's number (0 for the entity itself) and a subqueue. */

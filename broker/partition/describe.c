@@ -83,7 +83,7 @@ void partition_propose_description(struct service *service, struct state *state,
     uint32_t group = group_id(service->group);
     const struct entity *entity = catalog_group_entity(catalog, group);
     uint64_t base = configuration_load(state).version;
-    if (entity == NULL || entity->version <= base)
+    if (entity == NULL || entity->restore != 0 || entity->version <= base)
         return;
     struct describer describer = {service, catalog_namespace(catalog, entity->namespace_id), entity, base, NULL, 0};
     const struct subscription *subscription;

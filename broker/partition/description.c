@@ -110,7 +110,8 @@ static void keep_lanes(struct partition *partition, uint32_t last, struct surviv
 static void set_entity(struct partition *partition, uint64_t version, struct reader *reader)
 {
     struct configuration *configuration = &partition->configuration;
-    for (size_t at = 0; configuration->version == 0 && at < sizeof configuration->secret; at += 8)
+    /* One that was restored has its group already, and the secret under which its digests were made. */
+    for (size_t at = 0; configuration->group == 0 && at < sizeof configuration->secret; at += 8)
         store_u64(configuration->secret + at, step_random(partition->step));
     configuration->version = version;
     configuration->group = reader_varint32(reader);
@@ -119,6 +120,7 @@ static void set_entity(struct partition *partition, uint64_t version, struct rea
     configuration->last_subscription = reader_varint32(reader);
     quotas_read(reader, &configuration->quotas);
     configuration_save(partition);
+    state_delete(partition->state, key_of(KIND_LOADING));
 }
 
 /* A leader whose copy of the catalog is behind may propose a description that is older than the one in force. */

@@ -1,6 +1,7 @@
 #include "broker/partition/intake.h"
 
 #include "broker/model/envelope.h"
+#include "broker/partition/cut.h"
 #include "broker/partition/holds.h"
 #include "broker/partition/messages.h"
 #include "storage/state/bodies.h"
@@ -217,6 +218,8 @@ enum status intake_transfer(struct partition *partition, struct reader *reader, 
     uint64_t number = transfer.number;
     if (reader->failed)
         return malformed(error);
+    if (cut_has_closed_inbox(partition))
+        return error_set(error, RB_BUSY, "a backup is making its cut");
 
     uint32_t entity = partition->configuration.group - partition->configuration.index;
     arrival.accepted =

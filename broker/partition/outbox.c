@@ -16,6 +16,12 @@ void outbox_add(struct partition *partition, const struct message *message, uint
     state_put(partition->state, key_numbered(KIND_OUTBOX, target, number), buffer_bytes(value));
 }
 
+void outbox_remove(struct partition *partition, const struct outbox_item *item)
+{
+    state_delete(partition->state, key_numbered(KIND_OUTBOX, item->target, item->number));
+    queue_lane(partition, item->message.queue)->transferring--;
+}
+
 bool outbox_seek(struct state *state, uint32_t target, uint64_t number, struct outbox_item *item)
 {
     struct key key = key_numbered(KIND_OUTBOX, target, number);
@@ -62,8 +68,7 @@ bool outbox_take_done(struct partition *partition, struct reader command, struct
     if (!outbox_seek(partition->state, target, 0, item) || item->target != target || item->number > through)
         return false;
     *refusal = item->number == through ? reader_u8(&command) : RB_OK;
-    state_delete(partition->state, key_numbered(KIND_OUTBOX, target, item->number));
-    queue_lane(partition, item->message.queue)->transferring--;
+    outbox_remove(partition, item);
     return true;
 }
 

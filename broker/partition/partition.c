@@ -2,6 +2,7 @@
 #include "broker/partition/partition.h"
 
 #include "broker/partition/browse.h"
+#include "broker/partition/cut.h"
 #include "broker/partition/description.h"
 #include "broker/partition/holds.h"
 #include "broker/partition/intake.h"
@@ -9,6 +10,7 @@
 #include "broker/partition/messages.h"
 #include "broker/partition/outbox.h"
 #include "broker/partition/receivers.h"
+#include "broker/partition/revival.h"
 #include "broker/partition/routing.h"
 #include "broker/partition/sessions.h"
 #include "broker/partition/staging.h"
@@ -16,6 +18,8 @@
 /* A topic's messages, and those of a queue that forwards, need no receiver to move on. */
 static bool dispatch_queue(struct partition *partition, struct lane *lane, enum subqueue subqueue)
 {
+    if (partition_is_dormant(partition))
+        return false;
     uint32_t queue = queue_of(lane->number, subqueue);
     bool routes = partition->configuration.kind == ENTITY_TOPIC && queue == queue_of(0, SUBQUEUE_MAIN);
     bool forwards = subqueue == SUBQUEUE_MAIN && settings_text(&lane->policy.settings, SETTING_FORWARD_TO).size > 0;
@@ -56,7 +60,7 @@ static void dispatch(struct partition *partition)
             dispatch_lane(partition, lane);
         } else if (session != NULL) {
             STAILQ_REMOVE_HEAD(&partition->stirred_sessions, stirred_link);
-            if (!receivers_serve_session(partition, session))
+            if (partition_is_dormant(partition) || !receivers_serve_session(partition, session))
                 alarm_set(partition->step, 0, session_alarm(ALARM_SESSION_DISPATCH, session));
             session->stirred = false;
         } else {
@@ -132,6 +136,11 @@ static enum status run_operation(struct partition *partition, uint8_t number, st
         [OPERATION_APPEND] = {holds_append, false},
         [OPERATION_READ] = {holds_read, false},
         [OPERATION_LET_GO] = {holds_let_go, false},
+        [OPERATION_CLOSE_INBOX] = {cut_close_inbox, false},
+        [OPERATION_CUT] = {cut_mark, false},
+        [OPERATION_OPEN_INBOX] = {cut_open_inbox, false},
+        [OPERATION_LOAD] = {revival_load, false},
+        [OPERATION_REVIVE] = {revival_revive, false},
         [OPERATION_INSPECT] = {inspect, false},
         [OPERATION_CHECK_SEAL] = {check_seal, false},
     };
@@ -164,8 +173,9 @@ static enum status commit(struct partition *partition, struct reader *reader, st
 static enum status request(struct step *step, uint8_t operation, struct reader *reader, struct error *error)
 {
     struct partition *partition = step->scratch;
-    if (partition->configuration.version == 0)
-        return error_set(error, RB_BUSY, "the entity is still being created");
+    if (partition_is_dormant(partition) && operation != OPERATION_LOAD && operation != OPERATION_REVIVE &&
+        operation != OPERATION_INSPECT)
+        return error_set(error, RB_BUSY, "the entity is still being created or restored");
     /* What a gateway sent to a topic must be in the subscriptions when it looks there next. */
     if (partition->configuration.kind == ENTITY_TOPIC && operation != OPERATION_SEND &&
         operation != OPERATION_TRANSFER && partition_lane(partition, 0)->stirred != 0)
@@ -247,21 +257,33 @@ static void ring(struct step *step, uint8_t kind, struct reader *subject)
     case ALARM_DEAD_LETTERS:
         ring_dead_letters(partition, subject);
         break;
+    case ALARM_CUT:
+        cut_lapse(partition, reader_u64(subject));
+        break;
     }
 }
 
+/* What a dormant partition holds under a registration's number is another cluster's, for its revival to end. */
 static void gateway_returned(struct step *step, uint32_t registration)
 {
-    receivers_resume(step->scratch, registration);
+    if (!partition_is_dormant(step->scratch))
+        receivers_resume(step->scratch, registration);
 }
 
 /* Its peek-locks stay, except in sessions: their holders can settle them through another node. */
 static bool gateway_ended(struct step *step, uint32_t registration)
 {
+    if (partition_is_dormant(step->scratch))
+        return true;
     staging_clear(step->scratch, registration);
     return receivers_forget(step->scratch, registration) && locks_forget_taker(step->scratch, registration) &&
            holds_forget(step->scratch, registration);
 }
 
-const struct machine_class PARTITION_MACHINE = {begin, foresee,          request,       configure,
-                                                ring,  gateway_returned, gateway_ended, end};
+static bool is_dormant(struct state *state)
+{
+    return configuration_load(state).version == 0;
+}
+
+const struct machine_class PARTITION_MACHINE = {begin,         foresee, request,   configure, ring, gateway_returned,
+                                                gateway_ended, end,     is_dormant};

@@ -39,13 +39,10 @@ enum status malformed(struct error *error)
     return error_set(error, RB_PROTOCOL, "the request to the partition is malformed");
 }
 
-struct configuration configuration_load(struct state *state)
+struct configuration configuration_read(struct bytes value)
 {
-    struct configuration configuration = {0};
-    struct reader reader = {0};
-    if (!state_get(state, key_of(KIND_CONFIGURATION), &reader.rest))
-        return configuration;
-    configuration.version = reader_varint(&reader);
+    struct reader reader = reader_of(value);
+    struct configuration configuration = {.version = reader_varint(&reader)};
     configuration.group = reader_varint32(&reader);
     configuration.index = reader_varint32(&reader);
     configuration.kind = entity_kind_read(&reader);
@@ -55,17 +52,27 @@ struct configuration configuration_load(struct state *state)
     return configuration;
 }
 
+void configuration_write(struct buffer *buffer, const struct configuration *configuration)
+{
+    buffer_put_varint(buffer, configuration->version);
+    buffer_put_varint(buffer, configuration->group);
+    buffer_put_varint(buffer, configuration->index);
+    buffer_put_u8(buffer, (uint8_t)configuration->kind);
+    buffer_put_varint(buffer, configuration->last_subscription);
+    quotas_write(buffer, &configuration->quotas);
+    buffer_put(buffer, bytes_of(configuration->secret, sizeof configuration->secret));
+}
+
+struct configuration configuration_load(struct state *state)
+{
+    struct bytes value;
+    return state_get(state, key_of(KIND_CONFIGURATION), &value) ? configuration_read(value) : (struct configuration){0};
+}
+
 void configuration_save(struct partition *partition)
 {
-    const struct configuration *configuration = &partition->configuration;
     struct buffer *value = state_scratch(partition->state);
-    buffer_put_varint(value, configuration->version);
-    buffer_put_varint(value, configuration->group);
-    buffer_put_varint(value, configuration->index);
-    buffer_put_u8(value, (uint8_t)configuration->kind);
-    buffer_put_varint(value, configuration->last_subscription);
-    quotas_write(value, &configuration->quotas);
-    buffer_put(value, bytes_of(configuration->secret, sizeof configuration->secret));
+    configuration_write(value, &partition->configuration);
     state_put(partition->state, key_of(KIND_CONFIGURATION), buffer_bytes(value));
 }
 

@@ -30,7 +30,13 @@
  *     'O' | target group | number           a message in the outbox
  *     'X' | target group                    the last number given out
  *     'Y' | source group                    the last number taken from that outbox
- *     'Z' | source group | number           why it was refused, until the source knows */
+ *     'Z' | source group | number           why it was refused, until the source knows
+ *
+ *     'K' | backup: 8                       the inbox is closed for that backup's cut
+ *     'F'                                   how far a restore has come
+ *
+ * A backup holds every record. One that names a group, or belongs to a registration, needs a line in
+ * broker/backup/translation.c or revival.c too. */
 #pragma once
 
 #include "broker/machine/registry.h"
@@ -43,10 +49,12 @@ enum record_kind {
     KIND_CONFIGURATION = 'C',
     KIND_SEEN = 'D',
     KIND_SESSION = 'E',
+    KIND_LOADING = 'F',
     KIND_STAGED = 'G',
     KIND_SESSION_LOCK = 'H',
     KIND_SESSION_MESSAGE = 'I',
     KIND_HOLD = 'J',
+    KIND_CUT = 'K',
     KIND_LOCK = 'L',
     KIND_MESSAGE = 'M',
     KIND_SESSION_READY = 'N',
@@ -74,6 +82,7 @@ enum alarm_kind {
     ALARM_SESSION_DISPATCH = 7, /* the same */
     ALARM_PURGE = 8,            /* lane: 4 */
     ALARM_DEAD_LETTERS = 9,     /* lane: 4 | the sequence from which they are yet to be forwarded: 8 */
+    ALARM_CUT = 10,             /* backup: 8 */
 };
 
 /* A COMMAND_CONFIGURE starts with one of these. */
@@ -219,6 +228,12 @@ static inline uint64_t lane_setting(const struct lane *lane, enum setting_id id)
     return lane->policy.settings.values[id];
 }
 
+/* It is new, or is being restored. Until it has been told what it is, it refuses use and nothing in it moves. */
+static inline bool partition_is_dormant(const struct partition *partition)
+{
+    return partition->configuration.version == 0;
+}
+
 static inline uint64_t partition_now_ms(const struct partition *partition)
 {
     return step_now_ms(partition->step);
@@ -264,6 +279,8 @@ void number_save(struct state *state, struct key key, uint64_t number);
 struct digest partition_digest(const struct partition *partition, struct bytes name);
 enum status malformed(struct error *error);
 
+struct configuration configuration_read(struct bytes value);
+void configuration_write(struct buffer *buffer, const struct configuration *configuration);
 struct configuration configuration_load(struct state *state);
 void configuration_save(struct partition *partition);
 void policy_write(struct buffer *buffer, const struct policy *policy);

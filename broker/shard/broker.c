@@ -36,6 +36,8 @@ static void init_shard(struct broker *broker, uint8_t number, const struct broke
     gateway_init(&shard->gateway, &shard->host.peers, &broker->keeper,
                  or_standard(options->request_timeout_ms, REQUEST_TIMEOUT_MS),
                  or_standard(options->held_request_bytes / broker->shard_count, 32 * MIB));
+    desk_init(&shard->desk, &shard->gateway);
+    vault_init(&shard->vault, &shard->host);
     surveyor_init(&shard->surveyor, &shard->host, &broker->keeper);
 }
 
@@ -77,6 +79,7 @@ void broker_stop(struct broker *broker)
     broker->stopped = true;
     janitor_free(&broker->janitor);
     for (struct shard *shard = broker->shards; shard < broker->shards + broker->shard_count; shard++) {
+        vault_free(&shard->vault);
         surveyor_free(&shard->surveyor);
         scraper_free(&shard->scraper);
         placement_free(&shard->placement);

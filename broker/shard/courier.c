@@ -185,7 +185,7 @@ static void carry(struct state *state, void *context)
             propose_done(stream, RB_OK);
     }
     struct outbox_item first = {0}, item;
-    while (outbox_seek(state, first.target + 1, 0, &first)) {
+    while (outbox_seek(state, first.target + 1, 0, &first) && !courier->service->class->is_dormant(state)) {
         struct stream_out *stream = find_stream(courier, &first);
         stream->seen = true;
         while (may_send(stream) && outbox_seek(state, stream->target, stream->sent + 1, &item) &&

@@ -178,7 +178,8 @@ static void make_round(struct timer *timer)
     if (!keeper->started || !keeper->service.open)
         return;
     for (struct entity *entity = keeper->catalog.entities; entity != NULL; entity = entity->by_id.next)
-        consider_entity(janitor, entity);
+        if (entity->restore == 0)
+            consider_entity(janitor, entity);
 }
 
 void janitor_init(struct janitor *janitor, struct gateway *gateway)

@@ -1,6 +1,7 @@
 /* The inside of a shard. */
 #pragma once
 
+#include "broker/backup/vault.h"
 #include "broker/gateway/core.h"
 #include "broker/shard/placement.h"
 #include "broker/shard/scrape.h"
@@ -13,4 +14,6 @@ struct shard {
     struct placement placement;
     struct scraper scraper;
     struct surveyor surveyor;
+    struct desk desk;
+    struct vault vault;
 };

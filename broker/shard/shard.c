@@ -5,6 +5,11 @@ struct gateway *shard_gateway(struct shard *shard)
     return &shard->gateway;
 }
 
+struct desk *shard_desk(struct shard *shard)
+{
+    return &shard->desk;
+}
+
 struct host *shard_host(struct shard *shard)
 {
     return &shard->host;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/metrics.h"
+#include "broker/backup/desk.h"
 #include "broker/gateway/gateway.h"
 #include "broker/shard/findings.h"
 #include "replication/network.h"
@@ -11,6 +12,7 @@ struct shard;
 
 struct gateway *shard_gateway(struct shard *shard);
 struct host *shard_host(struct shard *shard);
+struct desk *shard_desk(struct shard *shard);
 
 struct scrape_call {
     struct call call;

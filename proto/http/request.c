@@ -66,6 +66,7 @@ static int on_request_end(llhttp_t *machine)
 void http_parser_init(struct http_parser *parser, size_t body_bytes_max)
 {
     *parser = (struct http_parser){
+        .usual_body_bytes_max = body_bytes_max,
         .body_bytes_max = body_bytes_max,
         .callbacks = {.on_url = on_target,
                       .on_header_field = on_header_text,
@@ -89,8 +90,10 @@ void http_parser_free(struct http_parser *parser)
 
 void http_parser_reset(struct http_parser *parser)
 {
+    size_t (*raise_limit)(struct http_parser *) = parser->raise_limit;
     http_parser_free(parser);
-    http_parser_init(parser, parser->body_bytes_max);
+    http_parser_init(parser, parser->usual_body_bytes_max);
+    parser->raise_limit = raise_limit;
 }
 
 /* Runs llhttp until the input, the head or the request ends. Returns the bytes that it used. */
@@ -127,6 +130,8 @@ static void finish_head(struct http_parser *parser)
     request->headers = buffer_bytes(&parser->headers);
     request->keep_alive =
         llhttp_get_http_minor(machine) == 1 && llhttp_should_keep_alive(machine) && !llhttp_get_upgrade(machine);
+    if (machine->content_length > parser->body_bytes_max && parser->raise_limit != NULL)
+        parser->body_bytes_max = parser->raise_limit(parser);
     if (llhttp_get_http_major(machine) != 1)
         refuse(parser, 505, RB_UNSUPPORTED, "only HTTP/1.1 and HTTP/1.0 are spoken here");
     else if (machine->content_length > parser->body_bytes_max)

@@ -33,9 +33,12 @@ struct http_parser {
         struct error cause;
     } refusal;
 
+    /* May be set by its owner. Asked when a head announces a body above the limit, for a higher one. */
+    size_t (*raise_limit)(struct http_parser *parser);
+
     llhttp_t machine;
     llhttp_settings_t callbacks;
-    size_t body_bytes_max;
+    size_t usual_body_bytes_max, body_bytes_max;
     size_t head_bytes;
     uint8_t last_head_byte;
     bool head_complete, complete;

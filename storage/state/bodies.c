@@ -129,10 +129,17 @@ static void vacate(struct state *state, const struct body_place *place)
     save_use(state, place->pack, &use);
 }
 
+void body_import(struct state *state, uint64_t id, uint32_t piece, struct bytes bytes, uint64_t holders,
+                 struct body_tail tail)
+{
+    struct body_place place = body_place_in(state->entry_index, state->entry, bytes, holders);
+    place.tail = tail;
+    occupy(state, id, piece, &place, state->entry.size);
+}
+
 void body_keep(struct state *state, uint64_t id, struct bytes body)
 {
-    struct body_place place = body_place_in(state->entry_index, state->entry, body, 1);
-    occupy(state, id, 0, &place, state->entry.size);
+    body_import(state, id, 0, body, 1, (struct body_tail){0});
 }
 
 void body_extend(struct state *state, uint64_t id, struct bytes piece)

@@ -64,6 +64,10 @@ KEY_INLINE struct key pack_use_key(uint64_t pack)
     return key_add_u64(key_of(KIND_PACK), pack);
 }
 
+/* Like `body_keep`, for any piece of a body that another state has exported. */
+void body_import(struct state *state, uint64_t id, uint32_t piece, struct bytes bytes, uint64_t holders,
+                 struct body_tail tail);
+
 struct body_place body_place_in(uint64_t pack, struct bytes pack_bytes, struct bytes body, uint64_t holders);
 void body_tail_write(struct buffer *buffer, struct body_tail tail);
 struct body_tail body_tail_read(struct reader *reader);

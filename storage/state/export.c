@@ -3,9 +3,60 @@
 #include <xxhash.h>
 
 #include "storage/keys.h"
-#include "storage/state/bodies.h"
 
-enum { EXPORT_VERSION = 1, ITEM_RECORD = 1, ITEM_BODY = 2 };
+enum { ITEM_RECORD = 1, ITEM_BODY = 2 };
+
+void export_item_write(struct buffer *buffer, const struct export_item *item)
+{
+    if (export_item_is_body(item)) {
+        struct reader fields = key_fields(&item->key, key_of(KIND_BODY));
+        buffer_put_u8(buffer, ITEM_BODY);
+        buffer_put_varint(buffer, reader_u64(&fields));
+        buffer_put_varint(buffer, item->key.bytes[0] == KIND_TAIL ? reader_u32(&fields) : 0);
+        buffer_put_varint(buffer, item->holders);
+        body_tail_write(buffer, item->tail);
+    } else {
+        buffer_put_u8(buffer, ITEM_RECORD);
+        buffer_put_sized(buffer, key_bytes(&item->key));
+    }
+    buffer_put_sized(buffer, item->value);
+}
+
+bool export_item_read(struct reader *reader, struct export_item *item)
+{
+    if (!reader_has_more(reader))
+        return false;
+    *item = (struct export_item){0};
+    uint8_t form = reader_u8(reader);
+    if (form == ITEM_BODY) {
+        uint64_t id = reader_varint(reader);
+        item->key = body_key(id, reader_varint32(reader));
+        item->holders = reader_varint(reader);
+        item->tail = body_tail_read(reader);
+    } else {
+        struct bytes key = reader_sized(reader);
+        if (form == ITEM_RECORD && key.size > 0 && key.size <= KEY_BYTES_MAX && key.data[0] < KIND_LOCAL)
+            item->key = key_from_bytes(key);
+        else
+            reader_fail(reader);
+    }
+    item->value = reader_sized(reader);
+    return !reader->failed;
+}
+
+static uint64_t body_id(const struct export_item *item)
+{
+    return load_u64(item->key.bytes + 1);
+}
+
+void export_item_apply(struct state *state, const struct export_item *item)
+{
+    if (export_item_is_body(item))
+        body_import(state, body_id(item), item->key.bytes[0] == KIND_TAIL ? load_u32(item->key.bytes + 9) : 0,
+                    item->value, item->holders, item->tail);
+    else
+        state_put(state, item->key, item->value);
+}
 
 struct chunk_builder {
     struct exporter *exporter;
@@ -39,13 +90,7 @@ static enum status put_body(struct exporter *exporter, const struct key *key, st
     struct bytes body;
     if (body_place_extract(&place, buffer_bytes(&exporter->pack_bytes), &body, error) != RB_OK)
         return error->code;
-    struct reader fields = key_fields(key, key_of(KIND_BODY));
-    buffer_put_u8(chunk, ITEM_BODY);
-    buffer_put_varint(chunk, reader_u64(&fields));
-    buffer_put_varint(chunk, key->bytes[0] == KIND_TAIL ? reader_u32(&fields) : 0);
-    buffer_put_varint(chunk, place.holders);
-    body_tail_write(chunk, place.tail);
-    buffer_put_sized(chunk, body);
+    export_item_write(chunk, &(struct export_item){*key, body, place.holders, place.tail});
     return RB_OK;
 }
 
@@ -59,9 +104,7 @@ static bool put_item(void *context, const struct key *key, struct bytes value)
     }
     if (key->bytes[0] >= KIND_BODY)
         return put_body(builder->exporter, key, value, builder->chunk, &builder->error) == RB_OK;
-    buffer_put_u8(builder->chunk, ITEM_RECORD);
-    buffer_put_sized(builder->chunk, key_bytes(key));
-    buffer_put_sized(builder->chunk, value);
+    export_item_write(builder->chunk, &(struct export_item){.key = *key, .value = value});
     return true;
 }
 
@@ -125,33 +168,14 @@ static void add_record(struct import *import, struct key key, struct bytes value
     row_writer_add(&import->importer->records, import->batch, &key, value);
 }
 
-static void import_body(struct import *import)
+static void import_body(struct import *import, const struct export_item *item)
 {
-    struct reader *reader = &import->reader;
-    uint64_t id = reader_varint(reader);
-    uint32_t piece = reader_varint32(reader);
-    uint64_t holders = reader_varint(reader);
-    struct body_tail tail = body_tail_read(reader);
-    struct body_place place = body_place_in(import->pack, import->chunk, reader_sized(reader), holders);
-    place.tail = tail;
+    struct body_place place = body_place_in(import->pack, import->chunk, item->value, item->holders);
+    place.tail = item->tail;
     import->value.size = 0;
     body_place_write(&import->value, &place);
-    add_record(import, body_key(id, piece), buffer_bytes(&import->value));
-    pack_use_add(&import->use, id, &place);
-}
-
-static void import_item(struct import *import)
-{
-    uint8_t item = reader_u8(&import->reader);
-    if (item == ITEM_BODY) {
-        import_body(import);
-        return;
-    }
-    struct bytes key = reader_sized(&import->reader);
-    if (item != ITEM_RECORD || key.size == 0 || key.size > KEY_BYTES_MAX || key.data[0] >= KIND_LOCAL)
-        reader_fail(&import->reader);
-    else
-        add_record(import, key_from_bytes(key), reader_sized(&import->reader));
+    add_record(import, item->key, buffer_bytes(&import->value));
+    pack_use_add(&import->use, body_id(item), &place);
 }
 
 static void keep_as_pack(struct import *import)
@@ -174,8 +198,12 @@ enum status importer_add(struct importer *importer, struct storage_batch *batch,
         importer, batch, chunk, reader_of(chunk), FIRST_SNAPSHOT_PACK + number, .use.size = chunk.size};
     if (reader_u8(&import.reader) != EXPORT_VERSION)
         return error_set(error, RB_CORRUPT, "the export has a format that this release does not know");
-    while (reader_has_more(&import.reader))
-        import_item(&import);
+    for (struct export_item item; export_item_read(&import.reader, &item);) {
+        if (export_item_is_body(&item))
+            import_body(&import, &item);
+        else
+            add_record(&import, item.key, item.value);
+    }
     row_writer_flush(&importer->records, batch);
     if (import.use.pieces > 0)
         keep_as_pack(&import);

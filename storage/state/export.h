@@ -6,7 +6,29 @@
  *              2 | id | piece | holders | tail | sized bytes     a piece of a body */
 #pragma once
 
+#include "storage/state/bodies.h"
 #include "storage/state/rows.h"
+
+enum { EXPORT_VERSION = 1 };
+
+/* A record or, if the key's kind is a local one, the piece of a body that `body_key` names. */
+struct export_item {
+    struct key key;
+    struct bytes value;
+    uint64_t holders;
+    struct body_tail tail;
+};
+
+static inline bool export_item_is_body(const struct export_item *item)
+{
+    return item->key.bytes[0] >= KIND_LOCAL;
+}
+
+void export_item_write(struct buffer *buffer, const struct export_item *item);
+/* False at the end, and at a malformed item, which fails the reader. The value is borrowed. */
+bool export_item_read(struct reader *reader, struct export_item *item);
+/* Inside `state_run`, for a state that is filled through its log: the item lies in the entry, and is a new one. */
+void export_item_apply(struct state *state, const struct export_item *item);
 
 /* Reads what the last checkpoint in the view wrote. Its calls block. */
 struct exporter {

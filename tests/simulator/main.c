@@ -11,7 +11,7 @@ static const char *const COVERED_TEXTS[] = {COVERAGE(COVERAGE_TEXT) FEATURE_COVE
 
 struct arguments {
     uint64_t first, count;
-    bool verbose, features;
+    bool verbose, backups, features;
 };
 
 static bool read_number(const char *text, uint64_t *number)
@@ -22,13 +22,18 @@ static bool read_number(const char *text, uint64_t *number)
 
 static bool read_arguments(int argc, char **argv, struct arguments *arguments)
 {
-    static const struct option options[] = {
-        {"seeds", required_argument, NULL, 'n'}, {"first", required_argument, NULL, 'f'},
-        {"seed", required_argument, NULL, 's'},  {"verbose", no_argument, NULL, 'v'},
-        {"features", no_argument, NULL, 'x'},    {0}};
+    static const struct option options[] = {{"seeds", required_argument, NULL, 'n'},
+                                            {"first", required_argument, NULL, 'f'},
+                                            {"seed", required_argument, NULL, 's'},
+                                            {"verbose", no_argument, NULL, 'v'},
+                                            {"features", no_argument, NULL, 'x'},
+                                            {"backups", no_argument, NULL, 'b'},
+                                            {0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'v')
             arguments->verbose = true;
+        else if (option == 'b')
+            arguments->backups = arguments->features = true;
         else if (option == 'x')
             arguments->features = true;
         else if (option == '?' || !read_number(optarg, option == 'n' ? &arguments->count : &arguments->first))
@@ -55,7 +60,8 @@ int main(int argc, char **argv)
 {
     struct arguments arguments = {.first = 1};
     if (!read_arguments(argc, argv, &arguments)) {
-        fputs("usage: simulator [--features] --seeds COUNT [--first SEED]\n       simulator [--features] --seed SEED "
+        fputs("usage: simulator [--backups | --features] --seeds COUNT [--first SEED]\n       simulator [--backups | "
+              "--features] --seed SEED "
               "[--verbose]\n",
               stderr);
         return EXIT_USAGE;
@@ -63,8 +69,8 @@ int main(int argc, char **argv)
     struct coverage total = {0};
     uint64_t failures = 0, trace = 0;
     for (uint64_t seed = arguments.first; seed < arguments.first + arguments.count; seed++) {
-        struct verdict verdict = simulation_run(
-            &(struct simulation_options){.seed = seed, .verbose = arguments.verbose, .features = arguments.features});
+        struct verdict verdict = simulation_run(&(struct simulation_options){
+            .seed = seed, .verbose = arguments.verbose, .features = arguments.features, .backups = arguments.backups});
         for (size_t i = 0; i < COVERED_COUNT; i++)
             total.counts[i] += verdict.coverage.counts[i];
         trace ^= verdict.trace;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/simulator/audit.h"
+#include "tests/simulator/drill.h"
 #include "tests/simulator/monitor.h"
 #include "tests/simulator/nemesis.h"
 
@@ -61,13 +62,18 @@ static struct world *draw_world(const struct simulation_options *options)
     return world;
 }
 
-static void weather_the_storm(struct simulation *simulation)
+/* `drill` may be NULL. */
+static void weather_the_storm(struct simulation *simulation, struct drill *drill)
 {
     struct nemesis *nemesis = nemesis_start(simulation);
     world_run_for(simulation->world, timeline_between(simulation->timeline, 4, 20) * SECOND_MS);
+    if (drill != NULL)
+        drill_back_up(drill, false);
     nemesis_stop(nemesis);
     if (!world_await_whole(simulation->world))
         timeline_fail(simulation->timeline, "the cluster does not become whole after healing");
+    if (drill != NULL)
+        drill_back_up(drill, true);
 }
 
 static void run_workload(struct simulation *simulation, const struct simulation_options *options)
@@ -78,12 +84,15 @@ static void run_workload(struct simulation *simulation, const struct simulation_
     void *clients = workload->start(simulation);
     if (options->sabotage != NULL)
         options->sabotage(world);
-    weather_the_storm(simulation);
+    struct drill *drill = options->backups ? drill_new(clients) : NULL;
+    weather_the_storm(simulation, drill);
     workload->stop(clients);
     audit_rest(world);
     if (!timeline_has_failed(&world->timeline))
         workload->finish(clients);
     audit_emptiness(world);
+    if (drill != NULL)
+        drill_restore(drill);
 
     for (uint32_t node = 1; node <= world->node_count; node++)
         world_crash(world, node, CRASH_KILL);

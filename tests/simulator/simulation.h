@@ -33,6 +33,7 @@ struct simulation_options {
     uint64_t seed;
     bool verbose;
     bool features;       /* the seed picks a workload of the features, instead of plain queues */
+    bool backups;        /* with `features`: see drill.h */
     uint32_t node_count; /* 0 leaves it to the seed */
     /* Plants a fault, once the workloads have started. May be NULL. */
     void (*sabotage)(struct world *world);

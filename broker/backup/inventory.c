@@ -1,0 +1,212 @@
+#include "broker/backup/inventory.h"
+
+#include "broker/catalog/edit.h"
+#include "broker/partition/records.h"
+#include "storage/state/export.h"
+
+void holdings_add(struct holdings *sum, const struct holdings *part)
+{
+    sum->active += part->active;
+    sum->deferred += part->deferred;
+    sum->scheduled += part->scheduled;
+    sum->dead_lettered += part->dead_lettered;
+    sum->transferring += part->transferring;
+    sum->sessions += part->sessions;
+    sum->remembered_ids += part->remembered_ids;
+    sum->body_bytes += part->body_bytes;
+}
+
+void inventory_free(struct inventory *inventory)
+{
+    struct stocked_partition *partition, *next_partition;
+    HASH_ITER (hh, inventory->partitions, partition, next_partition) {
+        HASH_DEL(inventory->partitions, partition);
+        free(partition);
+    }
+    struct stocked_stream *stream, *next_stream;
+    HASH_ITER (hh, inventory->streams, stream, next_stream) {
+        HASH_DEL(inventory->streams, stream);
+        free(stream);
+    }
+    topology_free(&inventory->topology);
+}
+
+static struct stocked_partition *find_partition(const struct inventory *inventory, uint32_t group)
+{
+    struct stocked_partition *partition;
+    HASH_FIND(hh, inventory->partitions, &group, sizeof group, partition);
+    return partition;
+}
+
+struct holdings inventory_holdings(const struct inventory *inventory, const struct entity *entity)
+{
+    struct holdings sum = {0};
+    for (size_t i = 0; i < entity->partition_count; i++)
+        holdings_add(&sum, &find_partition(inventory, entity->partitions[i].group)->holdings);
+    return sum;
+}
+
+static struct stocked_stream *stream_between(struct inventory *inventory, uint32_t source, uint32_t target)
+{
+    struct stocked_stream wanted = {.ends = {source, target}}, *stream;
+    HASH_FIND(hh, inventory->streams, &wanted.ends, sizeof wanted.ends, stream);
+    if (stream != NULL)
+        return stream;
+    stream = NEW(struct stocked_stream);
+    *stream = wanted;
+    HASH_ADD(hh, inventory->streams, ends, sizeof stream->ends, stream);
+    return stream;
+}
+
+static void count_message(struct holdings *holdings, uint32_t queue, struct reader *value)
+{
+    struct message message;
+    message_read(value, &message);
+    if (queue_subqueue(queue) != SUBQUEUE_MAIN)
+        holdings->dead_lettered++;
+    else if (message.state == MESSAGE_SCHEDULED)
+        holdings->scheduled++;
+    else if (message.state == MESSAGE_DEFERRED || message.state == MESSAGE_FETCHED)
+        holdings->deferred++;
+    else
+        holdings->active++;
+}
+
+/* A partition's cut comes after the catalog was read, so it may know of a subscription's creation or deletion that the
+ * catalog does not. Either way the backup is without that subscription, and its number stays used. */
+static void note_lane(struct catalog *catalog, uint32_t group, uint32_t lane, struct reader *value)
+{
+    struct entity *topic = catalog_edit_entity(catalog, catalog_group_entity(catalog, group)->id);
+    struct subscription *subscription = catalog_edit_subscription(topic, lane);
+    struct policy policy;
+    policy_read(value, &policy);
+    topic->last_subscription = MAX(topic->last_subscription, lane);
+    if (subscription != NULL && policy.deleted)
+        catalog_remove_subscription(catalog, topic, subscription);
+}
+
+static void note_item(struct inventory *inventory, struct stocked_partition *partition, const struct export_item *item)
+{
+    struct reader value = reader_of(item->value);
+    uint32_t owner = key_owner(&item->key);
+    switch (item->key.bytes[0]) {
+    case KIND_MESSAGE:
+        count_message(&partition->holdings, owner, &value);
+        break;
+    case KIND_SESSION:
+        partition->holdings.sessions++;
+        break;
+    case KIND_SEEN:
+        partition->holdings.remembered_ids++;
+        break;
+    case KIND_POLICY:
+        note_lane(&inventory->topology.catalog, partition->group, owner, &value);
+        break;
+    case KIND_OUTBOX:
+        partition->holdings.transferring++;
+        stream_between(inventory, partition->group, owner)->waiting++;
+        break;
+    case KIND_OUTBOX_STREAM:
+        stream_between(inventory, partition->group, owner)->issued = reader_varint(&value);
+        break;
+    case KIND_INBOX_STREAM:
+        stream_between(inventory, owner, partition->group)->taken = reader_varint(&value);
+        break;
+    default:
+        partition->holdings.body_bytes += export_item_is_body(item) ? item->value.size : 0;
+    }
+}
+
+static bool take_chunk(struct inventory *inventory, const struct frame *frame)
+{
+    struct stocked_partition *partition = find_partition(inventory, frame->group);
+    if (partition == NULL || partition->is_complete)
+        return false;
+    struct reader items = chunk_items(frame->content);
+    for (struct export_item item; export_item_read(&items, &item); partition->last = item.key) {
+        if (key_compare(&item.key, &partition->last) <= 0)
+            return false;
+        note_item(inventory, partition, &item);
+    }
+    partition->is_complete = frame->is_last;
+    return !items.failed;
+}
+
+static bool take_contents(struct inventory *inventory, struct bytes content, struct error *error)
+{
+    struct catalog *catalog = &inventory->topology.catalog;
+    struct reader reader = reader_of(content);
+    if (topology_build(&inventory->topology, error) != RB_OK)
+        return false;
+    inventory->created_ms = reader_varint(&reader);
+    while (reader_has_more(&reader)) {
+        struct entity *left_out = catalog_edit_entity(catalog, reader_varint(&reader));
+        if (left_out != NULL)
+            catalog_remove_entity(catalog, left_out);
+    }
+    for (const struct entity *entity = catalog->entities; entity != NULL; entity = entity->by_id.next) {
+        for (size_t i = 0; i < entity->partition_count; i++) {
+            struct stocked_partition *partition = NEW(struct stocked_partition);
+            partition->group = entity->partitions[i].group;
+            HASH_ADD(hh, inventory->partitions, group, sizeof partition->group, partition);
+        }
+    }
+    return !reader.failed && catalog->version != 0;
+}
+
+static bool is_complete(const struct inventory *inventory)
+{
+    for (const struct stocked_partition *each = inventory->partitions; each != NULL; each = each->hh.next)
+        if (!each->is_complete)
+            return false;
+    return true;
+}
+
+static bool take_frame(struct inventory *inventory, const struct frame *frame, struct error *error)
+{
+    bool has_contents = inventory->topology.catalog.version != 0;
+    switch (frame->kind) {
+    case FRAME_CATALOG:
+        buffer_put_sized(&inventory->topology.chunks, frame->content);
+        return !has_contents;
+    case FRAME_CONTENTS:
+        return !has_contents && take_contents(inventory, frame->content, error);
+    case FRAME_PARTITION:
+        return take_chunk(inventory, frame);
+    case FRAME_END:
+        break;
+    }
+    return has_contents && is_complete(inventory);
+}
+
+/* The proof of exactly once, which rests on no clock or lease: a target has taken all that its source has let go of,
+ * and nothing that its source has yet to issue. A target that is newer than the backup's catalog has taken nothing. */
+static bool is_cut_cleanly(const struct inventory *inventory, const struct stocked_stream *stream)
+{
+    bool target_counts = find_partition(inventory, stream->ends.target) != NULL ||
+                         stream->ends.target > inventory->topology.catalog.last_group;
+    if (find_partition(inventory, stream->ends.source) == NULL || !target_counts)
+        return true;
+    return stream->issued - stream->waiting <= stream->taken && stream->taken <= stream->issued;
+}
+
+enum status inventory_take(struct inventory *inventory, struct archive *archive, struct backup_link *link,
+                           struct error *error)
+{
+    if (archive_start_reading(archive, error) != RB_OK)
+        return error->code;
+    struct frame frame;
+    do {
+        uint64_t start = archive->position;
+        if (archive_read(archive, &frame, error) != RB_OK ||
+            link->progress(link, "Verifying", archive->position, archive->size, error) != RB_OK)
+            return error->code;
+        if (!take_frame(inventory, &frame, error))
+            return error_set(error, RB_CORRUPT, "the backup makes no sense in the part that starts at byte %" PRIu64,
+                             start);
+    } while (frame.kind != FRAME_END);
+    for (const struct stocked_stream *stream = inventory->streams; stream != NULL; stream = stream->hh.next)
+        if (!is_cut_cleanly(inventory, stream))
+            return error_set(error, RB_CONFLICT, "a message was forwarded across the backup's cut");
+    return RB_OK;
+}

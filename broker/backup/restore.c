@@ -1,0 +1,305 @@
+#include "broker/backup/restore.h"
+
+#include "broker/backup/translation.h"
+#include "broker/catalog/records.h"
+#include "broker/model/operations.h"
+
+/* One load is one bounded command. */
+enum { LOAD_BYTES_FULL = 256 * 1024, LOAD_ITEMS_MAX = 4096 };
+enum { WAKING_POLL_MS = 100, WAKING_POLLS_MAX = 600, FETCHES_MAX = 3 };
+
+/* A partition that is being filled. */
+struct vessel {
+    uint32_t group;
+    struct translation translation;
+    uint64_t loads;
+    bool is_done; /* with the present stage */
+};
+
+struct restore {
+    struct backup_link *link;
+    struct restore_plan *plan;
+    struct errands errands;
+    struct topology cluster;
+    struct vessel *vessels;
+    size_t vessel_count;
+    size_t *first_vessels; /* of each of the plan's entities */
+    /* The first failure. From then on errands are written, but not run. */
+    struct error *error;
+};
+
+static bool is_going_well(const struct restore *restore)
+{
+    return restore->error->code == RB_OK;
+}
+
+static void report(struct restore *restore, const char *stage, uint64_t done, uint64_t total)
+{
+    if (is_going_well(restore))
+        restore->error->code = restore->link->progress(restore->link, stage, done, total, restore->error);
+}
+
+/* `take` is given each errand's result, and may be NULL. */
+static void flush(struct restore *restore, void (*take)(void *subject, struct reader *result))
+{
+    struct errands *errands = &restore->errands;
+    if (is_going_well(restore))
+        restore->error->code = errands_run(errands, TRIES_PATIENT, restore->error);
+    for (size_t i = 0; take != NULL && is_going_well(restore) && i < errands->count; i++)
+        take(errands->list[i].subject, &(struct reader){.rest = buffer_bytes(&errands->list[i].result)});
+    errands_clear(errands);
+}
+
+/* For an operation whose result is of no interest. */
+static struct errand *ask(struct restore *restore, uint32_t group, uint8_t operation)
+{
+    if (errands_are_full(&restore->errands))
+        flush(restore, NULL);
+    return errands_ask(&restore->errands, group, operation);
+}
+
+static struct buffer *ask_catalog(struct restore *restore, enum catalog_operation operation, const uint64_t *numbers,
+                                  size_t count)
+{
+    struct errand *errand = ask(restore, CATALOG_GROUP, (uint8_t)operation);
+    if (operation >= OPERATION_RESTORE_ENTITY)
+        buffer_put_u64(&errand->content, restore->errands.backup);
+    for (size_t i = 0; i < count; i++)
+        buffer_put_varint(&errand->content, numbers[i]);
+    /* What a repeat finds. */
+    errand->tolerated = operation == OPERATION_CREATE_NAMESPACE  ? RB_EXISTS
+                        : operation == OPERATION_DELETE_LEFTOVER ? RB_NOT_FOUND
+                                                                 : RB_OK;
+    return &errand->content;
+}
+
+static void fetch_cluster(struct restore *restore)
+{
+    if (!is_going_well(restore))
+        return;
+    enum status status = RB_CONFLICT;
+    for (int tried = 0; tried < FETCHES_MAX && status == RB_CONFLICT; tried++)
+        status = topology_fetch(&restore->cluster, restore->link, restore->error);
+    restore->error->code = status;
+}
+
+static uint64_t namespace_id(const struct restore *restore, const struct planned_namespace *space)
+{
+    const struct name_space *made = catalog_find_namespace(&restore->cluster.catalog, bytes_of_text(space->name));
+    return made != NULL ? made->id : 0;
+}
+
+static void make_namespaces(struct restore *restore)
+{
+    const struct planned_namespace *spaces = restore->plan->namespaces, *end = spaces + restore->plan->namespace_count;
+    for (const struct planned_namespace *space = spaces; space < end; space++) {
+        if (space->exists)
+            continue;
+        struct buffer *fields = ask_catalog(restore, OPERATION_CREATE_NAMESPACE, NULL, 0);
+        buffer_put_sized(fields, bytes_of_text(space->name));
+        access_rules_write(fields, &space->access);
+    }
+    flush(restore, NULL);
+    fetch_cluster(restore);
+    for (const struct planned_namespace *space = spaces; space < end; space++) {
+        if (space->keys == KEYS_KEPT)
+            continue;
+        struct buffer *fields =
+            ask_catalog(restore, OPERATION_UPDATE_NAMESPACE, (uint64_t[]){namespace_id(restore, space), 0}, 2);
+        access_rules_write(fields, &space->access);
+        quotas_write(fields, &space->source->quotas);
+    }
+    flush(restore, NULL);
+}
+
+static void delete_leftovers(struct restore *restore)
+{
+    for (size_t i = 0; i < restore->plan->entity_count; i++)
+        if (restore->plan->entities[i].leftover != 0)
+            ask_catalog(restore, OPERATION_DELETE_LEFTOVER, (uint64_t[]){restore->plan->entities[i].leftover, 0, 0}, 3);
+    flush(restore, NULL);
+}
+
+static void take_id(void *subject, struct reader *result)
+{
+    reader_varint(result);
+    ((struct planned_entity *)subject)->id = reader_varint(result);
+}
+
+/* Each starts groups on the nodes, so they come in small batches. */
+static void make_entities(struct restore *restore)
+{
+    size_t partitions = 0;
+    for (size_t i = 0; i < restore->plan->entity_count; i++) {
+        struct planned_entity *entity = &restore->plan->entities[i];
+        const struct entity *source = entity->source;
+        struct access_rules access = restore_plan_keys(entity->space, &source->access, restore->link->platform);
+        struct buffer *fields = ask_catalog(
+            restore, OPERATION_RESTORE_ENTITY,
+            (uint64_t[]){source->created_ms, source->last_subscription, namespace_id(restore, entity->space)}, 3);
+        buffer_put_u8(fields, (uint8_t)source->kind);
+        buffer_put_sized(fields, bytes_of_text(entity->name));
+        settings_write(fields, &source->settings);
+        access_rules_write(fields, &access);
+        access_rules_free(&access);
+        restore->errands.list[restore->errands.count - 1].subject = entity;
+        partitions += source->partition_count;
+        if (partitions >= 2 * PARTITIONS_MAX || errands_are_full(&restore->errands)) {
+            report(restore, "Creating entities", i, restore->plan->entity_count);
+            flush(restore, take_id);
+            partitions = 0;
+        }
+    }
+    flush(restore, take_id);
+}
+
+static void make_subscriptions(struct restore *restore, const struct planned_entity *topic)
+{
+    uint64_t place = 0;
+    for (const struct subscription *each = topic->source->subscriptions; each != NULL; each = each->by_number.next) {
+        struct buffer *fields = ask_catalog(restore, OPERATION_RESTORE_SUBSCRIPTION,
+                                            (uint64_t[]){topic->id, place++, each->created_ms, each->number}, 4);
+        buffer_put_sized(fields, bytes_of_text(each->name));
+        settings_write(fields, &each->settings);
+        uint64_t rule_place = 0;
+        for (const struct stored_rule *rule = each->rules; rule != NULL; rule = rule->by_name.next)
+            buffer_put(ask_catalog(restore, OPERATION_RESTORE_RULE,
+                                   (uint64_t[]){topic->id, rule_place++, rule->created_ms, each->number}, 4),
+                       buffer_bytes(&rule->stored));
+    }
+}
+
+static uint32_t new_group(const void *plan, uint32_t old_group)
+{
+    const struct planned_entity *entity = restore_plan_find(plan, old_group);
+    return entity != NULL ? (uint32_t)(entity->id + old_group - entity->source->id) : 0;
+}
+
+static void list_vessels(struct restore *restore)
+{
+    const struct restore_plan *plan = restore->plan;
+    restore->first_vessels = memory_zeroed(plan->entity_count, sizeof *restore->first_vessels);
+    for (size_t i = 0; i < plan->entity_count; i++) {
+        restore->first_vessels[i] = restore->vessel_count;
+        restore->vessel_count += plan->entities[i].source->partition_count;
+    }
+    struct vessel *vessel = restore->vessels = memory_zeroed(restore->vessel_count, sizeof *vessel);
+    for (const struct planned_entity *entity = plan->entities; entity < plan->entities + plan->entity_count; entity++)
+        for (size_t i = 0; i < entity->source->partition_count; i++)
+            *vessel++ = (struct vessel){.group = (uint32_t)(entity->id + i), .translation = {new_group, plan, 0}};
+}
+
+static void load_chunk(struct restore *restore, const struct frame *frame)
+{
+    const struct planned_entity *entity = restore_plan_find(restore->plan, frame->group);
+    if (entity == NULL)
+        return;
+    struct vessel *vessel =
+        &restore->vessels[restore->first_vessels[entity - restore->plan->entities] + frame->group - entity->source->id];
+    for (struct reader items = chunk_items(frame->content); reader_has_more(&items);) {
+        struct buffer *load = &ask(restore, vessel->group, OPERATION_LOAD)->content;
+        buffer_put_varint(load, ++vessel->loads);
+        struct export_item item;
+        for (size_t count = 0;
+             count < LOAD_ITEMS_MAX && load->size < LOAD_BYTES_FULL && export_item_read(&items, &item); count++)
+            translation_add(&vessel->translation, item, load);
+    }
+}
+
+static void load_partitions(struct restore *restore, struct archive *archive)
+{
+    if (is_going_well(restore))
+        restore->error->code = archive_start_reading(archive, restore->error);
+    for (struct frame frame = {.kind = FRAME_CATALOG}; is_going_well(restore) && frame.kind != FRAME_END;) {
+        restore->error->code = archive_read(archive, &frame, restore->error);
+        if (is_going_well(restore) && frame.kind == FRAME_PARTITION)
+            load_chunk(restore, &frame);
+        report(restore, "Loading", archive->position, archive->size);
+    }
+    flush(restore, NULL);
+}
+
+/* Both a revival's result and an inspection's start with 0 until the partition has got there. */
+static void take_doneness(void *subject, struct reader *result)
+{
+    ((struct vessel *)subject)->is_done = reader_varint(result) != 0;
+}
+
+/* Asks those that are not done. True if none was left. */
+static bool ask_vessels(struct restore *restore, enum partition_operation operation, const char *stage)
+{
+    size_t asked = 0;
+    for (size_t i = 0; i < restore->vessel_count; i++) {
+        struct vessel *vessel = &restore->vessels[i];
+        if (vessel->is_done)
+            continue;
+        struct errand *errand = errands_ask(&restore->errands, vessel->group, (uint8_t)operation);
+        errand->subject = vessel;
+        buffer_put_varint(&errand->content, operation == OPERATION_REVIVE ? vessel->loads : 0);
+        if (++asked % ERRANDS_MAX == 0) {
+            report(restore, stage, i, restore->vessel_count);
+            flush(restore, take_doneness);
+        }
+    }
+    flush(restore, take_doneness);
+    for (size_t i = 0; i < restore->vessel_count; i++)
+        if (!restore->vessels[i].is_done)
+            return false;
+    return true;
+}
+
+static void bring_into_use(struct restore *restore)
+{
+    const struct restore_plan *plan = restore->plan;
+    ask_catalog(restore, OPERATION_FINISH_RESTORE, (uint64_t[]){plan->entities[0].id, plan->entity_count}, 2);
+    flush(restore, NULL);
+    if (!is_going_well(restore))
+        return;
+    for (size_t i = 0; i < restore->vessel_count; i++)
+        restore->vessels[i].is_done = false;
+    for (int polls = 1; is_going_well(restore) && !ask_vessels(restore, OPERATION_INSPECT, "Starting"); polls++) {
+        restore->link->pause(restore->link, WAKING_POLL_MS);
+        if (polls == WAKING_POLLS_MAX)
+            error_set(restore->error, RB_TIMEOUT, "see `raftbus cluster status`");
+    }
+    if (!is_going_well(restore))
+        error_wrap(restore->error, "the restore is complete, but not every partition has started yet");
+}
+
+static void carry_out(struct restore *restore, struct archive *archive)
+{
+    delete_leftovers(restore);
+    make_namespaces(restore);
+    if (restore->plan->entity_count == 0)
+        return;
+    make_entities(restore);
+    for (size_t i = 0; i < restore->plan->entity_count; i++)
+        make_subscriptions(restore, &restore->plan->entities[i]);
+    flush(restore, NULL);
+    list_vessels(restore);
+    load_partitions(restore, archive);
+    while (is_going_well(restore) && !ask_vessels(restore, OPERATION_REVIVE, "Returning locked messages"))
+        continue;
+    if (is_going_well(restore))
+        bring_into_use(restore);
+    else
+        error_wrap(restore->error, "the restore was broken off, and can be run again");
+}
+
+enum status backup_restore(struct backup_link *link, struct archive *archive, const struct inventory *inventory,
+                           const struct selection *selection, struct restore_plan *plan, struct error *error)
+{
+    struct restore restore = {.link = link,
+                              .plan = plan,
+                              .errands = {.link = link, .backup = platform_random_u64(link->platform) | 1},
+                              .error = error};
+    error->code = RB_OK;
+    fetch_cluster(&restore);
+    if (is_going_well(&restore) && restore_plan_make(plan, &inventory->topology.catalog, selection,
+                                                     &restore.cluster.catalog, link->platform, error) == RB_OK)
+        carry_out(&restore, archive);
+    topology_free(&restore.cluster);
+    free(restore.vessels);
+    free(restore.first_vessels);
+    return error->code;
+}

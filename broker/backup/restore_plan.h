@@ -1,0 +1,55 @@
+/* What a restore will do, worked out from the backup and the cluster's catalog before anything is written. */
+#pragma once
+
+#include "broker/backup/inventory.h"
+
+/* Its texts are borrowed. All NULL is everything. */
+struct selection {
+    const char *namespace_name;
+    const char *entity_name; /* in that namespace */
+    const char *new_name;    /* of the entity if one is named, else of the namespace */
+};
+
+enum key_outcome {
+    KEYS_RESTORED,
+    /* Another namespace of the cluster has the backup's, and a key is what chooses a client's namespace. */
+    KEYS_GENERATED,
+    /* The namespace is in use, so its keys and quotas stay. They may have been changed for a reason. */
+    KEYS_KEPT,
+};
+
+struct planned_namespace {
+    const struct name_space *source;
+    const char *name;
+    enum key_outcome keys;
+    struct access_rules access; /* that it will have, unless its keys are kept */
+    bool exists;
+};
+
+struct planned_entity {
+    const struct entity *source;
+    const struct planned_namespace *space;
+    const char *name;
+    uint64_t leftover; /* of a restore that was broken off, which has the name; or 0 */
+    uint64_t id;       /* in the cluster, once it is made */
+};
+
+/* Borrows from the inventory and the selection. All zeros is empty. */
+struct restore_plan {
+    struct planned_namespace *namespaces;
+    struct planned_entity *entities; /* in the order of their old ids */
+    size_t namespace_count, entity_count;
+};
+
+/* RB_NOT_FOUND if the backup lacks what is selected, and RB_EXISTS if the cluster has one of its entities. The caller
+ * frees the plan after a failure too. */
+enum status restore_plan_make(struct restore_plan *plan, const struct catalog *backup,
+                              const struct selection *selection, const struct catalog *cluster,
+                              struct platform *platform, struct error *error);
+void restore_plan_free(struct restore_plan *plan);
+
+/* The entity of which that group of the backup is a partition; NULL if it is not restored. */
+const struct planned_entity *restore_plan_find(const struct restore_plan *plan, uint32_t old_group);
+/* A copy for the caller to free, with new values if the namespace's keys are generated. */
+struct access_rules restore_plan_keys(const struct planned_namespace *space, const struct access_rules *old,
+                                      struct platform *platform);

@@ -1,0 +1,93 @@
+#include "broker/backup/topology.h"
+
+#include "broker/catalog/edit.h"
+#include "broker/catalog/records.h"
+#include "storage/state/export.h"
+
+void cursor_ask(struct cursor *cursor, struct errands *errands, size_t bytes)
+{
+    struct errand *errand = errands_add(errands, ERRAND_READ, cursor->group);
+    errand->node = cursor->node;
+    errand->subject = cursor;
+    buffer_put_varint(&errand->content, bytes);
+    buffer_put(&errand->content, key_bytes(&cursor->next));
+}
+
+struct bytes cursor_take(const struct errand *errand)
+{
+    struct cursor *cursor = errand->subject;
+    struct reader result = reader_of(buffer_bytes(&errand->result));
+    cursor->finished = reader_u8(&result) != 0;
+    struct bytes next = reader_sized(&result);
+    if (result.failed || next.size > KEY_BYTES_MAX) {
+        cursor->finished = true;
+        return (struct bytes){0};
+    }
+    cursor->next = key_from_bytes(next);
+    return result.rest;
+}
+
+struct reader chunk_items(struct bytes chunk)
+{
+    struct reader items = reader_of(chunk);
+    if (reader_u8(&items) != EXPORT_VERSION)
+        reader_fail(&items);
+    return items;
+}
+
+void topology_free(struct topology *topology)
+{
+    buffer_free(&topology->chunks);
+    catalog_clear(&topology->catalog);
+}
+
+struct builder {
+    struct topology *topology;
+    bool failed;
+};
+
+static void build(struct state *state, void *context)
+{
+    struct builder *builder = context;
+    for (struct reader chunks = reader_of(buffer_bytes(&builder->topology->chunks)); reader_has_more(&chunks);) {
+        struct reader items = chunk_items(reader_sized(&chunks));
+        for (struct export_item item; export_item_read(&items, &item);)
+            if (!export_item_is_body(&item))
+                export_item_apply(state, &item);
+        builder->failed |= items.failed;
+    }
+    if (!builder->failed)
+        catalog_load(&builder->topology->catalog, state);
+}
+
+/* A state that starts empty never needs its storage. */
+enum status topology_build(struct topology *topology, struct error *error)
+{
+    struct builder builder = {topology, false};
+    struct state_pool pool;
+    struct state state;
+    state_pool_init(&pool, NULL, 0);
+    state_init(&state, &pool, 0, true, NULL);
+    CHECK(state_run(&state, build, &builder));
+    state_free(&state);
+    state_pool_free(&pool);
+    return builder.failed ? error_set(error, RB_CORRUPT, "the export of the catalog is malformed") : RB_OK;
+}
+
+enum status topology_fetch(struct topology *topology, struct backup_link *link, struct error *error)
+{
+    struct errands errands = {.link = link, .backup = platform_random_u64(link->platform)};
+    topology_free(topology);
+    errands_add(&errands, ERRAND_OPEN, CATALOG_GROUP);
+    enum status status = errands_run(&errands, TRIES_PATIENT, error);
+    for (struct cursor cursor = {.group = CATALOG_GROUP, .node = errands.list[0].node};
+         status == RB_OK && !cursor.finished;) {
+        errands_clear(&errands);
+        cursor_ask(&cursor, &errands, READ_BYTES_MAX);
+        status = errands_run(&errands, TRIES_BRIEF, error);
+        if (status == RB_OK)
+            buffer_put_sized(&topology->chunks, cursor_take(&errands.list[0]));
+    }
+    errands_drop_views(&errands);
+    return status == RB_OK ? topology_build(topology, error) : status;
+}
