@@ -484,6 +484,14 @@ void consensus_applied(struct consensus *consensus)
     }
 }
 
+/* libraft keeps room for 16 messages, which is a sixth of what an idle group costs. */
+void consensus_rest(struct consensus *consensus)
+{
+    raft_free(consensus->raft.messages);
+    consensus->raft.messages = NULL;
+    consensus->raft.n_messages_cap = 0;
+}
+
 void consensus_compact(struct consensus *consensus)
 {
     if (consensus->applied.index <= consensus->compacted)

@@ -82,6 +82,9 @@ void consensus_applied(struct consensus *consensus);
 /* The state as of `applied` is being saved, so libraft can forget the entries before it. */
 void consensus_compact(struct consensus *consensus);
 
+/* Gives back memory that the next event will allocate again. */
+void consensus_rest(struct consensus *consensus);
+
 /* Offers a snapshot that is staged already. If it is taken, the log is gone and `applied` has moved: swap the staged
  * state in, sync, and call `consensus_installed`. */
 bool consensus_install(struct consensus *consensus, uint64_t leader, uint64_t term, const struct position *position);

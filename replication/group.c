@@ -128,10 +128,12 @@ void group_leave(struct group *group)
 
     uint64_t deadline_ms = consensus_deadline_ms(consensus);
     uint64_t delay_ms = deadline_ms - MIN(deadline_ms, consensus->now_ms);
-    if (group->asleep)
+    if (group->asleep) {
         timer_stop(&group->timeout);
-    else if (!timer_is_running(&group->timeout) || group->timeout.due_ms + group->clock_offset_ms > deadline_ms)
+        consensus_rest(consensus);
+    } else if (!timer_is_running(&group->timeout) || group->timeout.due_ms + group->clock_offset_ms > deadline_ms) {
         timer_start(&group->timeout, delay_ms); /* A deadline that has moved later is noticed when it fires. */
+    }
 }
 
 static void submit_proposals(struct task *task)

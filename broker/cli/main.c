@@ -4,6 +4,9 @@
 
 #include "broker/cli/commands.h"
 
+/* jemalloc reads this. Without its own thread it gives memory back only while the node is busy. */
+const char *malloc_conf = "background_thread:true,max_background_threads:1";
+
 int main(int argc, char **argv)
 {
     umask(S_IRWXG | S_IRWXO); /* nearly every file that raftbus writes holds keys or messages */

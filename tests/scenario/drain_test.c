@@ -105,9 +105,37 @@ static void messages_taken_in_advance_for_a_fast_receiver_go_back_uncounted_when
     scenario_end(world);
 }
 
+static void a_fast_receiver_gets_each_message_once_and_in_order_through_an_election(void **state)
+{
+    (void)state;
+    enum { RENEWAL = 32, COUNT = 24 * RENEWAL };
+    for (uint64_t seed = 0; seed < 6; seed++) {
+        struct world *world = scenario_begin((struct world_options){.seed = seed});
+        uint64_t queue = scenario_queue(world, "orders");
+        uint32_t leader = world_await_leader(world, queue), gateway = other_node(leader, 0);
+        struct inbox inbox;
+        scenario_fill(world, gateway, queue, 0, COUNT, 1);
+        inbox_open(&inbox, world, gateway, main_queue(queue), RECEIVE_PEEK_LOCK, 0);
+        for (size_t renewal = 1; renewal <= COUNT / RENEWAL; renewal++) {
+            receiver_set_credit(inbox_receiver(&inbox), RENEWAL);
+            world_run_for(world, seed);
+            if (renewal == 12)
+                world_crash(world, leader, seed % 2 == 0 ? CRASH_KILL : CRASH_POWER_CUT);
+            assert_true(inbox_await(&inbox, renewal * RENEWAL, 2 * SECOND_MS));
+        }
+        for (size_t i = 0; i < COUNT; i++) {
+            assert_int_equal(inbox.taken.list[i].sequence, i + 1);
+            assert_int_equal(inbox.taken.list[i].failed_deliveries, 0);
+        }
+        inbox_close(&inbox);
+        scenario_end(world);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_fast_receiver_gets_each_message_once_and_in_order_through_an_election),
         cmocka_unit_test(messages_taken_in_advance_for_a_fast_receiver_go_back_uncounted_when_it_pauses),
         cmocka_unit_test(a_drain_is_answered_after_what_is_there),
         cmocka_unit_test(grants_that_come_after_the_time_out_go_back_to_their_places),
