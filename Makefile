@@ -147,6 +147,7 @@ simulate:
 	$(OPTIMISED) -DRAFTBUS_TESTS=ON
 	cmake --build build --target simulator
 	build/tests/simulator --seeds 10000
+	build/tests/simulator --backups --seeds 10000
 	build/tests/simulator --features --seeds 10000
 
 bench: $(BENCH_VENV)/installed go

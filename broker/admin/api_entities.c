@@ -14,6 +14,8 @@ static json_object *describe(const struct target *target)
         json_set_text(described, "subscription", target->subscription->name);
     json_set_number(described, "created_ms", target->created_ms);
     json_set_number(described, "updated_ms", target->updated_ms);
+    if (target->entity->restore != 0)
+        json_set_flag(described, "restoring", true);
     if (target->rule != NULL)
         rule_to_json(described, &target->rule->rule);
     else

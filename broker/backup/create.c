@@ -4,6 +4,7 @@
 
 enum {
     ATTEMPTS_MAX = 4,
+    READING_BYTES = 4 * 1024 * 1024, /* of all the partitions that are read at once */
     /* How long forwarding stands still if this program dies during the cut. */
     LEASE_MS = 20000,
     LEASE_MS_PER_PARTITION = 10,
@@ -39,7 +40,7 @@ static const struct stage CUTTING[] = {
     {"Marking the cut", OPERATION_CUT, TRIES_BRIEF},
     {"Opening views", 0, TRIES_BRIEF},
 };
-static const struct stage RELEASING = {"Releasing forwarded messages", OPERATION_OPEN_INBOX, 1};
+static const struct stage RELEASING = {"Releasing forwarded messages", OPERATION_OPEN_INBOX, TRIES_BRIEF};
 
 static void list_sources(struct attempt *attempt)
 {
@@ -157,7 +158,7 @@ static enum status copy_chunks(struct attempt *attempt, struct cursor **reading,
 {
     struct errands *errands = &attempt->errands;
     for (size_t i = 0; i < *count; i++)
-        cursor_ask(reading[i], errands, 4 * (size_t)READ_BYTES_MAX / READS_MAX);
+        cursor_ask(reading[i], errands, MIN(READING_BYTES / *count, (size_t)READ_BYTES_MAX));
     enum status status = errands_run(errands, TRIES_PATIENT, error);
     *count = 0;
     for (size_t i = 0; i < errands->count && status == RB_OK; i++) {

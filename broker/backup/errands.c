@@ -94,7 +94,9 @@ enum status errands_run(struct errands *errands, unsigned tries, struct error *e
 {
     enum status status = errands->count > 0 ? try_once(errands, error) : RB_OK;
     for (unsigned tried = 1; is_worth_another_try(status) && tried < tries; tried++) {
-        errands->link->pause(errands->link, MIN((uint64_t)PAUSE_MS_FIRST << tried, (uint64_t)PAUSE_MS_MAX));
+        uint64_t pause_ms = MIN((uint64_t)PAUSE_MS_FIRST << tried, (uint64_t)PAUSE_MS_MAX);
+        if (errands->link->pause(errands->link, pause_ms, error) != RB_OK)
+            return error->code;
         status = try_once(errands, error);
     }
     return status;

@@ -10,8 +10,8 @@
 struct backup_link {
     /* Sends the request to any node, and replaces `reply`. RB_BUSY and RB_TIMEOUT are worth another try. */
     enum status (*exchange)(struct backup_link *link, struct bytes request, struct buffer *reply, struct error *error);
-    void (*pause)(struct backup_link *link, uint64_t duration_ms);
-    /* Called often. `total` is 0 if it is not known. A failure ends the work, which still tidies up. */
+    /* A failure of these two ends the work, which still tidies up. `total` is 0 if it is not known. */
+    enum status (*pause)(struct backup_link *link, uint64_t duration_ms, struct error *error);
     enum status (*progress)(struct backup_link *link, const char *stage, uint64_t done, uint64_t total,
                             struct error *error);
     struct platform *platform;

@@ -201,6 +201,9 @@ enum status inventory_take(struct inventory *inventory, struct archive *archive,
         if (archive_read(archive, &frame, error) != RB_OK ||
             link->progress(link, "Verifying", archive->position, archive->size, error) != RB_OK)
             return error->code;
+        bool is_chunk = frame.kind == FRAME_CATALOG || frame.kind == FRAME_PARTITION;
+        if (is_chunk && chunk_check_version(frame.content, error) != RB_OK)
+            return error->code;
         if (!take_frame(inventory, &frame, error))
             return error_set(error, RB_CORRUPT, "the backup makes no sense in the part that starts at byte %" PRIu64,
                              start);

@@ -107,7 +107,7 @@ static void make_namespaces(struct restore *restore)
         struct buffer *fields =
             ask_catalog(restore, OPERATION_UPDATE_NAMESPACE, (uint64_t[]){namespace_id(restore, space), 0}, 2);
         access_rules_write(fields, &space->access);
-        quotas_write(fields, &space->source->quotas);
+        quotas_write(fields, &space->quotas);
     }
     flush(restore, NULL);
 }
@@ -258,9 +258,10 @@ static void bring_into_use(struct restore *restore)
     for (size_t i = 0; i < restore->vessel_count; i++)
         restore->vessels[i].is_done = false;
     for (int polls = 1; is_going_well(restore) && !ask_vessels(restore, OPERATION_INSPECT, "Starting"); polls++) {
-        restore->link->pause(restore->link, WAKING_POLL_MS);
         if (polls == WAKING_POLLS_MAX)
             error_set(restore->error, RB_TIMEOUT, "see `raftbus cluster status`");
+        else if (is_going_well(restore))
+            restore->error->code = restore->link->pause(restore->link, WAKING_POLL_MS, restore->error);
     }
     if (!is_going_well(restore))
         error_wrap(restore->error, "the restore is complete, but not every partition has started yet");

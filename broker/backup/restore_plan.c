@@ -80,9 +80,10 @@ static bool is_in_use(const struct name_space *space)
 }
 
 static enum key_outcome choose_keys(const struct name_space *source, const struct name_space *present,
-                                    const struct catalog *cluster)
+                                    const struct catalog *cluster, bool whole)
 {
-    if (present != NULL && is_in_use(present))
+    bool is_the_original = present != NULL && present->id == source->id && present->created_ms == source->created_ms;
+    if (is_the_original || (!whole && present != NULL && is_in_use(present)))
         return KEYS_KEPT;
     for (const struct name_space *other = NULL; (other = catalog_next_namespace(cluster, other)) != NULL;)
         if (other != present && share_a_key(&source->access, &other->access))
@@ -111,14 +112,15 @@ static void merge_keys(struct planned_namespace *space, const struct access_rule
     access_rules_free(&restored);
 }
 
-static enum status plan_namespace(struct planned_namespace *space, const struct catalog *cluster,
+static enum status plan_namespace(struct planned_namespace *space, bool whole, const struct catalog *cluster,
                                   struct platform *platform, struct error *error)
 {
     const struct name_space *present = catalog_find_namespace(cluster, bytes_of_text(space->name));
     if (namespace_name_check(bytes_of_text(space->name), error) != RB_OK)
         return error->code;
     space->exists = present != NULL;
-    space->keys = choose_keys(space->source, present, cluster);
+    space->keys = choose_keys(space->source, present, cluster, whole);
+    space->quotas = present != NULL && is_in_use(present) ? present->quotas : space->source->quotas;
     if (space->keys != KEYS_KEPT)
         merge_keys(space, present != NULL ? &present->access : &(struct access_rules){0}, platform);
     if (space->access.count > ACCESS_RULES_MAX)
@@ -192,7 +194,7 @@ enum status restore_plan_make(struct restore_plan *plan, const struct catalog *b
         if (plan_entity(&plan->entities[i], cluster, error) != RB_OK)
             return error->code;
     for (size_t i = 0; i < plan->namespace_count; i++)
-        if (plan_namespace(&plan->namespaces[i], cluster, platform, error) != RB_OK)
+        if (plan_namespace(&plan->namespaces[i], only_entity == NULL, cluster, platform, error) != RB_OK)
             return error->code;
     return RB_OK;
 }

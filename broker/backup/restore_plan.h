@@ -14,7 +14,8 @@ enum key_outcome {
     KEYS_RESTORED,
     /* Another namespace of the cluster has the backup's, and a key is what chooses a client's namespace. */
     KEYS_GENERATED,
-    /* The namespace is in use, so its keys and quotas stay. They may have been changed for a reason. */
+    /* The namespace is the very one that was backed up, or only takes in one more entity. A key that it lacks may have
+     * been revoked for a reason. */
     KEYS_KEPT,
 };
 
@@ -22,7 +23,9 @@ struct planned_namespace {
     const struct name_space *source;
     const char *name;
     enum key_outcome keys;
-    struct access_rules access; /* that it will have, unless its keys are kept */
+    /* What it will have, unless its keys are kept. */
+    struct access_rules access;
+    struct quotas quotas;
     bool exists;
 };
 

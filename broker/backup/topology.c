@@ -2,6 +2,7 @@
 
 #include "broker/catalog/edit.h"
 #include "broker/catalog/records.h"
+#include "broker/machine/machine.h"
 #include "storage/state/export.h"
 
 void cursor_ask(struct cursor *cursor, struct errands *errands, size_t bytes)
@@ -35,6 +36,17 @@ struct reader chunk_items(struct bytes chunk)
     return items;
 }
 
+enum status chunk_check_version(struct bytes chunk, struct error *error)
+{
+    struct reader items = chunk_items(chunk);
+    struct export_item first;
+    bool starts = export_item_read(&items, &first) && first.key.bytes[0] == KIND_ROOT;
+    if ((chunk.size > 0 && chunk.data[0] > EXPORT_VERSION) ||
+        (starts && machine_root_read(first.value).version > MACHINE_VERSION))
+        return error_set(error, RB_UNSUPPORTED, "the state was written by a newer release than this one: use that");
+    return RB_OK;
+}
+
 void topology_free(struct topology *topology)
 {
     buffer_free(&topology->chunks);
@@ -63,6 +75,9 @@ static void build(struct state *state, void *context)
 /* A state that starts empty never needs its storage. */
 enum status topology_build(struct topology *topology, struct error *error)
 {
+    struct reader chunks = reader_of(buffer_bytes(&topology->chunks));
+    if (chunk_check_version(reader_sized(&chunks), error) != RB_OK)
+        return error->code;
     struct builder builder = {topology, false};
     struct state_pool pool;
     struct state state;

@@ -29,5 +29,7 @@ void cursor_ask(struct cursor *cursor, struct errands *errands, size_t bytes);
 /* Moves its cursor on. The chunk is borrowed from the errand, and is empty if the result was malformed. */
 struct bytes cursor_take(const struct errand *errand);
 
+/* RB_UNSUPPORTED if the chunk starts the export of a state machine that is newer than this program's. */
+enum status chunk_check_version(struct bytes chunk, struct error *error);
 /* Reads past a chunk's version. The reader has failed if that is not ours. */
 struct reader chunk_items(struct bytes chunk);

@@ -47,6 +47,8 @@ enum status change_delete(struct change_context *change);
 enum status change_seal(struct change_context *change);
 
 /* change_restore.c */
+/* RB_BUSY while it is being restored. */
+enum status change_check_whole(const struct change_context *change, const struct entity *entity);
 enum status change_restore_entity(struct change_context *change);
 enum status change_restore_subscription(struct change_context *change);
 enum status change_restore_rule(struct change_context *change);

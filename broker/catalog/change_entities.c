@@ -110,7 +110,10 @@ static enum status check_new_entity(struct change_context *change, const struct 
     struct error *error = change->error;
     if (change_check_read(change) != RB_OK || entity_name_check(name, error) != RB_OK)
         return error->code;
-    if (catalog_find_entity(space, name) != NULL)
+    const struct entity *existing = catalog_find_entity(space, name);
+    if (existing != NULL && change->restore == 0 && change_check_whole(change, existing) != RB_OK)
+        return error->code;
+    if (existing != NULL)
         return error_set(error, RB_EXISTS, "The messaging entity '%.*s' already exists.", BYTES_FORMAT(name));
     if (change->catalog->last_group > UINT32_MAX - PARTITIONS_MAX)
         return error_set(error, RB_QUOTA, "the cluster has used all its partition ids");
@@ -177,7 +180,7 @@ enum status change_update_entity(struct change_context *change)
     settings_read(change->reader, &settings);
     access_rules_read(change->reader, &change->access);
     if (change_check_read(change) != RB_OK || change_check_version(change, if_version, entity->version) != RB_OK ||
-        change_check_access(change) != RB_OK ||
+        change_check_whole(change, entity) != RB_OK || change_check_access(change) != RB_OK ||
         change_check_settings(change, catalog_namespace(change->catalog, entity->namespace_id), entity->kind,
                               bytes_of_text(entity->name), &entity->settings, &settings) != RB_OK)
         return change->error->code;

@@ -3,6 +3,14 @@
 #include "broker/catalog/change.h"
 #include "broker/model/names.h"
 
+enum status change_check_whole(const struct change_context *change, const struct entity *entity)
+{
+    if (entity->restore == 0)
+        return RB_OK;
+    return error_set(change->error, RB_BUSY,
+                     "'%s' is being restored. If that was broken off, run it again or delete it", entity->name);
+}
+
 static enum status overtaken(struct change_context *change)
 {
     error_set(change->error, RB_NOT_FOUND, "an entity was deleted while it was being restored");
@@ -77,12 +85,6 @@ static enum status too_early(struct change_context *change)
     return error_set(change->error, RB_BUSY, "an earlier part of the topic has not arrived");
 }
 
-static enum status taken(struct change_context *change, struct bytes name)
-{
-    return error_set(change->error, RB_EXISTS, "'%.*s' was created while its topic was being restored",
-                     BYTES_FORMAT(name));
-}
-
 enum status change_restore_subscription(struct change_context *change)
 {
     struct part part;
@@ -93,12 +95,11 @@ enum status change_restore_subscription(struct change_context *change)
     settings_read(change->reader, &settings);
     if (change_check_read(change) != RB_OK || subscription_name_check(name, change->error) != RB_OK)
         return change->error->code;
-    if (catalog_subscription(part.topic, part.subscription) != NULL)
+    if (catalog_subscription(part.topic, part.subscription) != NULL ||
+        catalog_find_subscription(part.topic, name) != NULL)
         return done(change);
     if (part.place > HASH_CNT(by_number, part.topic->subscriptions))
         return too_early(change);
-    if (catalog_find_subscription(part.topic, name) != NULL)
-        return taken(change, name);
     struct subscription *subscription = NEW(struct subscription);
     subscription->number = part.subscription;
     subscription->name = bytes_to_text(name);

@@ -20,7 +20,7 @@ static bool read_topic(struct change_context *change, struct place *place)
         return false;
     }
     place->space = catalog_namespace(change->catalog, place->topic->namespace_id);
-    return true;
+    return change_check_whole(change, place->topic) == RB_OK;
 }
 
 static bool read_subscription(struct change_context *change, struct place *place)
@@ -81,7 +81,7 @@ enum status change_create_subscription(struct change_context *change)
     struct settings settings;
     struct rule rule;
     if (!read_topic(change, &place))
-        return RB_NOT_FOUND;
+        return change->error->code;
     struct bytes name = reader_sized(change->reader);
     settings_read(change->reader, &settings);
     rule_read(change->reader, &rule);
@@ -113,7 +113,7 @@ enum status change_update_subscription(struct change_context *change)
     struct place place;
     struct settings settings;
     if (!read_subscription(change, &place))
-        return RB_NOT_FOUND;
+        return change->error->code;
     uint64_t if_version = reader_varint(change->reader);
     settings_read(change->reader, &settings);
     if (change_check_read(change) != RB_OK ||
@@ -145,7 +145,7 @@ enum status change_add_rule(struct change_context *change)
     struct place place;
     struct rule rule;
     if (!read_subscription(change, &place))
-        return RB_NOT_FOUND;
+        return change->error->code;
     bool replace = reader_u8(change->reader) != 0;
     rule_read(change->reader, &rule);
     if (change_check_read(change) != RB_OK)
@@ -169,7 +169,7 @@ enum status change_remove_rule(struct change_context *change)
 {
     struct place place;
     if (!read_subscription(change, &place))
-        return RB_NOT_FOUND;
+        return change->error->code;
     struct bytes name = reader_sized(change->reader);
     struct stored_rule *rule = catalog_edit_rule(place.subscription, name);
     if (rule == NULL)

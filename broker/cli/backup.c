@@ -18,7 +18,7 @@ struct runner {
     struct platform platform;
     struct api_client *client;
     sigset_t stop_signals;
-    bool has_terminal, has_line;
+    bool is_stopping, has_terminal, has_line;
     uint64_t shown_ms;
 
     struct archive_key key;
@@ -36,10 +36,17 @@ static enum status exchange(struct backup_link *link, struct bytes request, stru
     return api_client_run_errands(runner_of(link)->client, request, reply, error);
 }
 
-static void pause_for(struct backup_link *link, uint64_t duration_ms)
+/* A signal to stop is taken only here, so that the cluster is left tidy and no draft of the file stays behind. A second
+ * one ends the process at once. */
+static enum status pause_for(struct backup_link *link, uint64_t duration_ms, struct error *error)
 {
-    (void)link;
-    usleep((useconds_t)duration_ms * 1000);
+    struct runner *runner = runner_of(link);
+    struct timespec duration = {(time_t)(duration_ms / 1000), (long)(duration_ms % 1000) * 1000000};
+    if (!runner->is_stopping && sigtimedwait(&runner->stop_signals, NULL, &duration) < 0)
+        return RB_OK;
+    runner->is_stopping = true;
+    sigprocmask(SIG_UNBLOCK, &runner->stop_signals, NULL);
+    return error_set(error, RB_NOT_ALLOWED, "stopped by a signal");
 }
 
 static void erase_line(struct runner *runner)
@@ -49,13 +56,12 @@ static void erase_line(struct runner *runner)
     runner->has_line = false;
 }
 
-/* A signal to stop is taken only here, so that the cluster is left tidy and no draft of the file stays behind. */
 static enum status show_progress(struct backup_link *link, const char *stage, uint64_t done, uint64_t total,
                                  struct error *error)
 {
     struct runner *runner = runner_of(link);
-    if (sigtimedwait(&runner->stop_signals, NULL, &(struct timespec){0}) > 0)
-        return error_set(error, RB_NOT_ALLOWED, "stopped by a signal");
+    if (pause_for(link, 0, error) != RB_OK)
+        return error->code;
     uint64_t now_ms = runner->platform.monotonic_ms(&runner->platform);
     if (now_ms - runner->shown_ms < (runner->has_terminal ? TERMINAL_PROGRESS_MS : LOGGED_PROGRESS_MS))
         return RB_OK;

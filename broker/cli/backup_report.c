@@ -148,7 +148,7 @@ void backup_print_restored(const struct invocation *invocation, json_object *res
         const json_object *space = json_member_element(result, "namespaces", i);
         const char *name = json_member_text(space, "name"), *keys = json_member_text(space, "keys");
         if (strcmp(keys, "kept") == 0)
-            terminal_line(stdout, "The namespace %s was in use, so it keeps its own keys and quotas.", name);
+            terminal_line(stdout, "The namespace %s keeps the keys and quotas that it has.", name);
         else if (strcmp(keys, "generated") == 0)
             terminal_line(stdout,
                           "Another namespace has the old keys, so there are new ones: raftbus namespace show %s", name);

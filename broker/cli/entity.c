@@ -91,6 +91,12 @@ enum status entity_delete(const struct invocation *invocation, struct api_client
     return ask("DELETE", kind, NULL, invocation, client, result, error);
 }
 
+static void add_name(struct table *table, const json_object *described)
+{
+    table_add(table, "%s%s", json_member_text(described, "name"),
+              json_member_flag(described, "restoring") ? " (restoring)" : "");
+}
+
 static void add_summary(struct table *table, enum target_kind kind, json_object *described)
 {
     struct buffer flags = {0};
@@ -110,7 +116,7 @@ void entity_print_list(const struct invocation *invocation, json_object *result)
     table_add(&table, "%s", kind == TARGET_RULE ? "rule" : "settings other than the defaults");
     for (size_t i = 0; i < json_member_length(result, PLURALS[kind]); i++) {
         json_object *described = json_member_element(result, PLURALS[kind], i);
-        table_add(&table, "%s", json_member_text(described, "name"));
+        add_name(&table, described);
         add_summary(&table, kind, described);
     }
     table_print(&table, stdout);
@@ -150,7 +156,7 @@ void entity_print(const struct invocation *invocation, json_object *result)
 {
     struct table table = {.columns = 2};
     table_add(&table, "name");
-    table_add(&table, "%s", json_member_text(result, "name"));
+    add_name(&table, result);
     if (invocation->command->kind == TARGET_RULE) {
         table_add(&table, "rule");
         add_summary(&table, TARGET_RULE, result);

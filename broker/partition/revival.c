@@ -36,13 +36,16 @@ static void save_progress(struct partition *partition, const struct loading *loa
     state_put(partition->state, key_of(KIND_LOADING), buffer_bytes(value));
 }
 
-/* The gateways that are registered here must stay so. */
-static bool are_loadable(struct reader items)
+static enum status check_items(const struct partition *partition, struct reader items, struct error *error)
 {
-    for (struct export_item item; export_item_read(&items, &item);)
-        if (item.key.bytes[0] == KIND_REGISTRATION || item.key.bytes[0] == KIND_OUTPUT)
-            return false;
-    return !items.failed;
+    for (struct export_item item; export_item_read(&items, &item);) {
+        uint8_t kind = item.key.bytes[0];
+        if (kind == KIND_REGISTRATION || kind == KIND_OUTPUT) /* The gateways that are registered here must stay so. */
+            return malformed(error);
+        if (kind == KIND_ROOT && machine_root_read(item.value).version > partition->step->root.version)
+            return error_set(error, RB_UNSUPPORTED, "the backup is of a newer release than the cluster runs");
+    }
+    return items.failed ? malformed(error) : RB_OK;
 }
 
 static enum status check_turn(const struct partition *partition, const struct loading *loading, uint64_t loads_before,
@@ -59,9 +62,9 @@ enum status revival_load(struct partition *partition, struct reader *reader, str
 {
     uint64_t number = reader_varint(reader);
     struct loading loading = load_progress(partition);
-    if (number == 0 || !are_loadable(*reader))
+    if (number == 0)
         return malformed(error);
-    if (check_turn(partition, &loading, number - 1, error) != RB_OK)
+    if (check_items(partition, *reader, error) != RB_OK || check_turn(partition, &loading, number - 1, error) != RB_OK)
         return error->code;
     if (number <= loading.loads)
         return RB_OK;

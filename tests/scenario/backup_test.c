@@ -220,6 +220,26 @@ static bool lets_in(struct world *world, const char *key)
            access_recheck(catalog, &grant);
 }
 
+static void a_key_that_was_revoked_does_not_come_back(void **state)
+{
+    (void)state;
+    struct safe safe;
+    struct operation rotation = {0};
+    struct world *world = scenario_begin((struct world_options){.node_count = 1});
+    struct access_rule before = root_key(world), fresh = {.name = "RootManageSharedAccessKey", .rights = RIGHT_MANAGE};
+    struct quotas quotas;
+    safe_init(&safe);
+    assert_int_equal(safe_create(&safe, world), RB_OK);
+    quotas_init(&quotas);
+    manage_update_namespace(world_gateway(world, 1), world->namespace_id, 0, &(struct access_rules){&fresh, 1}, &quotas,
+                            operation_call(&rotation));
+    assert_int_equal(operation_await(world, &rotation), RB_OK);
+    assert_int_equal(safe_restore(&safe, world, EVERYTHING), RB_OK);
+    assert_false(lets_in(world, before.keys[0]));
+    safe_free(&safe);
+    scenario_end(world);
+}
+
 static uint64_t LAST_REQUEST;
 
 static bool die_after_the_last_request(struct safe *safe)
@@ -433,6 +453,7 @@ int main(void)
         cmocka_unit_test(messages_on_their_way_are_restored_once_and_in_order),
         cmocka_unit_test(a_source_without_its_target_dead_letters_what_was_on_its_way),
         cmocka_unit_test(nothing_is_overwritten_and_a_copy_gets_a_new_name),
+        cmocka_unit_test(a_key_that_was_revoked_does_not_come_back),
         cmocka_unit_test(a_restore_broken_off_at_any_point_can_be_run_again),
         cmocka_unit_test(an_abandoned_backup_lets_go_by_itself),
         cmocka_unit_test(a_backup_outlasts_trouble_at_every_stage),

@@ -52,9 +52,11 @@ static enum status exchange(struct backup_link *link, struct bytes request, stru
     return error->code;
 }
 
-static void pause_for(struct backup_link *link, uint64_t duration_ms)
+static enum status pause_for(struct backup_link *link, uint64_t duration_ms, struct error *error)
 {
+    (void)error;
     world_run_for(safe_of(link)->world, duration_ms);
+    return RB_OK;
 }
 
 static enum status note_stage(struct backup_link *link, const char *stage, uint64_t done, uint64_t total,

@@ -130,7 +130,10 @@ def test_an_entity_or_a_namespace_comes_back_under_a_new_name(source, orders, ba
     source.cli("backup", "restore", backup, "--entity", orders, "--as", "yesterday")
     assert texts(peek_all(connect(source), "yesterday")) == numbered(2)
 
-    assert "there are new ones" in source.run("backup", "restore", backup, "--namespace", "default", "--as", "drill").stdout
+    assert (
+        "there are new ones"
+        in source.run("backup", "restore", backup, "--namespace", "default", "--as", "drill").stdout
+    )
     copy = connect(source.cli("namespace", "show", "drill")["connection_string"])
     assert texts(peek_all(copy, orders)) == numbered(2)
     assert source.counts(orders)["active"] == 0
