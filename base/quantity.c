@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "base/bytes.h"
 
@@ -66,5 +67,15 @@ struct duration_text duration_format(uint64_t duration_ms)
         unit++;
     struct duration_text result;
     snprintf(result.text, sizeof result.text, "%" PRIu64 "%s", duration_ms / unit->ms, unit->name);
+    return result;
+}
+
+struct date_text date_format(uint64_t time_ms)
+{
+    struct date_text result = {0};
+    struct tm date;
+    time_t seconds = (time_t)(time_ms / 1000);
+    if (gmtime_r(&seconds, &date) != NULL)
+        strftime(result.text, sizeof result.text, "%F %R UTC", &date);
     return result;
 }

@@ -12,5 +12,12 @@ struct duration_text {
     char text[24];
 };
 
+struct date_text {
+    char text[32];
+};
+
 /* In the largest unit that keeps it whole. */
 struct duration_text duration_format(uint64_t duration_ms);
+
+/* Of a Unix time: "2031-01-31 23:59 UTC". */
+struct date_text date_format(uint64_t time_ms);

@@ -530,6 +530,11 @@ const X509 *stream_certificate(const struct transport *transport)
     return tls != NULL && SSL_get_verify_result(tls) == X509_V_OK ? SSL_get0_peer_certificate(tls) : NULL;
 }
 
+STACK_OF(X509) * stream_certificate_chain(const struct transport *transport)
+{
+    return SSL_get0_verified_chain(stream_of(transport)->tls);
+}
+
 const char *stream_failure(const struct transport *transport)
 {
     return stream_of(transport)->failure;

@@ -50,6 +50,8 @@ void stream_set_address(struct transport *transport, const struct sockaddr_stora
 bool stream_is_loopback(const struct transport *transport);
 /* The other side's certificate, if it was verified; otherwise NULL. */
 const X509 *stream_certificate(const struct transport *transport);
+/* The same, followed by its issuers. Only after a handshake that verified it. */
+STACK_OF(X509) * stream_certificate_chain(const struct transport *transport);
 /* Why it closed; NULL if it was in good order. */
 const char *stream_failure(const struct transport *transport);
 /* The host answered that nothing listens at the port. */

@@ -3,8 +3,6 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
-#include "base/file.h"
-
 const char *tls_failure_reason(void)
 {
     unsigned long code = ERR_get_error();
@@ -13,22 +11,15 @@ const char *tls_failure_reason(void)
     return reason != NULL ? reason : "TLS failed";
 }
 
-static enum status load_identity(SSL_CTX *context, const struct tls_files *files, struct error *error)
+static bool use_identity(SSL_CTX *context, const struct tls_identity *identity)
 {
-    if (SSL_CTX_use_certificate_chain_file(context, files->certificate) != 1)
-        return error_set(error, RB_INVALID, "cannot use the certificate %s: %s", files->certificate,
-                         tls_failure_reason());
-    if (file_check_private(files->key, error) != RB_OK)
-        return error->code;
-    SSL_CTX_set_default_passwd_cb_userdata(context, ""); /* or OpenSSL would ask at the terminal */
-    if (SSL_CTX_use_PrivateKey_file(context, files->key, SSL_FILETYPE_PEM) != 1 ||
-        SSL_CTX_check_private_key(context) != 1)
-        return error_set(error, RB_INVALID, "cannot use the key %s with the certificate %s: %s", files->key,
-                         files->certificate, tls_failure_reason());
-    return RB_OK;
+    bool used = SSL_CTX_use_cert_and_key(context, tls_identity_certificate(identity), identity->key, NULL, 1) == 1;
+    for (int i = 1; used && i < sk_X509_num(identity->chain); i++)
+        used = SSL_CTX_add1_chain_cert(context, sk_X509_value(identity->chain, i)) == 1;
+    return used;
 }
 
-enum status tls_server_context(const struct tls_files *files, SSL_CTX **context, struct error *error)
+enum status tls_server_context(const struct tls_identity *identity, SSL_CTX **context, struct error *error)
 {
     SSL_CTX *made = SSL_CTX_new(TLS_method());
     CHECK(made != NULL);
@@ -38,23 +29,22 @@ enum status tls_server_context(const struct tls_files *files, SSL_CTX **context,
     SSL_CTX_set_options(made, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(made, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(made, 0);
-    if (load_identity(made, files, error) != RB_OK) {
+    if (!use_identity(made, identity)) {
         SSL_CTX_free(made);
-        return error->code;
+        return error_set(error, RB_INVALID, "%s", tls_failure_reason());
     }
     *context = made;
     return RB_OK;
 }
 
-enum status tls_mutual_context(const struct tls_files *files, SSL_CTX **context, struct error *error)
+enum status tls_mutual_context(const struct tls_identity *identity, const tls_certificates *authorities,
+                               SSL_CTX **context, struct error *error)
 {
     SSL_CTX *made = NULL;
-    if (tls_server_context(files, &made, error) != RB_OK)
+    if (tls_server_context(identity, &made, error) != RB_OK)
         return error->code;
-    if (SSL_CTX_load_verify_file(made, files->authority) != 1) {
-        SSL_CTX_free(made);
-        return error_set(error, RB_INVALID, "cannot use the CA %s: %s", files->authority, tls_failure_reason());
-    }
+    for (int i = 0; i < sk_X509_num(authorities); i++)
+        CHECK(X509_STORE_add_cert(SSL_CTX_get_cert_store(made), sk_X509_value(authorities, i)) == 1);
     SSL_CTX_set_min_proto_version(made, TLS1_3_VERSION);
     X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(made), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_verify(made, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
@@ -78,6 +68,18 @@ enum status tls_client_context(const char *authority, SSL_CTX **context, struct 
     SSL_CTX_set_verify(made, SSL_VERIFY_PEER, NULL);
     *context = made;
     return RB_OK;
+}
+
+bool tls_context_vouches_for(const SSL_CTX *context, tls_certificates *chain)
+{
+    X509_STORE_CTX *check = X509_STORE_CTX_new();
+    CHECK(check != NULL &&
+          X509_STORE_CTX_init(check, SSL_CTX_get_cert_store(context), sk_X509_value(chain, 0), chain) == 1);
+    X509_STORE_CTX_set_flags(check, X509_V_FLAG_PARTIAL_CHAIN | X509_V_FLAG_NO_CHECK_TIME);
+    bool vouched = X509_verify_cert(check) == 1;
+    ERR_clear_error();
+    X509_STORE_CTX_free(check);
+    return vouched;
 }
 
 bool tls_certificate_names(const X509 *certificate, const char *uri)

@@ -101,12 +101,6 @@ void tls_authority_free(struct tls_authority *authority)
     free(authority);
 }
 
-enum status tls_authority_write(const struct tls_authority *authority, const char *certificate_path,
-                                struct error *error)
-{
-    return tls_certificates_write(certificate_path, authority->identity.chain, error);
-}
-
 struct tls_identity tls_authority_sign(const struct tls_authority *authority, const char *name,
                                        const char *alternative_names, uint64_t lifetime_ms)
 {

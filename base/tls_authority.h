@@ -15,10 +15,6 @@ enum status tls_authority_read(const char *certificate_path, const char *key_pat
 /* Takes NULL. */
 void tls_authority_free(struct tls_authority *authority);
 
-/* Without its key. */
-enum status tls_authority_write(const struct tls_authority *authority, const char *certificate_path,
-                                struct error *error);
-
 /* A new key, and a certificate that can both accept and dial, and ends with the authority's at the latest.
  * `alternative_names` is in OpenSSL's notation: "DNS:localhost,IP:::1,URI:...". */
 struct tls_identity tls_authority_sign(const struct tls_authority *authority, const char *name,

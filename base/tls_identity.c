@@ -6,6 +6,7 @@
 #include <sodium/utils.h>
 
 #include "base/file.h"
+#include "base/quantity.h"
 
 /* Text between and after PEM blocks is a comment, unless it is the start of a block. */
 static bool ends_inside_block(const char *text)
@@ -99,7 +100,7 @@ static enum status read_key(const char *path, EVP_PKEY **key, struct error *erro
 static enum status check_pair(const struct tls_identity *identity, const char *certificate_path, const char *key_path,
                               struct error *error)
 {
-    const X509 *certificate = tls_identity_certificate(identity);
+    X509 *certificate = tls_identity_certificate(identity);
     bool matches = X509_check_private_key(certificate, identity->key) == 1;
     ERR_clear_error();
     if (!matches)
@@ -110,7 +111,7 @@ static enum status check_pair(const struct tls_identity *identity, const char *c
                          certificate_path);
     if (X509_cmp_current_time(X509_get0_notAfter(certificate)) <= 0)
         return error_set(error, RB_INVALID, "the certificate %s expired on %s", certificate_path,
-                         tls_certificate_label(certificate).expiry);
+                         date_format(tls_certificate_label(certificate).expiry_ms).text);
     return RB_OK;
 }
 
@@ -150,7 +151,7 @@ static enum status verify_for(tls_certificates *chain, X509_STORE *store, int pu
     enum status status = RB_OK;
     if (X509_verify_cert(context) != 1) {
         int verdict = X509_STORE_CTX_get_error(context);
-        const X509 *culprit = X509_STORE_CTX_get_current_cert(context);
+        X509 *culprit = X509_STORE_CTX_get_current_cert(context);
         status = error_set(error, RB_INVALID, "%s (%s)",
                            verdict != X509_V_ERR_INVALID_PURPOSE ? X509_verify_cert_error_string(verdict)
                            : purpose == X509_PURPOSE_SSL_SERVER  ? "its key usage does not allow serverAuth"
@@ -184,16 +185,23 @@ bool tls_certificate_serves(X509 *certificate, const char *host)
     return (as_address >= 0 ? as_address : X509_check_host(certificate, host, 0, flags, NULL)) == 1;
 }
 
-uint64_t tls_certificate_expiry_ms(const X509 *certificate)
+static uint64_t unix_ms(const ASN1_TIME *time)
 {
     struct tm date;
-    time_t seconds = ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &date) == 1 ? timegm(&date) : 0;
+    time_t seconds = ASN1_TIME_to_tm(time, &date) == 1 ? timegm(&date) : 0;
     return (uint64_t)MAX(seconds, 0) * 1000;
 }
 
-struct tls_label tls_certificate_label(const X509 *certificate)
+static void put_key_id(char text[2 * SHA256_DIGEST_LENGTH + 1], const ASN1_OCTET_STRING *id)
 {
-    struct tls_label label = {0};
+    if (id != NULL)
+        sodium_bin2hex(text, 2 * SHA256_DIGEST_LENGTH + 1, id->data, (size_t)MIN(id->length, SHA256_DIGEST_LENGTH));
+}
+
+struct tls_label tls_certificate_label(X509 *certificate)
+{
+    struct tls_label label = {.start_ms = unix_ms(X509_get0_notBefore(certificate)),
+                              .expiry_ms = unix_ms(X509_get0_notAfter(certificate))};
     BIO *subject = BIO_new(BIO_s_mem());
     CHECK(subject != NULL);
     X509_NAME_print_ex(subject, X509_get_subject_name(certificate), 0, XN_FLAG_RFC2253);
@@ -203,9 +211,7 @@ struct tls_label tls_certificate_label(const X509 *certificate)
     uint8_t digest[SHA256_DIGEST_LENGTH];
     CHECK(X509_digest(certificate, EVP_sha256(), digest, NULL) == 1);
     sodium_bin2hex(label.fingerprint, sizeof label.fingerprint, digest, sizeof digest);
-
-    struct tm date;
-    time_t seconds = (time_t)(tls_certificate_expiry_ms(certificate) / 1000);
-    strftime(label.expiry, sizeof label.expiry, "%F %R UTC", gmtime_r(&seconds, &date));
+    put_key_id(label.key_id, X509_get0_subject_key_id(certificate));
+    put_key_id(label.signer, X509_get0_authority_key_id(certificate));
     return label;
 }

@@ -47,14 +47,14 @@ enum status tls_chain_verify(tls_certificates *chain, tls_certificates *authorit
 
 /* Whether a client that asks for this host name or address would take the certificate. */
 bool tls_certificate_serves(X509 *certificate, const char *host);
-/* Unix time. */
-uint64_t tls_certificate_expiry_ms(const X509 *certificate);
 
 /* What tells certificates apart, for people and programs. */
 struct tls_label {
     char subject[128];
-    char fingerprint[2 * SHA256_DIGEST_LENGTH + 1];
-    char expiry[24]; /* "2031-01-31 23:59 UTC" */
+    /* In hexadecimal: its SHA-256, and the identifiers of its own key and of the key that signed it, if it has them. */
+    char fingerprint[2 * SHA256_DIGEST_LENGTH + 1], key_id[2 * SHA256_DIGEST_LENGTH + 1],
+        signer[2 * SHA256_DIGEST_LENGTH + 1];
+    uint64_t start_ms, expiry_ms; /* Unix time */
 };
 
-struct tls_label tls_certificate_label(const X509 *certificate);
+struct tls_label tls_certificate_label(X509 *certificate);

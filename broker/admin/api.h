@@ -5,6 +5,7 @@
 
 exchange_step api_health, api_show_cluster, api_found_cluster;
 exchange_step api_metrics;
+exchange_step api_list_certificates, api_list_operators, api_create_operator, api_revoke_operator;
 exchange_step api_list_namespaces, api_show_namespace, api_create_namespace, api_update_namespace;
 /* For queues, topics, subscriptions and rules alike. */
 exchange_step api_list, api_show, api_create, api_update, api_delete;

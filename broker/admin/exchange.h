@@ -13,9 +13,9 @@
 /* What all of a node's HTTP connections share. */
 struct http_service {
     struct shard *shard;
-    const struct operators *operators;
-    uint64_t request_arrival_ms; /* from a request's first byte to its last */
-    bool monitoring;             /* it serves only health and metrics, and those to anyone */
+    const struct operators *operators; /* of the config */
+    uint64_t request_arrival_ms;       /* from a request's first byte to its last */
+    bool monitoring;                   /* it serves only health and metrics, and those to anyone */
 };
 
 struct exchange;
@@ -39,6 +39,7 @@ struct exchange {
     void (*respond)(struct exchange *exchange, struct http_response *response);
 
     /* The rest is cleared for each request. */
+    char operator_name[OPERATOR_NAME_LENGTH_MAX + 1]; /* whose token it has; empty for all but the JSON API */
     enum dialect dialect;
     struct audit audit;                    /* of any request but a read; ended by the answer */
     enum target_kind kind;                 /* of what the path names or lists */

@@ -1,20 +1,8 @@
-/* Who may administer the cluster. A node knows only the hash of an operator's token. */
+/* The tokens with which operators prove who they are. */
 #pragma once
 
-#include "base/bytes.h"
 #include "base/platform.h"
-
-enum { TOKEN_HASH_BYTES = 32 };
-
-struct operator_credential {
-    char *name;
-    uint8_t token_hash[TOKEN_HASH_BYTES];
-};
-
-struct operators {
-    struct operator_credential *list;
-    size_t count;
-};
+#include "broker/catalog/operators.h"
 
 /* 256 bits in hexadecimal. */
 struct operator_digits {
@@ -27,5 +15,6 @@ struct operator_digits operator_token_digest(const char *token);
 /* SHA-256. A token is long and random, so it needs no salt or slow hash. */
 void operator_token_hash(struct bytes token, uint8_t hash[TOKEN_HASH_BYTES]);
 
-/* Takes the value of an Authorization header: "Bearer TOKEN". NULL if it is nobody's. */
-const struct operator_credential *operators_authenticate(const struct operators *operators, struct bytes authorization);
+/* Takes the value of an Authorization header: "Bearer TOKEN". NULL if it is nobody's, or revoked. */
+const struct operator_credential *
+operators_authenticate(const struct operators *stored, const struct operators *configured, struct bytes authorization);

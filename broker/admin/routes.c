@@ -28,6 +28,9 @@ static const struct route ROUTES[] = {
     {METRICS, .handlers = {api_metrics}},
     {API "cluster", .handlers = {api_show_cluster}},
     {API "cluster/found", .handlers = {[POST] = api_found_cluster}},
+    {API "cluster/certificates", .handlers = {api_list_certificates}},
+    {API "operators", .handlers = {api_list_operators}},
+    {API "operators/*", .handlers = {[PUT] = api_create_operator, [DELETE] = api_revoke_operator}},
     {API "backup", .handlers = {[POST] = api_run_backup_errands}},
     {API "namespaces", .handlers = {api_list_namespaces}},
     {SPACE, TARGET_NAMESPACE, {api_show_namespace, api_create_namespace, api_update_namespace}},
@@ -81,9 +84,14 @@ static const struct route *find_route(struct bytes path, struct wildcards *wildc
     return NULL;
 }
 
+static bool has_path(struct bytes path, const char *pattern)
+{
+    return match(pattern, path, &(struct wildcards){0});
+}
+
 static bool is_for_operators(struct bytes path)
 {
-    return match(API "#", path, &(struct wildcards){0}) || match(METRICS, path, &(struct wildcards){0});
+    return has_path(path, API "#") || has_path(path, METRICS);
 }
 
 enum dialect routes_dialect(const struct http_request *request)
@@ -126,14 +134,19 @@ static void follow(struct exchange *exchange, const struct route *route, const s
 
 static bool is_for_monitoring(struct bytes path)
 {
-    return match("/$health#", path, &(struct wildcards){0}) || match(METRICS, path, &(struct wildcards){0});
+    return has_path(path, "/$health#") || has_path(path, METRICS);
+}
+
+static bool is_read(const struct http_request *request)
+{
+    return strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
 }
 
 /* Whatever is not a read may change something, so a new route is audited without a word of its own. */
 static void begin_audit(struct exchange *exchange)
 {
     const struct http_request *request = exchange->request;
-    if (strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0)
+    if (is_read(request))
         return;
     struct buffer path = {0};
     bool decoded = http_percent_decode(request->path, &path);
@@ -143,50 +156,72 @@ static void begin_audit(struct exchange *exchange)
     buffer_free(&path);
 }
 
+static const struct operator_credential *authenticate(const struct exchange *exchange)
+{
+    return operators_authenticate(&gateway_catalog(exchange->gateway)->operators, exchange->service->operators,
+                                  http_request_header(exchange->request, "Authorization"));
+}
+
 static bool admit_operator(struct exchange *exchange)
 {
-    const struct operator_credential *credential =
-        operators_authenticate(exchange->service->operators, http_request_header(exchange->request, "Authorization"));
-    if (credential != NULL)
-        audit_name_operator(&exchange->audit, credential->name);
-    return credential != NULL;
+    const struct operator_credential *credential = authenticate(exchange);
+    if (credential == NULL)
+        return false;
+    memcpy(exchange->operator_name, credential->name, sizeof exchange->operator_name);
+    audit_name_operator(&exchange->audit, credential->name);
+    return true;
+}
+
+/* A node that is behind may not have heard that a token was revoked. So a change waits until it has caught up, and so
+ * does any other request to one without a catalog, except those that show or found a cluster. */
+static bool needs_current_catalog(const struct exchange *exchange)
+{
+    const struct http_request *request = exchange->request;
+    if (!is_read(request))
+        return !has_path(request->path, API "cluster/found");
+    return gateway_catalog(exchange->gateway)->version == 0 && !has_path(request->path, METRICS) &&
+           !has_path(request->path, API "cluster") && !has_path(request->path, API "cluster/certificates");
 }
 
 /* On the listener that is set aside for it, and needs no credential. */
-static void serve_monitoring(struct exchange *exchange, const struct route *route, const struct wildcards *wildcards)
+static void serve_monitoring(struct exchange *exchange)
 {
+    struct wildcards wildcards;
+    const struct route *route = find_route(exchange->request->path, &wildcards);
     exchange->dialect = DIALECT_JSON;
     if (route != NULL && is_for_monitoring(exchange->request->path))
-        follow(exchange, route, wildcards);
+        follow(exchange, route, &wildcards);
     else
         exchange_fail(exchange, &(struct error){RB_NOT_FOUND, "this port serves only /$metrics and /$health"});
 }
 
 bool routes_allow_large_body(const struct exchange *exchange)
 {
-    return match(API "backup", exchange->request->path, &(struct wildcards){0}) &&
-           operators_authenticate(exchange->service->operators,
-                                  http_request_header(exchange->request, "Authorization")) != NULL;
+    return has_path(exchange->request->path, API "backup") && authenticate(exchange) != NULL;
 }
 
-void routes_dispatch(struct exchange *exchange)
+/* Runs again after a wait for the catalog. */
+static void serve_api(struct exchange *exchange)
 {
-    const struct http_request *request = exchange->request;
     struct wildcards wildcards;
-    const struct route *route = find_route(request->path, &wildcards);
-    if (exchange->service->monitoring) {
-        serve_monitoring(exchange, route, &wildcards);
-        return;
-    }
-    exchange->dialect = routes_dialect(request);
-    begin_audit(exchange);
-    if (exchange->dialect == DIALECT_ATOM)
-        exchange_start(exchange, atom_serve);
-    else if (is_for_operators(request->path) && !admit_operator(exchange))
+    const struct route *route = find_route(exchange->request->path, &wildcards);
+    bool for_operators = is_for_operators(exchange->request->path);
+    if (for_operators && !admit_operator(exchange))
         exchange_refuse(exchange, 401, "WWW-Authenticate: Bearer\r\n",
                         &(struct error){RB_UNAUTHORIZED, "the request lacks the bearer token of an operator"});
     else if (route == NULL)
         exchange_fail(exchange, &(struct error){RB_NOT_FOUND, "nothing is served at this path"});
-    else
+    else if (!for_operators || !needs_current_catalog(exchange) || !exchange_awaits_catalog(exchange))
         follow(exchange, route, &wildcards);
+}
+
+void routes_dispatch(struct exchange *exchange)
+{
+    if (exchange->service->monitoring) {
+        serve_monitoring(exchange);
+        return;
+    }
+    exchange->dialect = routes_dialect(exchange->request);
+    begin_audit(exchange);
+    exchange_start(exchange, exchange->dialect == DIALECT_ATOM ? atom_serve : serve_api);
 }

@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 
+#include "broker/catalog/operators.h"
 #include "broker/filter/rule.h"
 #include "broker/model/quotas.h"
 #include "broker/model/settings.h"
@@ -120,6 +121,7 @@ struct catalog {
     uint32_t last_group;
     struct name_space *namespaces;
     struct entity *entities;
+    struct operators operators;
     struct catalog_watchers watchers;
 };
 

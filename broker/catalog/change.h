@@ -46,6 +46,10 @@ enum status change_update_entity(struct change_context *change);
 enum status change_delete(struct change_context *change);
 enum status change_seal(struct change_context *change);
 
+/* change_operators.c */
+enum status change_create_operator(struct change_context *change);
+enum status change_revoke_operator(struct change_context *change);
+
 /* change_restore.c */
 /* RB_BUSY while it is being restored. */
 enum status change_check_whole(const struct change_context *change, const struct entity *entity);

@@ -138,5 +138,6 @@ void catalog_clear(struct catalog *catalog)
         space = following;
     }
     members_free(&catalog->members);
+    operators_free(&catalog->operators);
     catalog->version = 0;
 }

@@ -29,6 +29,8 @@ static enum status request(struct step *step, uint8_t operation, struct reader *
         [OPERATION_ADD_RULE] = change_add_rule,
         [OPERATION_REMOVE_RULE] = change_remove_rule,
         [OPERATION_SEAL] = change_seal,
+        [OPERATION_CREATE_OPERATOR] = change_create_operator,
+        [OPERATION_REVOKE_OPERATOR] = change_revoke_operator,
         [OPERATION_RESTORE_ENTITY] = change_restore_entity,
         [OPERATION_RESTORE_SUBSCRIPTION] = change_restore_subscription,
         [OPERATION_RESTORE_RULE] = change_restore_rule,

@@ -6,6 +6,7 @@ enum {
     KIND_HEAD = 'C',
     KIND_ENTITY = 'E',
     KIND_NAMESPACE = 'N',
+    KIND_OPERATOR = 'O',
     KIND_SUBSCRIPTION = 'S',
     KIND_RULE = 'U',
     KIND_RETIRED = 'X'
@@ -220,6 +221,30 @@ void entity_erase(struct state *state, const struct entity *entity)
     state_delete(state, key_add_u64(key_of(KIND_ENTITY), entity->id));
 }
 
+static struct key operator_key(const struct operator_credential *credential)
+{
+    return key_add(key_of(KIND_OPERATOR), bytes_of(credential->token_hash, TOKEN_HASH_BYTES / 2));
+}
+
+void operator_save(struct state *state, const struct operator_credential *credential)
+{
+    struct buffer *value = state_scratch(state);
+    operator_write(value, credential);
+    state_put(state, operator_key(credential), buffer_bytes(value));
+}
+
+void operator_erase(struct state *state, const struct operator_credential *credential)
+{
+    state_delete(state, operator_key(credential));
+}
+
+static void read_operator(struct catalog *catalog, struct reader *key, struct reader *reader)
+{
+    (void)key;
+    struct operator_credential credential = operator_read(reader);
+    operators_put(&catalog->operators, &credential);
+}
+
 void incarnation_retire(struct state *state, uint64_t incarnation)
 {
     state_put(state, key_add_u64(key_of(KIND_RETIRED), incarnation), (struct bytes){0});
@@ -246,6 +271,7 @@ void catalog_load(struct catalog *catalog, struct state *state)
 {
     catalog_clear(catalog);
     read_all(catalog, state, KIND_HEAD, read_head);
+    read_all(catalog, state, KIND_OPERATOR, read_operator);
     read_all(catalog, state, KIND_NAMESPACE, read_namespace);
     read_all(catalog, state, KIND_ENTITY, read_entity);
     read_all(catalog, state, KIND_SUBSCRIPTION, read_subscription);

@@ -3,6 +3,7 @@
  *     'C'                   version | last namespace | last replica | last group | members
  *     'E' | id: 8           an entity
  *     'N' | id: 8           a namespace
+ *     'O' | hash: 16        an operator, by the start of its token's hash
  *     'S' | id: 8 | number  a subscription
  *     'U' | id: 8 | number | rule: 8
  *     'X' | incarnation: 8  it was replaced, and is never admitted again */
@@ -31,6 +32,9 @@ void entity_erase(struct state *state, const struct entity *entity);
 void subscription_erase(struct state *state, const struct entity *topic, const struct subscription *subscription);
 void stored_rule_erase(struct state *state, const struct entity *topic, const struct subscription *subscription,
                        const struct stored_rule *rule);
+
+void operator_save(struct state *state, const struct operator_credential *credential);
+void operator_erase(struct state *state, const struct operator_credential *credential);
 
 void incarnation_retire(struct state *state, uint64_t incarnation);
 bool incarnation_is_retired(struct state *state, uint64_t incarnation);

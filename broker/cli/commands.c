@@ -20,6 +20,8 @@ static const struct command COMMANDS[] = {
      BIT(DIR) | BIT(CLUSTER) | BIT(PUBLIC_NAME) | BIT(ZONE) | BIT(PORTS) | BIT(PEER_PORT) | BIT(LISTEN) |
      BIT(DATA_DIR) | BIT(OPERATOR) | BIT(VALID_FOR) | BIT(SET) | OWN_CA_BITS | OWN_CERTIFICATE_BITS, .run = init_run},
     {"serve", NULL, NULL, "Run one node of a cluster", BIT(CONFIG), .run = serve_run},
+    {"config", "check", NULL, "Check a node's configuration and certificates, as `serve` would",
+     BIT(CONFIG), .run = config_check_run},
     {"dev", NULL, NULL, "Run a whole cluster on this machine, for development",
      BIT(DIR) | BIT(PORT) | BIT(NODES) | BIT(QUEUE) | BIT(SET), .run = dev_run},
 
@@ -30,6 +32,24 @@ static const struct command COMMANDS[] = {
 
     {"node", "issue", "HOST", "Write the folder of a further node, in the directory of `init`",
      BIT(DIR) | BIT(ZONE), .run = node_issue_run},
+
+    {"certificate", "list", NULL, "List the certificates and CAs that the nodes use",
+     .ask = certificate_list, certificate_print_list},
+    {"certificate", "renew", NULL, "Write new certificates for all nodes, in the directory of `init`",
+     BIT(DIR) | BIT(VALID_FOR) | OWN_CERTIFICATE_BITS, .run = certificate_renew_run},
+    {"ca", "add", NULL, "Rotate the CA, step 1: trust a new one beside the old",
+     BIT(DIR) | OWN_CA_BITS, .run = ca_add_run},
+    {"ca", "switch", NULL, "Step 2: have the new CA sign new certificates",
+     BIT(DIR) | BIT(CONTEXT) | BIT(UNCHECKED) | BIT(YES), .run = ca_switch_run},
+    {"ca", "drop", NULL, "Step 3: stop trusting the old CA",
+     BIT(DIR) | BIT(CONTEXT) | BIT(UNCHECKED) | BIT(YES), .run = ca_drop_run},
+
+    {"operator", "create", "NAME", "Create an operator, and print its token",
+     BIT(SAVE), .ask = operator_create, operator_print_created},
+    {"operator", "list", NULL, "List the operators",
+     .ask = operator_list, operator_print_list},
+    {"operator", "revoke", "NAME", "Revoke an operator's token, on all nodes",
+     .ask = operator_revoke, command_print_done},
 
     {"namespace", "create", "NAME", "Create a namespace, and print its connection string",
      .ask = namespace_create, command_print_connection_string},
@@ -207,7 +227,7 @@ static enum status check_form(const struct command *command, struct invocation *
     if (takes(command, OPTION_RIGHTS) && !invocation_has(invocation, OPTION_RIGHTS))
         return error_set(error, RB_INVALID, "`%s` needs --rights", synopsis_of(command).text);
     if (takes(command, OPTION_CONFIG) && !invocation_has(invocation, OPTION_CONFIG))
-        return error_set(error, RB_INVALID, "`%s` needs --config FILE", command->noun);
+        return error_set(error, RB_INVALID, "`%s` needs --config FILE", synopsis_of(command).text);
     return RB_OK;
 }
 

@@ -30,7 +30,10 @@ struct command {
 };
 
 local_action serve_run, dev_run;
-local_action init_run, node_issue_run;
+local_action init_run, node_issue_run, config_check_run;
+local_action certificate_renew_run, ca_add_run, ca_switch_run, ca_drop_run;
+remote_action certificate_list, operator_create, operator_list, operator_revoke;
+result_printer certificate_print_list, operator_print_created, operator_print_list;
 remote_action cluster_found, cluster_status;
 remote_action namespace_create, namespace_get, namespace_update;
 remote_action entity_create, entity_list, entity_show, entity_update, entity_delete;

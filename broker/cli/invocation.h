@@ -24,6 +24,8 @@ enum option_id {
     OPTION_CERTIFICATE,
     OPTION_CERTIFICATE_KEY,
     OPTION_CERTIFICATE_CA,
+    OPTION_UNCHECKED,
+    OPTION_SAVE,
     OPTION_SET,
     OPTION_SETTINGS, /* stands for the flags of all the SETTINGS */
     OPTION_QUOTAS,   /* and this for those of the QUOTAS */

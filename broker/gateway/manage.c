@@ -69,7 +69,8 @@ static void submit(struct gateway *gateway, struct request *request, const struc
     uint8_t operation = request->operation.data[0];
     struct change_in_progress *change = NEW(struct change_in_progress);
     job_start(&change->job, gateway, call, release);
-    change->concerns_partitions = operation != OPERATION_CREATE_NAMESPACE && operation != OPERATION_UPDATE_NAMESPACE;
+    change->concerns_partitions = operation != OPERATION_CREATE_NAMESPACE && operation != OPERATION_UPDATE_NAMESPACE &&
+                                  operation != OPERATION_CREATE_OPERATOR && operation != OPERATION_REVOKE_OPERATOR;
     change->step.done = on_committed;
     request->answered = on_answered;
     channel_submit(channel_to(gateway, CATALOG_GROUP), request, &change->step);
@@ -147,6 +148,30 @@ void manage_update_namespace(struct gateway *gateway, uint64_t namespace_id, uin
     put_access(gateway, request, access, &error);
     quotas_write(&request->operation, quotas);
     submit(gateway, request, &error, call);
+}
+
+static void change_operator(struct gateway *gateway, enum catalog_operation operation, struct bytes name,
+                            struct bytes token_hash, const struct operators *configured, struct call *call)
+{
+    struct error error = {0};
+    struct request *request = request_new((uint8_t)operation);
+    operator_name_check(name, &error);
+    buffer_put_sized(&request->operation, name);
+    buffer_put(&request->operation, token_hash);
+    operators_write(&request->operation, configured);
+    submit(gateway, request, &error, call);
+}
+
+void manage_create_operator(struct gateway *gateway, struct bytes name, const uint8_t token_hash[TOKEN_HASH_BYTES],
+                            const struct operators *configured, struct call *call)
+{
+    change_operator(gateway, OPERATION_CREATE_OPERATOR, name, bytes_of(token_hash, TOKEN_HASH_BYTES), configured, call);
+}
+
+void manage_revoke_operator(struct gateway *gateway, struct bytes name, const struct operators *configured,
+                            struct call *call)
+{
+    change_operator(gateway, OPERATION_REVOKE_OPERATOR, name, (struct bytes){0}, configured, call);
 }
 
 uint64_t manage_live_nodes(struct gateway *gateway)

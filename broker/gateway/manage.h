@@ -15,6 +15,12 @@ void manage_create_namespace(struct gateway *gateway, struct bytes name, struct 
 void manage_update_namespace(struct gateway *gateway, uint64_t namespace_id, uint64_t if_version,
                              const struct access_rules *access, const struct quotas *quotas, struct call *call);
 
+/* `configured` are those of the nodes' configs, which count as any other. RB_NOT_ALLOWED for revoking the last. */
+void manage_create_operator(struct gateway *gateway, struct bytes name, const uint8_t token_hash[TOKEN_HASH_BYTES],
+                            const struct operators *configured, struct call *call);
+void manage_revoke_operator(struct gateway *gateway, struct bytes name, const struct operators *configured,
+                            struct call *call);
+
 /* `access` may be NULL for none. An entity to forward to must exist. */
 void manage_create_entity(struct gateway *gateway, uint64_t namespace_id, enum entity_kind kind, struct bytes name,
                           const struct settings *settings, const struct access_rules *access, struct call *call);

@@ -76,6 +76,8 @@ enum catalog_operation {
     OPERATION_ADD_RULE = 8,            /* topic | subscription | replace: 1 | rule */
     OPERATION_REMOVE_RULE = 9,         /* topic | subscription | sized name */
     OPERATION_SEAL = 10,               /* entity | subscription | if version | sealed: 1 */
+    OPERATION_CREATE_OPERATOR = 11,    /* sized name | token's hash: 32 | the operators of the nodes' configs */
+    OPERATION_REVOKE_OPERATOR = 12,    /* sized name | the same */
 
     /* Each starts with   restore: 8,   and may be repeated. `place` is how many came before it in its owner. */
     OPERATION_RESTORE_ENTITY = 40,       /* created | last subscription | the fields of OPERATION_CREATE_ENTITY */

@@ -87,6 +87,16 @@ static enum status parse_key_file(const struct given *given, void *result, struc
     return file_check_private(*(char **)result, error);
 }
 
+static enum status parse_host_name(const struct given *given, void *result, struct error *error)
+{
+    struct host_names *names = result;
+    if (given->value[0] == '\0')
+        return error_set(error, RB_INVALID, "a name is empty");
+    names->list = memory_resize(names->list, names->count + 1, sizeof *names->list);
+    names->list[names->count++] = text_copy(given->value);
+    return RB_OK;
+}
+
 static enum status parse_endpoint(const struct given *given, void *result, struct error *error)
 {
     return endpoint_parse(given->value, result, error);
@@ -138,7 +148,7 @@ static enum status parse_peer(const struct given *given, void *result, struct er
 static enum status parse_operator(const struct given *given, void *result, struct error *error)
 {
     struct operators *operators = result;
-    struct operator_credential credential;
+    struct operator_credential credential = {0};
     size_t size;
     if (operator_name_check(bytes_of_text(given->title), error) != RB_OK)
         return error->code;
@@ -147,9 +157,11 @@ static enum status parse_operator(const struct given *given, void *result, struc
                        NULL) != 0 ||
         size != TOKEN_HASH_BYTES)
         return error_set(error, RB_INVALID, "expected the 64 hexadecimal digits of the token's SHA-256");
-    credential.name = text_copy(given->title);
-    operators->list = memory_resize(operators->list, operators->count + 1, sizeof credential);
-    operators->list[operators->count++] = credential;
+    const struct operator_credential *twin = operators_find(operators, credential.token_hash);
+    if (twin != NULL)
+        return error_set(error, RB_INVALID, "the operator '%s' has this token already", twin->name);
+    bytes_copy(credential.name, bytes_of_text(given->title));
+    operators_put(operators, &credential);
     return RB_OK;
 }
 
@@ -162,6 +174,7 @@ static const struct field FIELDS[] = {
     {{.name = "listen", .list = true}, AT(listen), parse_listener, .required = true},
     {{.name = "certificate_file"}, AT(certificate_file), parse_readable_file},
     {{.name = "key_file"}, AT(key_file), parse_key_file},
+    {{.name = "certificate_names", .list = true}, AT(certificate_names), parse_host_name},
     {{.name = "allow_plain_text"}, AT(allow_plain_text), parse_flag},
     {{.name = "trusted_proxies", .list = true}, AT(trusted_proxies), parse_subnet},
     {{.name = "metrics_listen", .list = true}, AT(metrics_listen), parse_listener},
@@ -255,9 +268,10 @@ enum status config_load(const char *path, struct config *config, struct error *e
 
 void config_free(struct config *config)
 {
-    for (size_t i = 0; i < config->operators.count; i++)
-        free(config->operators.list[i].name);
-    free(config->operators.list);
+    operators_free(&config->operators);
+    for (size_t i = 0; i < config->certificate_names.count; i++)
+        free(config->certificate_names.list[i]);
+    free(config->certificate_names.list);
     free(config->cluster);
     free(config->data_dir);
     free(config->listen.list);

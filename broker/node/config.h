@@ -10,6 +10,11 @@ struct endpoints {
     size_t count;
 };
 
+struct host_names {
+    char **list;
+    size_t count;
+};
+
 struct peer_addresses {
     struct peer_address list[NODES_MAX];
     size_t count;
@@ -23,6 +28,7 @@ struct config {
 
     struct endpoints listen;
     char *certificate_file, *key_file; /* the peer's, unless clients are given their own */
+    struct host_names certificate_names;
     bool allow_plain_text;
     struct subnets trusted_proxies;
     struct endpoints metrics_listen;

@@ -28,7 +28,7 @@ struct lobby {
 struct entrance {
     const struct config *config;
     struct crew *crew;
-    SSL_CTX *tls;
+    const struct tls_slot *tls;
     size_t connections_max;
     struct listener door;
     struct stream_set passing;
@@ -91,7 +91,7 @@ static size_t sniff(struct transport_handler *handler, struct bytes input)
     struct lobby *lobby = arrival->lobby;
     struct transport *transport = arrival->transport;
     if (input.data[0] == TLS_HANDSHAKE_BYTE && !transport->encrypted) {
-        stream_start_tls(transport, lobby->entrance->tls);
+        stream_start_tls(transport, lobby->entrance->tls->context);
         return 0;
     }
     if (proxy_header_is_likely(input))
@@ -226,11 +226,12 @@ static void init_lobby(struct lobby *lobby, struct entrance *entrance, struct lo
     stream_set_init(&lobby->streams, loop);
 }
 
-enum status entrance_open(struct threads *threads, const struct config *config, struct broker *broker,
-                          struct entrance **entrance, struct error *error)
+enum status entrance_open(struct threads *threads, const struct config *config, const struct tls_slot *tls,
+                          struct broker *broker, struct entrance **entrance, struct error *error)
 {
     struct entrance *opened = memory_zeroed(1, sizeof *opened + threads->crew.count * sizeof(struct lobby));
     opened->config = config;
+    opened->tls = tls;
     opened->crew = &threads->crew;
     opened->connections_max = affordable_connections(&threads->list[0].loop, config->max_connections);
     opened->door = (struct listener){.streams = &opened->passing, .accepted = deal_out};
@@ -240,8 +241,7 @@ enum status entrance_open(struct threads *threads, const struct config *config, 
     init_lobby(&opened->monitoring, opened, &threads->list[0].loop, broker_shard(broker, 0));
     opened->monitoring.http.monitoring = true;
 
-    struct tls_files files = {.certificate = config->certificate_file, .key = config->key_file};
-    enum status status = tls_server_context(&files, &opened->tls, error);
+    enum status status = RB_OK;
     for (size_t i = 0; i < config->listen.count && status == RB_OK; i++)
         status = listener_add(&opened->door, &config->listen.list[i], error);
     for (size_t i = 0; i < config->metrics_listen.count && status == RB_OK; i++)
@@ -261,6 +261,5 @@ void entrance_close(struct entrance *entrance)
     stream_set_close(&entrance->monitoring.streams);
     for (size_t shard = 0; shard < entrance->crew->count; shard++)
         stream_set_close(&entrance->lobbies[shard].streams);
-    SSL_CTX_free(entrance->tls);
     free(entrance);
 }

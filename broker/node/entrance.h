@@ -9,7 +9,7 @@
 struct entrance;
 
 /* The first shard accepts, and deals the connections out in turn. Borrows its arguments. */
-enum status entrance_open(struct threads *threads, const struct config *config, struct broker *broker,
-                          struct entrance **entrance, struct error *error);
+enum status entrance_open(struct threads *threads, const struct config *config, const struct tls_slot *tls,
+                          struct broker *broker, struct entrance **entrance, struct error *error);
 /* Ends every client's connection, and frees the entrance. Turns the loops, so none may be running. */
 void entrance_close(struct entrance *entrance);

@@ -2,11 +2,13 @@
 
 #include "broker/node/entrance.h"
 #include "broker/node/figures.h"
+#include "broker/node/keyring.h"
 #include "storage/rocks.h"
 
 struct node {
     const struct config *config;
     struct threads threads;
+    struct keyring *keyring;
     struct storage *storages[CREW_MAX];
     struct peer_links *links;
     struct broker *broker;
@@ -33,7 +35,7 @@ static enum status open_links(struct node *node, struct error *error)
         .listen = config->peer_listen,
         .peers = config->peers.list,
         .peer_count = config->peers.count,
-        .tls = {config->peer_certificate_file, config->peer_key_file, config->peer_ca_file},
+        .tls = keyring_slot(node->keyring, KEYRING_PEERS),
     };
     for (size_t shard = 0; shard < node->threads.crew.count; shard++)
         options.loops[shard] = &node->threads.list[shard].loop;
@@ -62,6 +64,7 @@ static enum status open_broker(struct node *node, struct error *error)
                                                      peer_links_network(node->links, shard)};
     if (broker_open(&options, &node->broker, error) != RB_OK)
         return error_wrap(error, "cannot use the data in %s", config->data_dir);
+    keyring_report_to(node->keyring, broker_shard(node->broker, 0));
     node_figures_init(&node->figures, config, node->broker);
     return RB_OK;
 }
@@ -93,6 +96,8 @@ static void close_parts(struct node *node)
         broker_free(node->broker);
     if (node->links != NULL)
         peer_links_free(node->links);
+    if (node->keyring != NULL)
+        keyring_close(node->keyring);
 }
 
 enum status node_run(const struct config *config, struct error *error)
@@ -100,9 +105,11 @@ enum status node_run(const struct config *config, struct error *error)
     struct node node = {.config = config};
     loop_hold_stop_signals();
     threads_init(&node.threads, config->shards);
-    bool opened = open_storage(&node, error) == RB_OK && open_links(&node, error) == RB_OK &&
+    bool opened = keyring_open(&node.threads, config, &node.keyring, error) == RB_OK &&
+                  open_storage(&node, error) == RB_OK && open_links(&node, error) == RB_OK &&
                   open_broker(&node, error) == RB_OK &&
-                  entrance_open(&node.threads, config, node.broker, &node.entrance, error) == RB_OK;
+                  entrance_open(&node.threads, config, keyring_slot(node.keyring, KEYRING_CLIENTS), node.broker,
+                                &node.entrance, error) == RB_OK;
     if (opened)
         serve(&node);
     close_parts(&node);

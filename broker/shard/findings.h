@@ -3,6 +3,8 @@
 
 #include "base/bytes.h"
 
+struct stock;
+
 /* The numbers are on the wire. */
 enum severity {
     SEVERITY_NOTE = 0,    /* under way, and will end by itself */
@@ -41,5 +43,6 @@ const char *severity_name(enum severity severity);
  */
 struct examiner {
     void (*examine)(struct examiner *examiner, struct findings *findings);
+    void (*take_stock)(struct examiner *examiner, struct stock *stock); /* may be NULL */
     SLIST_ENTRY(examiner) link;
 };

@@ -6,6 +6,7 @@
 #include "broker/backup/desk.h"
 #include "broker/gateway/gateway.h"
 #include "broker/shard/findings.h"
+#include "broker/shard/stock.h"
 #include "replication/network.h"
 
 struct shard;
@@ -49,6 +50,7 @@ struct survey_call {
     struct node_report nodes[NODES_MAX];
     size_t node_count;
     const struct findings *findings; /* borrowed until `done` returns */
+    const struct stock *stock;       /* likewise */
 };
 
 /* Asks every node how it is. Never fails, and finishes within a second. */

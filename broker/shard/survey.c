@@ -1,5 +1,5 @@
 /*     survey   number | the asking shard: 1
- *     answer   number | shard: 1 | of how many: 1 | replicas | leaders | leaders degraded | findings */
+ *     answer   number | shard: 1 | of how many: 1 | replicas | leaders | leaders degraded | findings | stock */
 #include "broker/shard/survey.h"
 
 enum { SURVEY_MS = 500 };
@@ -12,6 +12,7 @@ struct survey {
     struct node_report reports[NODES_MAX + 1];
     uint64_t answered_shards[NODES_MAX + 1]; /* bits */
     struct findings findings;
+    struct stock stock;
     struct timer timeout;
     LIST_ENTRY(survey) link;
 };
@@ -21,6 +22,7 @@ static void survey_free(struct survey *survey)
     LIST_REMOVE(survey, link);
     timer_stop(&survey->timeout);
     findings_free(&survey->findings);
+    stock_free(&survey->stock);
     free(survey);
 }
 
@@ -29,6 +31,7 @@ static void summarise(const struct survey *survey, struct survey_call *call)
     const struct keeper *keeper = survey->surveyor->keeper;
     const struct peers *peers = &survey->surveyor->host->peers;
     call->findings = &survey->findings;
+    call->stock = &survey->stock;
     call->founded = keeper->started;
     call->groups = call->founded;
     for (const struct entity *entity = keeper->catalog.entities; entity != NULL; entity = entity->by_id.next)
@@ -58,6 +61,16 @@ static void finish(struct timer *timer)
     survey_free(survey);
 }
 
+static void put_stock(struct buffer *parcel, const struct surveyor *surveyor)
+{
+    struct stock stock = {0};
+    for (struct examiner *each = SLIST_FIRST(&surveyor->examiners); each != NULL; each = SLIST_NEXT(each, link))
+        if (each->take_stock != NULL)
+            each->take_stock(each, &stock);
+    stock_write(parcel, &stock);
+    stock_free(&stock);
+}
+
 static void answer(struct surveyor *surveyor, uint32_t node, uint8_t shard, uint64_t number)
 {
     struct host *host = surveyor->host;
@@ -79,6 +92,7 @@ static void answer(struct surveyor *surveyor, uint32_t node, uint8_t shard, uint
     buffer_put_varint(parcel, report.leaders);
     buffer_put_varint(parcel, report.leaders_degraded);
     findings_write(parcel, &findings);
+    put_stock(parcel, surveyor);
     parcel_end(&host->peers, node);
     findings_free(&findings);
 }
@@ -95,6 +109,7 @@ static void take_answer(struct survey *survey, uint32_t node, uint8_t shard, str
     report->leaders += reader_varint(reader);
     report->leaders_degraded += reader_varint(reader);
     findings_read(reader, &survey->findings);
+    stock_read(reader, &survey->stock);
     report->reachable = report->shards == shard_count;
     if (report->reachable && --survey->awaited == 0)
         timer_start(&survey->timeout, 0);

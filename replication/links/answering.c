@@ -9,6 +9,7 @@ struct caller {
     struct transport *transport;
     uint32_t node; /* 0 until it has proven itself */
     bool stranger; /* it has not, and has not been sent away */
+    uint64_t tls_generation;
     unsigned silent_sweeps;
     TAILQ_ENTRY(caller) link;
 };
@@ -68,7 +69,7 @@ static size_t start_tls(struct transport_handler *handler, struct bytes input)
 {
     (void)input;
     struct caller *caller = CONTAINER_OF(handler, struct caller, handler);
-    stream_start_tls(caller->transport, caller->terminal->links->tls);
+    caller->tls_generation = start_peer_tls(caller->terminal->links, caller->transport);
     handler->received = take_packets;
     return 0;
 }
@@ -122,6 +123,7 @@ void answering_sweep(struct terminal *terminal)
         if (++caller->silent_sweeps > SILENT_SWEEPS_MAX) {
             stream_abort(caller->transport, NULL);
         } else if (caller->node != 0) {
+            review_trust(terminal->links, caller->transport, &caller->tls_generation);
             buffer_put_u8(&caller->transport->output, 0);
             caller->transport->flush(caller->transport);
         }

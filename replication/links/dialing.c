@@ -15,6 +15,7 @@ struct dialer {
     struct transport_handler handler;
     struct transport *transport; /* NULL between attempts */
     bool up;                     /* the peer has proven itself and greeted */
+    uint64_t tls_generation;
     unsigned silent_sweeps;
     bool refusal_reported;
 
@@ -110,7 +111,7 @@ static void dial_address(struct dialer *dialer, const struct sockaddr_storage *a
     transport->handler = &dialer->handler;
     dialer->silent_sweeps = 0;
     buffer_put_u8(&transport->output, dialer->terminal->shard);
-    stream_start_tls(transport, dialer->terminal->links->tls);
+    dialer->tls_generation = start_peer_tls(dialer->terminal->links, transport);
     send_greeting(transport);
 }
 
@@ -179,6 +180,8 @@ void dialing_sweep(struct terminal *terminal)
         struct dialer *dialer = terminal->dialers[node];
         if (dialer != NULL && dialer->transport != NULL && ++dialer->silent_sweeps > SILENT_SWEEPS_MAX)
             stream_abort(dialer->transport, "it does not answer");
+        if (dialer != NULL && dialer->up)
+            review_trust(terminal->links, dialer->transport, &dialer->tls_generation);
     }
 }
 

@@ -5,6 +5,20 @@ char *peer_identity(const char *cluster, uint32_t node)
     return text_format("raftbus://%s/node/%" PRIu32, cluster, node);
 }
 
+uint64_t start_peer_tls(const struct peer_links *links, struct transport *transport)
+{
+    stream_start_tls(transport, links->tls->context);
+    return links->tls->generation;
+}
+
+void review_trust(const struct peer_links *links, struct transport *transport, uint64_t *generation)
+{
+    if (*generation != links->tls->generation &&
+        !tls_context_vouches_for(links->tls->context, stream_certificate_chain(transport)))
+        stream_abort(transport, "it was made under a CA that is no longer trusted");
+    *generation = links->tls->generation;
+}
+
 void send_greeting(struct transport *transport)
 {
     buffer_put(&transport->output, bytes_of_text(GREETING));
@@ -36,17 +50,6 @@ static void sweep(struct timer *timer)
     timer_start(timer, SWEEP_MS);
 }
 
-static enum status check_own_identity(SSL_CTX *tls, const struct peer_links_options *options, struct error *error)
-{
-    char *identity = peer_identity(options->cluster, options->node);
-    enum status status = RB_OK;
-    if (!tls_certificate_names(SSL_CTX_get0_certificate(tls), identity))
-        status = error_set(error, RB_INVALID, "the certificate %s is not this node's: it lacks the URI name %s",
-                           options->tls.certificate, identity);
-    free(identity);
-    return status;
-}
-
 static void init_terminal(struct peer_links *links, uint8_t shard, const struct peer_links_options *options)
 {
     struct terminal *terminal = &links->terminals[shard];
@@ -73,12 +76,11 @@ enum status peer_links_open(const struct peer_links_options *options, struct pee
 {
     struct peer_links *opened = memory_zeroed(1, sizeof *opened + options->crew->count * sizeof(struct terminal));
     opened->crew = options->crew;
+    opened->tls = options->tls;
     for (size_t shard = 0; shard < options->crew->count; shard++)
         init_terminal(opened, (uint8_t)shard, options);
     opened->door = (struct listener){.streams = &opened->terminals[0].streams, .accepted = answer_door};
-    if (tls_mutual_context(&options->tls, &opened->tls, error) != RB_OK ||
-        check_own_identity(opened->tls, options, error) != RB_OK ||
-        listener_add(&opened->door, &options->listen, error) != RB_OK) {
+    if (listener_add(&opened->door, &options->listen, error) != RB_OK) {
         peer_links_stop(opened);
         peer_links_free(opened);
         return error->code;
@@ -114,6 +116,5 @@ void peer_links_free(struct peer_links *links)
         dialing_free(&links->terminals[shard]);
     for (uint32_t node = 1; node <= NODES_MAX; node++)
         free(links->identities[node]);
-    SSL_CTX_free(links->tls);
     free(links);
 }

@@ -22,7 +22,7 @@ struct peer_links_options {
     struct endpoint listen;
     const struct peer_address *peers; /* this node's own entry is skipped */
     size_t peer_count;
-    struct tls_files tls;
+    const struct tls_slot *tls; /* borrowed; a link that its new context would not vouch for is ended */
 };
 
 enum {

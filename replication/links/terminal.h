@@ -35,7 +35,7 @@ struct terminal {
 
 struct peer_links {
     struct crew *crew;
-    SSL_CTX *tls;
+    const struct tls_slot *tls;
     char *identities[NODES_MAX + 1]; /* of the peers */
     struct listener door;            /* on the first shard */
     bool stopped;
@@ -45,6 +45,10 @@ struct peer_links {
 /* Returns the peer that the connection's certificate names, once it has greeted. Otherwise returns 0, having aborted
  * the connection unless more input is needed. */
 uint32_t take_greeting(const struct peer_links *links, struct transport *transport, struct reader *input);
+/* Returns the generation of the context, for `review_trust`. */
+uint64_t start_peer_tls(const struct peer_links *links, struct transport *transport);
+/* For a connection whose peer has proven itself: aborts it if the CA that vouched for it has been dropped. */
+void review_trust(const struct peer_links *links, struct transport *transport, uint64_t *generation);
 void send_greeting(struct transport *transport);
 
 /* dialing.c */

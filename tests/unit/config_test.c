@@ -77,10 +77,11 @@ static void optional_keys_take_effect(void **state)
     assert_int_equal(config.log_retained_kb, 10);
     assert_int_equal(config.listen.count, 3);
     assert_int_equal(config.peers.count, 2);
-    assert_ptr_equal(operators_authenticate(&config.operators, bytes_of_text("bearer abc")), config.operators.list);
-    assert_null(operators_authenticate(&config.operators, bytes_of_text("Bearer abd")));
-    assert_null(operators_authenticate(&config.operators, bytes_of_text("Bearer " HASH)));
-    assert_null(operators_authenticate(&config.operators, bytes_of_text("abc")));
+    assert_ptr_equal(operators_authenticate(&(struct operators){0}, &config.operators, bytes_of_text("bearer abc")),
+                     config.operators.list);
+    assert_null(operators_authenticate(&(struct operators){0}, &config.operators, bytes_of_text("Bearer abd")));
+    assert_null(operators_authenticate(&(struct operators){0}, &config.operators, bytes_of_text("Bearer " HASH)));
+    assert_null(operators_authenticate(&(struct operators){0}, &config.operators, bytes_of_text("abc")));
     config_free(&config);
     free(text);
 }

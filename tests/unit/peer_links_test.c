@@ -8,6 +8,7 @@
 struct host {
     struct network_handler handler;
     struct crew crew;
+    struct tls_slot tls;
     struct peer_links *links;
     struct network *network;
     char events[32];       /* U, D and R, in order */
@@ -54,8 +55,6 @@ static void post_at_once(struct crew *crew, size_t loop, struct memo *memo)
 static struct pair pair_new(void **state)
 {
     struct pair pair = {.sandbox = *state, .authority = tls_authority_new("test")};
-    struct error error;
-    assert_ok(tls_authority_write(pair.authority, "ca.pem", &error), &error);
     pair.addresses[0] = (struct peer_address){1, sandbox_free_endpoint()};
     do
         pair.addresses[1] = (struct peer_address){2, sandbox_free_endpoint()};
@@ -63,17 +62,28 @@ static struct pair pair_new(void **state)
     return pair;
 }
 
+static void give_certificate(struct host *host, const struct tls_authority *authority, const tls_certificates *trusted,
+                             const char *cluster, uint32_t node)
+{
+    struct error error;
+    char *uri = peer_identity(cluster, node), *names = text_format("URI:%s", uri);
+    struct tls_identity identity = tls_authority_sign(authority, "node", names, UINT64_MAX);
+    SSL_CTX_free(host->tls.context);
+    assert_ok(tls_mutual_context(&identity, trusted, &host->tls.context, &error), &error);
+    host->tls.generation++;
+    tls_identity_free(&identity);
+    free(names);
+    free(uri);
+}
+
 /* Starts a node at the place of `place`, which may differ from what its certificate says. */
 static void start_as(struct pair *pair, uint32_t place, const struct tls_authority *authority, const char *cluster,
                      uint32_t node)
 {
     struct error error;
-    char *identity = peer_identity(cluster, node), *names = text_format("URI:%s", identity);
-    assert_ok(tls_authority_issue(authority, "node", names, "node.pem", "node.key", &error), &error);
-    free(names);
-    free(identity);
     struct host *host = &pair->hosts[place];
     *host = (struct host){.handler = {received, link_changed, writable}, .crew = {.count = 1, .post = post_at_once}};
+    give_certificate(host, authority, pair->authority->identity.chain, cluster, node);
     struct peer_links_options options = {.crew = &host->crew,
                                          .loops = {&pair->sandbox->loop},
                                          .cluster = cluster,
@@ -81,7 +91,7 @@ static void start_as(struct pair *pair, uint32_t place, const struct tls_authori
                                          .listen = pair->addresses[place - 1].endpoint,
                                          .peers = &pair->addresses[2 - place],
                                          .peer_count = 1,
-                                         .tls = {"node.pem", "node.key", "ca.pem"}};
+                                         .tls = &host->tls};
     assert_ok(peer_links_open(&options, &host->links, &error), &error);
     host->network = peer_links_network(host->links, 0);
     host->network->handler = &host->handler;
@@ -96,6 +106,7 @@ static void stop(struct host *host)
 {
     peer_links_stop(host->links);
     peer_links_free(host->links);
+    SSL_CTX_free(host->tls.context);
     buffer_free(&host->packets);
 }
 
@@ -249,16 +260,25 @@ static void strangers_do_not_keep_a_peer_out(void **state)
     pair_free(&pair);
 }
 
-static void a_node_refuses_a_certificate_that_is_not_its_own(void **state)
+static void a_link_ends_when_the_ca_that_vouched_for_it_is_dropped(void **state)
 {
     struct pair pair = pair_new(state);
+    struct host *one = &pair.hosts[1], *two = &pair.hosts[2];
     link_up(&pair);
-    struct peer_links_options options = {
-        &pair.hosts[1].crew, {&pair.sandbox->loop}, "cluster", 3, .tls = {"node.pem", "node.key", "ca.pem"}};
-    struct peer_links *links;
-    struct error error;
-    assert_int_equal(peer_links_open(&options, &links, &error), RB_INVALID);
-    assert_contains(error.text, "lacks the URI name raftbus://cluster/node/3");
+    struct tls_authority *next = tls_authority_new("next");
+    tls_certificates *both = X509_chain_up_ref(pair.authority->identity.chain);
+    tls_certificates_add(both, tls_identity_certificate(&next->identity));
+    give_certificate(two, pair.authority, both, "cluster", 2);
+    give_certificate(one, next, next->identity.chain, "cluster", 1);
+    await_events(&pair, 1, "UD");
+    await_events(&pair, 2, "UD"); /* the link on which node 1 only listens */
+    assert_contains(pair.sandbox->log, "a CA that is no longer trusted");
+
+    give_certificate(two, next, both, "cluster", 2);
+    await_events(&pair, 1, "UDU");
+    await_events(&pair, 2, "UDU");
+    tls_certificates_free(both);
+    tls_authority_free(next);
     pair_free(&pair);
 }
 
@@ -272,7 +292,7 @@ int main(void)
         sandbox_test(a_link_whose_queue_overflows_is_replaced),
         sandbox_test(an_impostor_gets_no_link),
         sandbox_test(strangers_do_not_keep_a_peer_out),
-        sandbox_test(a_node_refuses_a_certificate_that_is_not_its_own),
+        sandbox_test(a_link_ends_when_the_ca_that_vouched_for_it_is_dropped),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -54,12 +54,11 @@ static void accepted(struct listener *listener, struct transport *transport)
 static SSL_CTX *new_context(void)
 {
     struct tls_authority *authority = tls_authority_new("test");
-    struct tls_files files = {"certificate.pem", "key.pem", "ca.pem"};
+    struct tls_identity identity = tls_authority_sign(authority, "side", "DNS:localhost", UINT64_MAX);
     struct error error;
     SSL_CTX *context = NULL;
-    assert_ok(tls_authority_write(authority, files.authority, &error), &error);
-    assert_ok(tls_authority_issue(authority, "side", "DNS:localhost", files.certificate, files.key, &error), &error);
-    assert_ok(tls_mutual_context(&files, &context, &error), &error);
+    assert_ok(tls_mutual_context(&identity, authority->identity.chain, &context, &error), &error);
+    tls_identity_free(&identity);
     tls_authority_free(authority);
     return context;
 }

@@ -106,7 +106,7 @@ static enum status write_certificates(const struct site *site, struct error *err
     char name[64];
     snprintf(name, sizeof name, "raftbus %.50s", site->cluster);
     struct tls_authority *authority = tls_authority_new(name);
-    enum status status = tls_authority_write(authority, site_path(site, 0, "ca.pem").text, error);
+    enum status status = tls_certificates_write(site_path(site, 0, "ca.pem").text, authority->identity.chain, error);
     for (uint32_t node = 1; node <= site->node_count && status == RB_OK; node++) {
         char *identity = peer_identity(site->cluster, node);
         char *names = text_format("DNS:localhost,IP:127.0.0.1,IP:::1,URI:%s", identity);

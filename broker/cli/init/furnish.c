@@ -1,6 +1,7 @@
 #include "broker/cli/init/furnish.h"
 
 #include "base/file.h"
+#include "broker/cli/terminal.h"
 #include "broker/node/config.h"
 #include "broker/node/config_file.h"
 
@@ -34,6 +35,11 @@ static void put_network(struct buffer *text, const struct kit *kit, const struct
         buffer_put_format(text, "%s'%s'", i > 0 ? ", " : "",
                           join(addresses.list[i / plan->port_count], plan->ports[i % plan->port_count]).text);
     buffer_put_format(text, "}\ncertificate_file = 'server.pem'\nkey_file = 'server.key'\n");
+    const char *host = node->host;
+    struct texts names = plan->public_names.count > 0 ? plan->public_names : (struct texts){&host, 1};
+    for (size_t i = 0; i < names.count; i++)
+        buffer_put_format(text, "%s'%s'", i > 0 ? ", " : "certificate_names = {", names.list[i]);
+    buffer_put_format(text, "}\n");
     buffer_put_format(text, "operator '%s' { token_sha256 = '%s' }\n\n", plan->operator_name, plan->token_sha256);
 
     for (const struct planned_node *peer = plan->nodes; peer < plan->nodes + plan->node_count; peer++)
@@ -95,25 +101,47 @@ static struct tls_identity sign_peer(const struct kit *kit, const struct planned
     return identity;
 }
 
-enum status furnish_certificates(const struct kit *kit, const struct planned_node *node, struct error *error)
+/* A CA may be limited in ways that show only in what it signs. */
+static enum status sign_both(const struct kit *kit, const struct planned_node *node, struct tls_identity *peer,
+                             struct tls_identity *server, struct error *error)
 {
-    bool brought = kit->server.key != NULL;
-    struct tls_identity peer = sign_peer(kit, node), server = brought ? kit->server : sign_server(kit, node);
+    *peer = sign_peer(kit, node);
+    *server = sign_server(kit, node);
     tls_certificates *authorities = kit->authority->identity.chain;
-    enum status status = RB_OK;
-    if (tls_chain_verify(peer.chain, authorities, TLS_USE_PEER, error) != RB_OK ||
-        (!brought && tls_chain_verify(server.chain, authorities, TLS_USE_SERVER, error) != RB_OK))
-        status = error_wrap(error, "what this CA signs for %s would be refused", node->host);
-    if (status == RB_OK)
+    if (tls_chain_verify(peer->chain, authorities, TLS_USE_PEER, error) != RB_OK ||
+        (kit->server.key == NULL && tls_chain_verify(server->chain, authorities, TLS_USE_SERVER, error) != RB_OK))
+        return error_wrap(error, "what this CA signs for %s would be refused", node->host);
+    return RB_OK;
+}
+
+static enum status sign_and_write(const struct kit *kit, const struct planned_node *node, bool write,
+                                  struct error *error)
+{
+    struct tls_identity peer, server;
+    enum status status = sign_both(kit, node, &peer, &server, error);
+    if (status == RB_OK && write)
         status = tls_identity_write(&peer, kit_path(kit, node->id, "peer.pem").text,
                                     kit_path(kit, node->id, "peer.key").text, error);
-    if (status == RB_OK)
-        status = tls_identity_write(&server, kit_path(kit, node->id, "server.pem").text,
+    if (status == RB_OK && write)
+        status = tls_identity_write(kit->server.key != NULL ? &kit->server : &server,
+                                    kit_path(kit, node->id, "server.pem").text,
                                     kit_path(kit, node->id, "server.key").text, error);
     tls_identity_free(&peer);
-    if (!brought)
-        tls_identity_free(&server);
+    tls_identity_free(&server);
     return status;
+}
+
+enum status furnish_certificates(const struct kit *kit, const struct planned_node *node, struct error *error)
+{
+    return sign_and_write(kit, node, true, error);
+}
+
+enum status furnish_try_authority(const struct kit *kit, struct error *error)
+{
+    for (const struct planned_node *node = kit->plan.nodes; node < kit->plan.nodes + kit->plan.node_count; node++)
+        if (kit_has(kit, node->id, "") && sign_and_write(kit, node, false, error) != RB_OK)
+            return error->code;
+    return RB_OK;
 }
 
 enum status furnish_trust(const struct kit *kit, struct error *error)
@@ -194,4 +222,15 @@ enum status furnish_context(const struct kit *kit, const char *token, struct err
     enum status status = json_write_file(path.text, context, error);
     json_object_put(context);
     return status;
+}
+
+void furnish_print_copy(const struct kit *kit, const struct planned_node *node, bool first_time)
+{
+    char *folder = terminal_shell_word(kit_path(kit, node->id, "").text);
+    terminal_line(stdout,
+                  "     tar -C %s%s -cf - . | ssh %s "
+                  "'sudo sh -c \"tar -C /etc/raftbus -xf - && chown -R raftbus: /etc/raftbus%s\"'",
+                  folder, first_time ? "" : " --exclude raftbus.conf", node->host,
+                  first_time ? " && systemctl enable --now raftbus" : "");
+    free(folder);
 }

@@ -7,7 +7,12 @@
 enum status furnish_config(const struct kit *kit, const struct planned_node *node, struct error *error);
 /* New keys and certificates for one node, which are verified before any is written. */
 enum status furnish_certificates(const struct kit *kit, const struct planned_node *node, struct error *error);
+/* Whether that would succeed for every node. */
+enum status furnish_try_authority(const struct kit *kit, struct error *error);
 /* ca.pem for clients, and every node's peer-ca.pem. */
 enum status furnish_trust(const struct kit *kit, struct error *error);
 /* With a NULL token, only brings the endpoints and the CA of an existing context up to date. */
 enum status furnish_context(const struct kit *kit, const char *token, struct error *error);
+
+/* The command that takes a node's files to its host. The first time, that includes the config, and starts it. */
+void furnish_print_copy(const struct kit *kit, const struct planned_node *node, bool first_time);

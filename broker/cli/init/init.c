@@ -87,19 +87,6 @@ static enum status make_kit(struct kit *kit, const struct invocation *invocation
     return error->code;
 }
 
-static void print_start(const struct kit *kit, size_t first)
-{
-    for (const struct planned_node *node = kit->plan.nodes + first; node < kit->plan.nodes + kit->plan.node_count;
-         node++) {
-        char *folder = terminal_shell_word(kit_path(kit, node->id, "").text);
-        terminal_line(stdout,
-                      "     tar -C %s -c . | ssh %s 'sudo sh -c \"tar -C /etc/raftbus -x && "
-                      "chown -R raftbus: /etc/raftbus && systemctl enable --now raftbus\"'",
-                      folder, node->host);
-        free(folder);
-    }
-}
-
 static void print_first_steps(const struct kit *kit)
 {
     const struct plan *plan = &kit->plan;
@@ -112,7 +99,8 @@ static void print_first_steps(const struct kit *kit)
     for (size_t i = 0; i < plan->port_count; i++)
         printf("%s %u", i > 0 ? " and" : "", plan->ports[i]);
     puts(".\n2. Copy each node's folder to /etc/raftbus, and start it:");
-    print_start(kit, 0);
+    for (size_t i = 0; i < plan->node_count; i++)
+        furnish_print_copy(kit, &plan->nodes[i], true);
     char *context = terminal_shell_word(kit_path(kit, 0, KIT_CONTEXT).text);
     puts("3. Found the cluster, and get a connection string:");
     terminal_line(stdout, "     export RAFTBUS_CONTEXT=%s", context);
@@ -163,7 +151,7 @@ enum status node_issue_run(const struct invocation *invocation, struct error *er
         const struct planned_node *node = &kit.plan.nodes[kit.plan.node_count - 1];
         terminal_line(stdout, "Wrote %s.", kit_path(&kit, node->id, "").text);
         puts("\n1. Install raftbus on the host, copy the folder to /etc/raftbus, and start it:");
-        print_start(&kit, kit.plan.node_count - 1);
+        furnish_print_copy(&kit, node, true);
         puts("2. Add it to the cluster:");
         terminal_line(stdout, "     raftbus node add %" PRIu32, node->id);
     }

@@ -106,6 +106,15 @@ static enum status take_names(struct plan *plan, struct error *error)
     return RB_OK;
 }
 
+enum status plan_set_lifetime(struct plan *plan, const char *duration, struct error *error)
+{
+    if (duration_parse(duration, &plan->lifetime_ms, error) != RB_OK)
+        return error_wrap(error, "the certificates' lifetime");
+    if (plan->lifetime_ms < LIFETIME_MS_MIN)
+        return error_set(error, RB_INVALID, "the certificates' lifetime is less than a second");
+    return RB_OK;
+}
+
 /* Options and a file that someone has edited get the same checks. */
 static enum status take_file(struct plan *plan, struct error *error)
 {
@@ -124,11 +133,7 @@ static enum status take_file(struct plan *plan, struct error *error)
         operator_name_check(bytes_of_text(plan->operator_name), error) != RB_OK || take_names(plan, error) != RB_OK ||
         take_ports(plan, error) != RB_OK || take_texts(plan->file, "settings", &plan->settings, error) != RB_OK)
         return error->code;
-    if (duration_parse(json_member_text(plan->file, "valid_for"), &plan->lifetime_ms, error) != RB_OK)
-        return error_wrap(error, "the certificates' lifetime");
-    if (plan->lifetime_ms < LIFETIME_MS_MIN)
-        return error_set(error, RB_INVALID, "the certificates' lifetime is less than a second");
-    return RB_OK;
+    return plan_set_lifetime(plan, json_member_text(plan->file, "valid_for"), error);
 }
 
 enum status plan_read(struct plan *plan, const char *path, struct error *error)

@@ -31,5 +31,7 @@ void plan_free(struct plan *plan);
 
 /* The node becomes the last of the plan's, with an id that none has had. */
 enum status plan_add_node(struct plan *plan, const char *host, const char *zone, struct error *error);
+/* For this command alone. */
+enum status plan_set_lifetime(struct plan *plan, const char *duration, struct error *error);
 
 bool host_is_address(const char *host);

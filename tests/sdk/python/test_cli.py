@@ -32,7 +32,7 @@ def raftbus(*arguments, stdin=subprocess.DEVNULL, **environment):
 
 def test_every_command_has_help():
     overview = raftbus("--help")
-    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/]+)?  ", overview.stdout, re.MULTILINE)
+    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/.]+)?  ", overview.stdout, re.MULTILINE)
     assert overview.returncode == 0
     assert {"serve", "dev", "cluster status", "queue create", "namespace create"} <= set(commands)
     for command in commands:
@@ -45,7 +45,7 @@ def test_every_command_has_help():
 
 def test_the_manual_names_every_command_and_option():
     manual = (Path(__file__).parents[3] / "docs" / "cli.md").read_text()
-    for command in re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/]+)?  ", raftbus("--help").stdout, re.MULTILINE):
+    for command in re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/.]+)?  ", raftbus("--help").stdout, re.MULTILINE):
         assert f"`{command}" in manual
         for flag in re.findall(r"^  (--[a-z-]+)", raftbus(*command.split(), "--help").stdout, re.MULTILINE):
             assert f"`{flag}" in manual
