@@ -2,7 +2,7 @@
 #   make run        a three-node cluster on this machine, with a queue named demo
 #   make examples   sends and receives through that cluster with each SDK
 #   make build      an optimised build/raftbus
-#   make test       every test, against a build with AddressSanitizer and UBSan
+#   make test       every test, against a build with AddressSanitizer and UBSan, and some with ThreadSanitizer
 #   make lint       formatters, linters and type checkers; `make format` rewrites the files
 #   make simulate   10,000 seeds of the simulator
 #   make bench      speed beside RabbitMQ, scale, and what features cost; BENCH=--help lists the options
@@ -13,6 +13,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 
 CHECKED := build/checked
+THREADED := build/threaded
 VENV := build/venv
 BENCH_VENV := build/bench-venv
 NPM := node_modules/.package-lock.json
@@ -33,7 +34,7 @@ JVM := java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 JAVA_FORMAT := $(JVM) -jar $(JAVA)/google-java-format.jar
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!/usr/bin/env bash')
 
-.PHONY: build run examples test test-c test-python test-javascript test-go test-java checked configure-checked go \
+.PHONY: build run examples test test-c test-python test-javascript test-go test-java test-threads checked configure-checked go \
 	lint lint-c lint-scripts format simulate bench clean
 
 build:
@@ -49,7 +50,7 @@ examples: $(VENV)/installed $(NPM) go $(JAVA)/installed
 
 # Tests. An SDK has a folder in tests/sdk and a target here.
 
-test: test-c test-python test-javascript test-go test-java
+test: test-c test-python test-javascript test-go test-java test-threads
 
 configure-checked:
 	@tools/install-packages test
@@ -63,10 +64,17 @@ test-c: checked
 	ctest --test-dir $(CHECKED) --parallel $(JOBS) --output-on-failure --no-tests=error
 
 test-python test-javascript test-go test-java: export RAFTBUS_BINARY := $(CURDIR)/$(CHECKED)/raftbus
-test-python: export RAFTBUS_LOAD := $(CURDIR)/$(CHECKED)/bench/amqp_load
+test-python test-threads: export RAFTBUS_LOAD := $(CURDIR)/$(CHECKED)/bench/amqp_load
 
 test-python: checked $(VENV)/installed $(NPM)
 	pytest --numprocesses $(SDK_JOBS) --dist worksteal $(PYTEST)
+
+# GCC 12's ThreadSanitizer cannot start under the address randomisation of newer kernels.
+test-threads: checked $(VENV)/installed
+	$(CMAKE) -B $(THREADED) -DCMAKE_BUILD_TYPE=Debug -DRAFTBUS_SANITIZE=thread
+	cmake --build $(THREADED) --target raftbus
+	RAFTBUS_BINARY=$(THREADED)/raftbus TSAN_OPTIONS=suppressions=$(CURDIR)/tests/threads.supp \
+		setarch --addr-no-randomize pytest --numprocesses $(SDK_JOBS) -m threads $(PYTEST)
 
 test-javascript: checked $(NPM)
 	node --test --test-concurrency=$(SDK_JOBS) --test-timeout=240000 --test-reporter=spec tests/sdk/javascript/*.test.js

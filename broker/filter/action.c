@@ -27,9 +27,9 @@ static bool check_value_size(struct action *action, struct bytes name, struct va
 {
     size_t size = value_has_bytes(value.type) ? value.bytes.size : 0;
     if (size > PROPERTY_BYTES_MAX)
-        return work_fail(action->evaluation.work,
-                         "A value of %zu bytes exceeds the limit of %d for the property '%.*s'.", size,
-                         PROPERTY_BYTES_MAX, BYTES_FORMAT(name));
+        return work_overflow(action->evaluation.work,
+                             "A value of %zu bytes exceeds the limit of %d for the property '%.*s'.", size,
+                             PROPERTY_BYTES_MAX, BYTES_FORMAT(name));
     return work_spend(action->evaluation.work, name.size + size);
 }
 
@@ -145,8 +145,8 @@ static bool conclude_step(struct action *action, size_t mark, bool succeeded)
     if (succeeded && size > PROPERTIES_BYTES_MAX)
         succeeded = merge(action, size) &&
                     (action->merged.size <= PROPERTIES_BYTES_MAX ||
-                     work_fail(action->evaluation.work, "The changed properties exceed the limit of %d bytes.",
-                               PROPERTIES_BYTES_MAX));
+                     work_overflow(action->evaluation.work, "The changed properties exceed the limit of %d bytes.",
+                                   PROPERTIES_BYTES_MAX));
     if (!succeeded)
         action->amendments.size = mark;
     return succeeded;

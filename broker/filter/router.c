@@ -241,7 +241,8 @@ static void run_rule(struct routing *routing, const struct routed_rule *rule)
     if (compiled->action != NULL) {
         struct route_copy *copy = add_copy(routing, rule);
         if (!action_run(compiled->action, compiled->name, &routing->view, &router->work, copy))
-            fail_copy(router, copy, ROUTE_FAILURE_ACTION);
+            fail_copy(router, copy,
+                      router->work.error.code == RB_TOO_LARGE ? ROUTE_FAILURE_SIZE : ROUTE_FAILURE_ACTION);
     } else if (routing->last_plain == NULL || routing->last_plain->subscription != rule->subscription) {
         routing->last_plain = rule;
         add_copy(routing, rule);
@@ -281,5 +282,7 @@ struct route router_route(struct router *router, const struct route_facts *facts
 const char *route_failure_reason(enum route_failure failure)
 {
     CHECK(failure != ROUTE_FAILURE_NONE);
-    return failure == ROUTE_FAILURE_FILTER ? "FilterException" : "RuleActionException";
+    return failure == ROUTE_FAILURE_FILTER   ? "FilterException"
+           : failure == ROUTE_FAILURE_ACTION ? "RuleActionException"
+                                             : "HeaderSizeExceeded";
 }

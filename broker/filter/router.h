@@ -23,7 +23,12 @@ struct route_facts {
     void *random_context;
 };
 
-enum route_failure { ROUTE_FAILURE_NONE, ROUTE_FAILURE_FILTER, ROUTE_FAILURE_ACTION };
+enum route_failure {
+    ROUTE_FAILURE_NONE,
+    ROUTE_FAILURE_FILTER,
+    ROUTE_FAILURE_ACTION,
+    ROUTE_FAILURE_SIZE, /* an action made the properties too large */
+};
 
 struct route_copy {
     uint32_t subscription;

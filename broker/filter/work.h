@@ -12,6 +12,7 @@ struct work {
 };
 
 #define work_fail(work, ...) (error_set(&(work)->error, RB_INVALID, __VA_ARGS__), false)
+#define work_overflow(work, ...) (error_set(&(work)->error, RB_TOO_LARGE, __VA_ARGS__), false)
 
 static inline bool work_spend(struct work *work, size_t units)
 {

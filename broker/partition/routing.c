@@ -76,8 +76,9 @@ static void make_copy(struct partition *partition, const struct message *origina
 {
     struct lane *lane = partition_lane(partition, route->subscription);
     bool failed = route->failure != ROUTE_FAILURE_NONE;
+    bool is_rule_error = failed && route->failure != ROUTE_FAILURE_SIZE;
     if (!lane->exists || lane_setting(lane, SETTING_STATUS) == STATUS_DISABLED ||
-        (failed && !lane_setting(lane, SETTING_DEAD_LETTER_FILTER_ERRORS)))
+        (is_rule_error && !lane_setting(lane, SETTING_DEAD_LETTER_FILTER_ERRORS)))
         return;
     struct message copy = *original;
     copy.queue = queue_of(lane->number, SUBQUEUE_MAIN);

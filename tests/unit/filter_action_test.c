@@ -200,7 +200,7 @@ static void growth_is_bounded(void **state)
         {"SET a=s SET b=s SET c=s", "The changed properties exceed"},
     };
     for (size_t i = 0; i < ARRAY_LENGTH(examples); i++) {
-        const struct route_copy *copy = run(*state, examples[i][0], ROUTE_FAILURE_ACTION);
+        const struct route_copy *copy = run(*state, examples[i][0], i == 1 ? ROUTE_FAILURE_ACTION : ROUTE_FAILURE_SIZE);
         assert_non_null(
             memmem(copy->failure_text.data, copy->failure_text.size, examples[i][1], strlen(examples[i][1])));
         assert_in_range(copy->amendments.size, 30000, PROPERTIES_BYTES_MAX);

@@ -244,6 +244,14 @@ describe("filters", { concurrency: 4 }, () => {
     ]);
   });
 
+  testTopic("a copy that an action makes too large is dead-lettered", async (context) => {
+    const { client, subscribe, sender } = context;
+    const swollen = await subscribe("swollen", { swell: [sql("1=1"), sql("SET twice = half + half")] });
+    await sender.sendMessages({ body: "a", applicationProperties: { half: "x".repeat(20_000) } });
+    const [dead] = await takeDeadLetters(client, swollen, 1);
+    assert.deepEqual([dead.body, dead.deadLetterReason], ["a", "HeaderSizeExceeded"]);
+  });
+
   testTopic("a subscription with sessions dead-letters a message that has none", async (context) => {
     const { client, subscribe, sender } = context;
     const plain = await subscribe("plain", undefined, { requires_session: true });

@@ -162,6 +162,7 @@ def test_every_kind_of_state_survives(start_cluster, connect, fault):
         list(threads.map(finish, stories, [connect(survivor) for _ in stories]))
 
 
+@pytest.mark.threads
 def test_a_chain_of_forwards_loses_and_repeats_nothing_while_nodes_die(fresh_cluster, connect):
     cluster = fresh_cluster
     target = cluster.create_queue()

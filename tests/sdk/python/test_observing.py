@@ -62,6 +62,7 @@ def test_a_subscription_has_figures_from_one_leader(cluster, connect):
     assert samples(text, "raftbus_peer_up") == [1] * 6
 
 
+@pytest.mark.threads
 def test_each_partition_has_its_own_series(cluster, connect):
     queue = cluster.create_queue(partitions=4)
     send(connect(cluster), queue, *"abcdefgh")
