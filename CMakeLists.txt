@@ -44,6 +44,8 @@ if(NOT RAFTBUS_SANITIZE)
     target_link_libraries(raftbus -Wl,--no-as-needed PkgConfig::jemalloc -Wl,--as-needed)
 endif()
 
+include(cmake/install.cmake)
+
 if(RAFTBUS_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -2,7 +2,9 @@
 #   make run        a three-node cluster on this machine, with a queue named demo
 #   make examples   sends and receives through that cluster with each SDK
 #   make build      an optimised build/raftbus
+#   make package    a Debian package, in build/package
 #   make test       every test, against a build with AddressSanitizer and UBSan, and some with ThreadSanitizer
+#   make test-long  the tests that take minutes; one installs and removes the package
 #   make lint       formatters, linters and type checkers; `make format` rewrites the files
 #   make simulate   10,000 seeds of the simulator
 #   make bench      speed beside RabbitMQ, scale, and what features cost; BENCH=--help lists the options
@@ -18,6 +20,7 @@ VENV := build/venv
 BENCH_VENV := build/bench-venv
 NPM := node_modules/.package-lock.json
 JAVA := build/java
+DEBIAN := build/debian
 JOBS := $(shell nproc)
 # Most SDK tests wait for a lock or an election, so more of them run at once than there are cores.
 SDK_JOBS := 4
@@ -35,12 +38,17 @@ JAVA_FORMAT := $(JVM) -jar $(JAVA)/google-java-format.jar
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!/usr/bin/env bash')
 
 .PHONY: build run examples test test-c test-python test-javascript test-go test-java test-threads checked configure-checked go \
-	lint lint-c lint-scripts format simulate bench clean
+	package test-deploy test-long lint lint-c lint-scripts format simulate bench clean
 
 build:
 	@tools/install-packages build
 	$(OPTIMISED) -DRAFTBUS_TESTS=OFF
-	cmake --build build --target raftbus
+	cmake --build build --target raftbus generated
+
+package: build
+	@tools/install-packages package
+	rm -rf build/package
+	cpack --config build/CPackConfig.cmake -B build/package
 
 run: build
 	build/raftbus dev --nodes 3 --queue demo
@@ -50,7 +58,7 @@ examples: $(VENV)/installed $(NPM) go $(JAVA)/installed
 
 # Tests. An SDK has a folder in tests/sdk and a target here.
 
-test: test-c test-python test-javascript test-go test-java test-threads
+test: test-c test-python test-javascript test-go test-java test-deploy test-threads
 
 configure-checked:
 	@tools/install-packages test
@@ -63,8 +71,8 @@ checked: configure-checked
 test-c: checked
 	ctest --test-dir $(CHECKED) --parallel $(JOBS) --output-on-failure --no-tests=error
 
-test-python test-javascript test-go test-java: export RAFTBUS_BINARY := $(CURDIR)/$(CHECKED)/raftbus
-test-python test-threads: export RAFTBUS_LOAD := $(CURDIR)/$(CHECKED)/bench/amqp_load
+test-python test-javascript test-go test-java test-deploy test-long: export RAFTBUS_BINARY := $(CURDIR)/$(CHECKED)/raftbus
+test-python test-threads test-long: export RAFTBUS_LOAD := $(CURDIR)/$(CHECKED)/bench/amqp_load
 
 test-python: checked $(VENV)/installed $(NPM)
 	pytest --numprocesses $(SDK_JOBS) --dist worksteal $(PYTEST)
@@ -85,6 +93,22 @@ test-go: checked $(VENV)/installed go
 test-java: checked $(VENV)/installed $(JAVA)/compiled
 	$(JVM) -cp '$(JAVA)/classes:$(JAVA)/lib/*:tests/sdk/java' org.junit.platform.console.ConsoleLauncher execute \
 		--disable-banner --fail-if-no-tests --scan-classpath $(JAVA)/classes $(JUNIT)
+
+test-deploy: export PATH := $(CURDIR)/$(DEBIAN)/usr/bin:$(CURDIR)/$(DEBIAN)/usr/sbin:$(PATH)
+test-deploy: checked $(VENV)/installed $(NPM) go $(JAVA)/compiled $(DEBIAN)/unpacked
+	@tools/install-packages deploy
+	pytest tests/deploy $(PYTEST)
+
+test-long: checked $(VENV)/installed $(NPM) build/containers/bin/kubectl
+	@tools/install-packages deploy
+	pytest -m long tests/sdk/python tests/deploy $(PYTEST)
+
+$(DEBIAN)/unpacked:
+	@tools/unpack-packages $(@D) haproxy prometheus
+	@touch $@
+
+build/containers/bin/kubectl:
+	@tools/install-conda build/containers docker-compose kubernetes-client
 
 $(VENV)/installed: tools/requirements.txt
 $(BENCH_VENV)/installed: bench/requirements.txt

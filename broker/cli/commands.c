@@ -123,6 +123,9 @@ static const struct command COMMANDS[] = {
     {"bench", NULL, NULL, "Measure a cluster's throughput and latency",
      BIT(QUEUE) | BIT(QUEUES) | BIT(SIZE) | BIT(IN_FLIGHT) | BIT(RATE) | BIT(DURATION) | BIT(TIMEOUT),
      .ask = bench_run, bench_print},
+
+    {"completion", NULL, "SHELL", "Print the completions for bash, zsh or fish", .run = completion_run},
+    {"manual", NULL, NULL, "Print the man page", .run = manual_run},
 };
 /* clang-format on */
 
@@ -137,11 +140,7 @@ static bool takes_setting(const struct command *command, const struct setting *s
     return takes(command, OPTION_SETTINGS) && (setting->kinds & TARGET_KINDS[command->kind].settings) != 0;
 }
 
-struct synopsis {
-    char text[64];
-};
-
-static struct synopsis synopsis_of(const struct command *command)
+struct synopsis synopsis_of(const struct command *command)
 {
     struct synopsis synopsis;
     snprintf(synopsis.text, sizeof synopsis.text, "%s%s%s%s%s", command->noun, command->verb != NULL ? " " : "",
@@ -176,9 +175,8 @@ static void list_setting_flags(struct table *table, const struct command *comman
         setting_flag_explain(table, &QUOTAS[id]);
 }
 
-static void explain(const struct command *command)
+struct table command_options(const struct command *command)
 {
-    printf("%s.\n\nUsage: raftbus %s [OPTIONS]\n\nOptions:\n", command->summary, synopsis_of(command).text);
     struct table table = {.columns = 2};
     list_setting_flags(&table, command);
     for (enum option_id id = 0; id < OPTION_COUNT; id++) {
@@ -187,7 +185,20 @@ static void explain(const struct command *command)
         table_add(&table, "  --%s %s", OPTIONS[id].flag, OPTIONS[id].argument != NULL ? OPTIONS[id].argument : "");
         table_add(&table, "%s", OPTIONS[id].help);
     }
+    return table;
+}
+
+static void explain(const struct command *command)
+{
+    printf("%s.\n\nUsage: raftbus %s [OPTIONS]\n\nOptions:\n", command->summary, synopsis_of(command).text);
+    struct table table = command_options(command);
     table_print(&table, stdout);
+}
+
+const struct command *commands_next(const struct command *previous)
+{
+    const struct command *next = previous != NULL ? previous + 1 : COMMANDS;
+    return next < COMMANDS + ARRAY_LENGTH(COMMANDS) ? next : NULL;
 }
 
 /* A NULL verb matches any. */

@@ -4,6 +4,7 @@
 #include "broker/admin/target.h"
 #include "broker/cli/api_client.h"
 #include "broker/cli/invocation.h"
+#include "broker/cli/terminal.h"
 
 /* Runs on this machine. */
 typedef enum status local_action(const struct invocation *invocation, struct error *error);
@@ -41,6 +42,7 @@ remote_action key_create, key_get, key_rotate, key_delete;
 remote_action backup_run_create, backup_run_restore;
 local_action backup_run_verify;
 result_printer backup_print, backup_print_restored;
+local_action completion_run, manual_run;
 remote_action bench_run;
 result_printer bench_print;
 result_printer cluster_print_founded, cluster_print_status;
@@ -59,6 +61,18 @@ struct api_request command_request(const char *method, const struct invocation *
 /* Asks whether to delete what the invocation names, unless it has --yes. `consequence` ends the question. */
 enum status command_confirm_deletion(const struct invocation *invocation, const struct api_client *client,
                                      const char *consequence, struct error *error);
+
+/* Pass NULL for the first. */
+const struct command *commands_next(const struct command *previous);
+
+struct synopsis {
+    char text[64];
+};
+
+/* "queue create NAME" */
+struct synopsis synopsis_of(const struct command *command);
+/* Rows of two cells, as the help shows them: "  --flag ARGUMENT", and what it means. */
+struct table command_options(const struct command *command);
 
 /* Carries out a command line, and returns the exit status: 0, 1 for a failure, or 2 for a mistake in its form. */
 int commands_main(int argc, char **argv);

@@ -91,8 +91,14 @@ void table_print(struct table *table, FILE *stream)
             fputc('\n', stream);
         else
             fprintf(stream, "%*s", (int)(widths[i % table->columns] - cell.size + 2), "");
-        free(table->cells[i]);
     }
     free(widths);
+    table_discard(table);
+}
+
+void table_discard(struct table *table)
+{
+    for (size_t i = 0; i < table->count; i++)
+        free(table->cells[i]);
     free(table->cells);
 }

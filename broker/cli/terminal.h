@@ -25,3 +25,4 @@ struct table {
 void table_add(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 /* Prints it aligned, and frees it. */
 void table_print(struct table *table, FILE *stream);
+void table_discard(struct table *table);

@@ -1,0 +1,127 @@
+# Recording rules, which the dashboard needs, and alerts. tests/deploy/rules_test.yml tests each.
+groups:
+  # A partition's totals are replicated, and told by whichever node leads it. These follow them from node to node.
+  - name: raftbus-totals
+    rules:
+      - record: partition:raftbus_messages_enqueued:total
+        expr: max by (job, bus, entity, subscription, partition) (raftbus_messages_enqueued_total)
+      - record: partition:raftbus_messages_delivered:total
+        expr: max by (job, bus, entity, subscription, partition) (raftbus_messages_delivered_total)
+      - record: partition:raftbus_messages_completed:total
+        expr: max by (job, bus, entity, subscription, partition) (raftbus_messages_completed_total)
+      - record: partition:raftbus_messages_dead_lettered:total
+        expr: max by (job, bus, entity, subscription, partition) (raftbus_messages_dead_lettered_total)
+
+  - name: raftbus-cluster
+    rules:
+      - alert: RaftbusUnavailable
+        expr: max by (job) (raftbus_ready) == 0 or max by (job) (up{job=~"raftbus.*"}) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "No node of {{ $labels.job }} is ready."
+          description: "Bring a majority of the nodes back. `raftbus cluster status` says what each lacks."
+      - alert: RaftbusNodeDown
+        expr: up{job=~"raftbus.*"} == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer."
+          description: "Start it, or replace it. The loss of another may stop the cluster."
+      - alert: RaftbusNodeNotReady
+        expr: raftbus_ready == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} runs, but takes no clients."
+          description: "It is drained, cut off or catching up. See `raftbus cluster status`."
+      - alert: RaftbusNodeRestarting
+        expr: changes(process_start_time_seconds{job=~"raftbus.*"}[15m]) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps restarting."
+          description: "Look for level=fatal in its log."
+      - alert: RaftbusPeerUnreachable
+        expr: raftbus_peer_up == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} does not hear node {{ $labels.peer }}."
+          description: "If that node runs, check the port and the certificates between the two."
+      - alert: RaftbusGroupsLeaderless
+        expr: raftbus_raft_replicas_leaderless > 0 and raftbus_ready == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $value }} replicas on {{ $labels.instance }} have no leader."
+          description: "Their entities take no requests. Bring back the nodes that hold their other replicas."
+      - alert: RaftbusGroupsDegraded
+        expr: sum by (job) (raftbus_raft_leaders_degraded) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} groups have a replica that is away or behind."
+          description: "Stop no further node. See `raftbus cluster status`."
+      - alert: RaftbusClockSkew
+        expr: abs(raftbus_peer_clock_offset_seconds) > 5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The clocks of {{ $labels.instance }} and node {{ $labels.peer }} differ by {{ $value | humanizeDuration }}."
+          description: "Fix their time service. The cluster outvotes one wrong clock, but not two."
+      - alert: RaftbusRequestsTimingOut
+        expr: sum by (job) (rate(raftbus_request_failures_total{cause="timeout"}[5m])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "Requests time out."
+          description: "A group lacks a majority, or a disk stalls. See `raftbus cluster status`."
+      - alert: RaftbusSendsSlow
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(raftbus_request_duration_seconds_bucket{operation="send"}[5m]))) > 0.5
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "One send in a hundred takes more than {{ $value | humanizeDuration }}."
+          description: "Compare the nodes' sync times and CPU on the dashboard."
+      - alert: RaftbusConnectionsNearLimit
+        expr: raftbus_connections / raftbus_connections_limit > 0.9
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of the connections that it takes."
+          description: "Look for a client that leaks them, or raise max_connections."
+
+  - name: raftbus-disks
+    rules:
+      - alert: RaftbusDiskFilling
+        expr: raftbus_disk_available_bytes / raftbus_disk_size_bytes < 0.2
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The disk of {{ $labels.instance }} has {{ $value | humanizePercentage }} left."
+          description: "Receive the largest backlogs, or enlarge the disk."
+
+  - name: raftbus-certificates
+    rules:
+
+  - name: raftbus-entities
+    rules:
+      - alert: RaftbusEntityAlmostFull
+        expr: max by (job, bus, entity) (raftbus_entity_size_bytes / raftbus_entity_limit_bytes) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.bus }}/{{ $labels.entity }} is {{ $value | humanizePercentage }} full."
+          description: "Receive its messages, dead letters included, or raise its --max-size-mb."
+      - alert: RaftbusMessagesWaiting
+        expr: max by (job, bus, entity, subscription) (raftbus_oldest_message_age_seconds) > 3600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A message has waited in {{ $labels.bus }}/{{ $labels.entity }}{{ with $labels.subscription }}/{{ . }}{{ end }} for {{ $value | humanizeDuration }}."
+          description: "Its receivers are down or too slow."
+      - alert: RaftbusMessagesDeadLettered
+        expr: sum by (job, bus, entity, subscription) (increase(partition:raftbus_messages_dead_lettered:total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Messages of {{ $labels.bus }}/{{ $labels.entity }}{{ with $labels.subscription }}/{{ . }}{{ end }} are being dead-lettered."
+          description: "Read DeadLetterReason on the messages in its dead-letter queue."

@@ -1,0 +1,167 @@
+# For `promtool test rules`. In each story all is well for half an hour, and then one thing is not.
+rule_files: [../../deploy/prometheus/raftbus-rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_ready{job="raftbus", instance="bus1"}', values: 1x30 0x60 }
+      - { series: 'raftbus_ready{job="raftbus", instance="bus2"}', values: 0x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusUnavailable"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusUnavailable", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'up{job="raftbus", instance="bus1"}', values: 1x30 0x60 }
+      - { series: 'up{job="raftbus", instance="bus2"}', values: 1x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusNodeDown"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusNodeDown", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_ready{job="raftbus", instance="bus1"}', values: 1x30 0x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusNodeNotReady"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusNodeNotReady", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'process_start_time_seconds{job="raftbus", instance="bus1"}', values: 0x30 0+60x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusNodeRestarting"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusNodeRestarting", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_peer_up{job="raftbus", instance="bus1", peer="2"}', values: 1x30 0x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusPeerUnreachable"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusPeerUnreachable", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_raft_replicas_leaderless{job="raftbus", instance="bus1"}', values: 0x30 3x60 }
+      - { series: 'raftbus_ready{job="raftbus", instance="bus1"}', values: 1x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusGroupsLeaderless"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusGroupsLeaderless", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_raft_leaders_degraded{job="raftbus", instance="bus1"}', values: 0x30 3x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusGroupsDegraded"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusGroupsDegraded", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_peer_clock_offset_seconds{job="raftbus", instance="bus1", peer="2"}', values: 0x30 -9x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusClockSkew"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusClockSkew", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_request_failures_total{job="raftbus", instance="bus1", cause="timeout"}', values: 0x30 0+1x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusRequestsTimingOut"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusRequestsTimingOut", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_request_duration_seconds_bucket{job="raftbus", instance="bus1", operation="send", le="0.256"}', values: 0+10x30 300x60 }
+      - { series: 'raftbus_request_duration_seconds_bucket{job="raftbus", instance="bus1", operation="send", le="1.024"}', values: 0+10x91 }
+      - { series: 'raftbus_request_duration_seconds_bucket{job="raftbus", instance="bus1", operation="send", le="+Inf"}', values: 0+10x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusSendsSlow"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusSendsSlow", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_connections{job="raftbus", instance="bus1"}', values: 10x30 95x60 }
+      - { series: 'raftbus_connections_limit{job="raftbus", instance="bus1"}', values: 100x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusConnectionsNearLimit"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusConnectionsNearLimit", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_disk_available_bytes{job="raftbus", instance="bus1"}', values: 50x30 15x60 }
+      - { series: 'raftbus_disk_size_bytes{job="raftbus", instance="bus1"}', values: 100x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusDiskFilling"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusDiskFilling", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_entity_size_bytes{job="raftbus", instance="bus1", bus="shop", entity="orders", partition="0"}', values: 10x30 90x60 }
+      - { series: 'raftbus_entity_limit_bytes{job="raftbus", instance="bus1", bus="shop", entity="orders", partition="0"}', values: 100x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusEntityAlmostFull"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusEntityAlmostFull", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_oldest_message_age_seconds{job="raftbus", instance="bus1", bus="shop", entity="orders", partition="0"}', values: 1x30 4000x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusMessagesWaiting"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusMessagesWaiting", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_messages_dead_lettered_total{job="raftbus", instance="bus1", bus="shop", entity="orders", partition="0"}', values: 0x30 0+1x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusMessagesDeadLettered"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusMessagesDeadLettered", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  # The leader moves away and back while a message a minute is dead-lettered. None counts twice.
+  - interval: 1m
+    input_series:
+      - series: 'raftbus_messages_dead_lettered_total{job="raftbus", instance="bus1", bus="shop", entity="t", subscription="s", partition="0"}'
+        values: 0+1x9 stale _x4 15+1x9
+      - series: 'raftbus_messages_dead_lettered_total{job="raftbus", instance="bus2", bus="shop", entity="t", subscription="s", partition="0"}'
+        values: _x10 10+1x4 stale
+    promql_expr_test:
+      - eval_time: 20m
+        expr: round(sum(increase(partition:raftbus_messages_dead_lettered:total[15m])))
+        exp_samples: [{ value: 15 }]
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: RaftbusMessagesDeadLettered
+        exp_alerts:
+          - exp_labels: { severity: warning, job: raftbus, bus: shop, entity: t, subscription: s }
+            exp_annotations:
+              summary: Messages of shop/t/s are being dead-lettered.
+              description: Read DeadLetterReason on the messages in its dead-letter queue.
