@@ -10,7 +10,7 @@ connection_string = os.environ["SERVICEBUS_CONNECTION_STRING"]
 queue, ca_file = sys.argv[1:]
 
 with (
-    ServiceBusAdministrationClient.from_connection_string(connection_string, connection_verify=ca_file) as admin,
+    ServiceBusAdministrationClient.from_connection_string(connection_string) as admin,
     ServiceBusClient.from_connection_string(connection_string, connection_verify=ca_file) as client,
 ):
     admin.create_queue(queue)

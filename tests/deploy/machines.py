@@ -31,7 +31,7 @@ class Machine:
         self.pid = holder.pid
         self._network = network
         self.enter = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--net", "--preserve-credentials"]
-        self.enter.append(f"--wd={network.directory}")
+        self.enter += ["env", f"--chdir={network.directory}"]
 
     def run(self, *command, **variables):
         return run(*self.enter, *DIE_WITH_PARENT, *command, env=self._environment(variables))

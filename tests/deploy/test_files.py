@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import binary
+from cluster import Cluster, binary
 from machines import DEPLOY, ROOT, run
 
 
@@ -73,7 +73,27 @@ def test_a_shell_completes_commands_and_options(prefix, complete, line, offers):
 @pytest.mark.parametrize("unit", ["raftbus.service", "raftbus-backup.service"])
 def test_a_unit_is_hardened(prefix, unit):
     """On systemd's scale of 100, what remains is mostly the network."""
-    assert "OK" in run("systemd-analyze", "security", "--offline=true", "--threshold=20", prefix / "lib/systemd/system" / unit)
+    assert "OK" in run(
+        "systemd-analyze", "security", "--offline=true", "--threshold=20", prefix / "lib/systemd/system" / unit
+    )
+
+
+def test_the_backup_script_keeps_the_newest_and_a_failure_costs_none(prefix, tmp_path):
+    backups, key = tmp_path / "the backups", tmp_path / "the key"
+    backups.mkdir()
+    (backups / "notes").touch()
+    key.touch(0o600)
+    key.write_text(os.urandom(32).hex())
+    command = [prefix / "bin/raftbus-backup", backups]
+    environment = os.environ | {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "RAFTBUS_BACKUP_KEEP": "2"}
+    with Cluster(tmp_path / "cluster", 1) as cluster:
+        environment |= {"RAFTBUS_CONTEXT": cluster.context, "RAFTBUS_BACKUP_KEY_FILE": str(key)}
+        made = [Path(re.search("kept as (.*)", run(*command, env=environment))[1]) for _ in range(3)]
+        for fault in [{"RAFTBUS_BACKUP_KEEP": "0"}, {"RAFTBUS_CONTEXT": str(tmp_path / "missing")}]:
+            assert subprocess.run(command, env=environment | fault).returncode != 0
+        assert set(backups.iterdir()) == {backups / "notes", *made[1:]}
+        assert cluster.run("backup", "verify", made[-1], "--key-file", key).returncode == 0
+        assert cluster.run("backup", "verify", made[-1]).returncode == 1
 
 
 def test_each_alert_fires_when_it_should():

@@ -84,7 +84,13 @@ def test_the_units_command_serves_port_443_as_its_user_and_a_purge_keeps_the_dat
     with subprocess.Popen(command, stdout=subprocess.PIPE, cwd="/") as node:
         try:
             assert node.stdout.readline()
-            cli = ["nsenter", f"--target={node.pid}", "--net", "raftbus", f"--context={tmp_path}/raftbus-cluster/context.json"]
+            cli = [
+                "nsenter",
+                f"--target={node.pid}",
+                "--net",
+                "raftbus",
+                f"--context={tmp_path}/raftbus-cluster/context.json",
+            ]
             wait_until("the founding", lambda: subprocess.run([*cli, "cluster", "found"]).returncode == 0)
             run("sh", "-c", 'kill -HUP "$0"', node.pid)
             assert "Endpoint=sb://localhost" in run(*cli, "namespace", "create", "default")

@@ -30,7 +30,9 @@ def ask_prometheus(site, path, **parameters):
 
 
 def start_node(site, machine):
-    site.processes[machine.name] = machine.start("raftbus", binary(), "serve", "--config", f"{machine.name}/raftbus.conf")
+    site.processes[machine.name] = machine.start(
+        "raftbus", binary(), "serve", "--config", f"{machine.name}/raftbus.conf"
+    )
 
 
 def stop_node(site, machine):
@@ -59,7 +61,9 @@ def site(tmp_path_factory):
         network.variables["RAFTBUS_CONTEXT"] = "raftbus-cluster/context.json"
         wait_until("the founding", lambda: office.attempt(binary(), "cluster", "found"))
         connection_string = raftbus(site, "namespace", "create", "default")["connection_string"]
-        assert re.fullmatch(rf"Endpoint=sb://{FRONT}/?;SharedAccessKeyName=\w+;SharedAccessKey=[^;]+", connection_string)
+        assert re.fullmatch(
+            rf"Endpoint=sb://{FRONT}/?;SharedAccessKeyName=\w+;SharedAccessKey=[^;]+", connection_string
+        )
         network.variables["SERVICEBUS_CONNECTION_STRING"] = connection_string
         raftbus(site, "queue", "create", "orders")
         await_health(site)
@@ -88,7 +92,7 @@ def site(tmp_path_factory):
 
 
 def python_client(site, queue):
-    return site.office.run(sys.executable, HERE / "client.py", queue, site.ca_file)
+    return site.office.run(sys.executable, HERE / "client.py", queue, site.ca_file, REQUESTS_CA_BUNDLE=site.ca_file)
 
 
 def javascript_client(site, queue):
