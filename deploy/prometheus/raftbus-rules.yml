@@ -102,6 +102,25 @@ groups:
 
   - name: raftbus-certificates
     rules:
+      - alert: RaftbusCertificateDue
+        expr: raftbus_certificate_due_timestamp_seconds < time()
+        labels: { severity: warning }
+        annotations:
+          summary: "A certificate of {{ $labels.instance }} is due for renewal."
+          description: "`raftbus certificate list` says which, and `raftbus certificate renew` writes new ones."
+      - alert: RaftbusCertificateExpiring
+        expr: raftbus_certificate_expiry_timestamp_seconds - time() < 3 * 86400
+        labels: { severity: critical }
+        annotations:
+          summary: "A certificate of {{ $labels.instance }} expires in {{ $value | humanizeDuration }}."
+          description: "Renew it now: without it, clients or peers cannot connect."
+      - alert: RaftbusCertificateFilesRefused
+        expr: raftbus_certificate_files_refused == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its new certificate files."
+          description: "It keeps the old ones until it restarts. Its log has the cause."
 
   - name: raftbus-entities
     rules:

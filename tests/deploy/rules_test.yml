@@ -120,6 +120,33 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'raftbus_certificate_due_timestamp_seconds{job="raftbus", instance="bus1"}', values: 1830x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusCertificateDue"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusCertificateDue", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_certificate_expiry_timestamp_seconds{job="raftbus", instance="bus1"}', values: 261030x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusCertificateExpiring"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusCertificateExpiring", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_certificate_files_refused{job="raftbus", instance="bus1"}', values: 0x30 1x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusCertificateFilesRefused"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusCertificateFilesRefused", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
       - { series: 'raftbus_entity_size_bytes{job="raftbus", instance="bus1", bus="shop", entity="orders", partition="0"}', values: 10x30 90x60 }
       - { series: 'raftbus_entity_limit_bytes{job="raftbus", instance="bus1", bus="shop", entity="orders", partition="0"}', values: 100x91 }
     promql_expr_test:
