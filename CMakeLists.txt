@@ -35,7 +35,8 @@ target_link_options(storage PUBLIC LINKER:--undefined=_ZN7rocksdb6crc32c6ExtendE
 raftbus_part(replication storage PkgConfig::raft)
 raftbus_part(proto base llhttp PkgConfig::expat)
 raftbus_part(broker replication proto PkgConfig::json PkgConfig::curl PkgConfig::confuse m)
-target_compile_definitions(broker PRIVATE RAFTBUS_VERSION="${PROJECT_VERSION}")
+string(REPLACE . , release_number ${PROJECT_VERSION})
+set_source_files_properties(base/release.c PROPERTIES COMPILE_DEFINITIONS RAFTBUS_RELEASE=${release_number})
 
 add_executable(raftbus broker/cli/main.c)
 target_link_libraries(raftbus broker)

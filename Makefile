@@ -74,7 +74,7 @@ test-c: checked
 test-python test-javascript test-go test-java test-deploy test-long: export RAFTBUS_BINARY := $(CURDIR)/$(CHECKED)/raftbus
 test-python test-threads test-long: export RAFTBUS_LOAD := $(CURDIR)/$(CHECKED)/bench/amqp_load
 
-test-python: checked $(VENV)/installed $(NPM)
+test-python: checked $(VENV)/installed $(NPM) go $(JAVA)/compiled
 	pytest --numprocesses $(SDK_JOBS) --dist worksteal $(PYTEST)
 
 # GCC 12's ThreadSanitizer cannot start under the address randomisation of newer kernels.

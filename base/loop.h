@@ -33,7 +33,7 @@ void loop_free(struct loop *loop);
 void loop_hold_stop_signals(void);
 bool loop_stop_is_pending(void);
 
-/* Returns after SIGTERM or SIGINT, and holds later ones. */
+/* Returns after SIGTERM, SIGINT or `uv_stop`, and holds later ones. */
 void loop_run_until_signal(struct loop *loop);
 /* One turn, which waits for an event. Not for use inside a callback. */
 void loop_turn(struct loop *loop);

@@ -116,12 +116,15 @@ static void set_stopping(struct threads *threads, bool stopping)
     uv_mutex_unlock(&threads->mutex);
 }
 
-void threads_run_until_signal(struct threads *threads)
+void threads_start(struct threads *threads)
 {
     threads->running = true;
     for (size_t i = 1; i < threads->crew.count; i++)
         CHECK(uv_thread_create(&threads->list[i].id, run_loop, &threads->list[i]) == 0);
-    loop_run_until_signal(&threads->list[0].loop);
+}
+
+void threads_stop(struct threads *threads)
+{
     set_stopping(threads, true);
     ring_others(threads);
     for (size_t i = 1; i < threads->crew.count; i++)

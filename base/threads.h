@@ -1,5 +1,5 @@
 /* The product's crew: the first loop runs on the caller's thread, and each of the others on its own.
- * Before and after `threads_run_until_signal`, all of them are the caller's to use. */
+ * Before `threads_start` and after `threads_stop`, all of them are the caller's to use. */
 #pragma once
 
 #include "base/crew.h"
@@ -29,7 +29,9 @@ struct threads {
 };
 
 void threads_init(struct threads *threads, size_t count);
-void threads_run_until_signal(struct threads *threads);
+/* Runs all loops but the first, which the caller runs between these two. */
+void threads_start(struct threads *threads);
+void threads_stop(struct threads *threads);
 /* No memo arrives alive after this. */
 void threads_disband(struct threads *threads);
 /* See `loop_free`. */

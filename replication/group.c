@@ -8,6 +8,7 @@ enum {
     HURRY_STEP_MS = 30,
     HURRY_ATTEMPTS = 6,
     HURRY_YIELD_MS = 300,
+    DRAINING_RANK = 8, /* It campaigns only if no other replica has won after half a second. */
 };
 
 static uint64_t clock_ms(const struct group *group)
@@ -233,10 +234,13 @@ static void on_timeout(struct timer *timer)
 static unsigned campaign_rank(struct group *group)
 {
     const struct members *members = &group->consensus.members;
+    const struct peers *peers = &group->host->peers;
+    if (peers_is_draining(peers, peers->self))
+        return DRAINING_RANK;
     unsigned rank = 0;
     for (size_t i = 0; i < members->count && members->list[i].replica != group->consensus.replica; i++)
         rank += members->list[i].voter && members->list[i].replica != group->leader.replica &&
-                peers_is_alive(&group->host->peers, members->list[i].node);
+                peers_is_alive(peers, members->list[i].node) && !peers_is_draining(peers, members->list[i].node);
     return rank;
 }
 
@@ -458,9 +462,47 @@ void group_set_target(struct group *group, const struct members *target)
 void group_transfer(struct group *group, uint32_t node)
 {
     const struct member *member = members_on_node(&group->consensus.members, node);
-    if (member == NULL || !group->leading)
+    if (member == NULL || !group->leading || peers_is_draining(&group->host->peers, node))
         return;
     group_wake(group);
     consensus_transfer(group_enter(group), member->replica);
     group_leave(group);
+}
+
+static bool can_stand_in(const struct group *group, const struct member *member)
+{
+    const struct peers *peers = &group->host->peers;
+    return member->voter && member->node != peers->self && peers_is_alive(peers, member->node) &&
+           !peers_is_draining(peers, member->node) && peers->nodes[member->node].incarnation == member->incarnation;
+}
+
+bool group_hand_over(struct group *group)
+{
+    const struct consensus *consensus = &group->consensus;
+    if (!consensus_is_leader(consensus))
+        return false;
+    uint64_t successor = 0;
+    for (size_t i = 0; i < consensus->members.count; i++) {
+        /* Groups start at different members, so that equals share the leaderships. */
+        const struct member *member = &consensus->members.list[(group->id / 2 + i) % consensus->members.count];
+        if (can_stand_in(group, member) &&
+            (successor == 0 || consensus_match(consensus, member->replica) > consensus_match(consensus, successor)))
+            successor = member->replica;
+    }
+    if (successor == 0)
+        return false;
+    group_wake(group);
+    consensus_transfer(group_enter(group), successor);
+    group_leave(group);
+    return true;
+}
+
+bool group_can_spare_replica(const struct group *group)
+{
+    const struct members *members = &group->consensus.members;
+    const struct member *self = members_find(members, group->consensus.replica);
+    size_t others = 0;
+    for (size_t i = 0; i < members->count; i++)
+        others += can_stand_in(group, &members->list[i]);
+    return self == NULL || !self->voter || 2 * others > members_voter_count(members);
 }

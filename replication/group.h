@@ -63,5 +63,10 @@ void group_command_end(struct group *group);
 
 /* Whoever leads works towards these members. They are copied. */
 void group_set_target(struct group *group, const struct members *target);
-/* If leading, hands over to the replica on that node. */
+/* If leading, hands over to the replica on that node, unless that is draining. */
 void group_transfer(struct group *group, uint32_t node);
+/* If it is the leader, starts to hand over to the voter that is furthest along. False if there is nothing to hand over,
+ * or nobody to take it. An attempt can fail, so repeat it. */
+bool group_hand_over(struct group *group);
+/* Without this replica, a majority of the voters is still on nodes that are up and not draining. */
+bool group_can_spare_replica(const struct group *group);

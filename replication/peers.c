@@ -1,8 +1,7 @@
 #include "replication/peers.h"
 
 enum {
-    PROTOCOL_VERSION = 1,
-    HEADER_BYTES = 1 + 6 * 8,
+    HEADER_BYTES = 1 + 6 * 8 + sizeof(struct release),
     BEAT_MS = 100,
     /* Beats are counted, not timed, so that a node that was itself paused does not take everyone for lost. */
     SILENT_BEATS_MAX = 10,
@@ -119,6 +118,21 @@ static struct peer *find_peer(struct peers *peers, uint32_t node)
     return node <= NODES_MAX && node != peers->self && peers->nodes[node].configured ? &peers->nodes[node] : NULL;
 }
 
+static bool can_speak_with(const struct peer *self, const struct peer *peer)
+{
+    uint8_t needed = MAX(MAX(self->version, peer->version), MAX(self->release.oldest, peer->release.oldest));
+    return needed <= MIN(self->release.newest, peer->release.newest);
+}
+
+static void complain_of_release(struct peers *peers, uint32_t node)
+{
+    const struct release *release = &peers->nodes[node].release;
+    if (peers->shard == 0)
+        log_write(peers->scheduler->platform, LOG_ERROR,
+                  "node %" PRIu32 " is ignored: it runs raftbus %s, which speaks versions %d to %d", node,
+                  release_format(release).text, release->oldest, release->newest);
+}
+
 /* False if the packet is not for this node. */
 static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
 {
@@ -128,9 +142,9 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
     uint64_t boot = reader_u64(&reader), incarnation = reader_u64(&reader), founding = reader_u64(&reader);
     uint64_t wall_ms = reader_u64(&reader), catalog_version = reader_u64(&reader);
     uint64_t drain_changes = reader_u64(&reader);
+    struct bytes release = reader_take(&reader, sizeof peer->release);
     uint64_t own_founding = peers_self(peers)->founding;
-    if (peer == NULL || reader.failed || version != PROTOCOL_VERSION ||
-        (founding != 0 && own_founding != 0 && founding != own_founding))
+    if (peer == NULL || reader.failed || (founding != 0 && own_founding != 0 && founding != own_founding))
         return false;
     /* A dead process's last packets may come after its refusal, and would only hold the elections up. */
     if (boot == peer->boot && peer->refused)
@@ -142,19 +156,26 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
         peer->refused = false;
         set_alive(peers, node, false);
         peer->incarnation = peer->founding = peer->catalog_version = peer->drain_changes = 0;
+        peer->version = 0;
+        bytes_copy(&peer->release, release);
     }
     /* Within a boot these only rise, and packets from different shards overtake each other. */
     peer->incarnation = MAX(peer->incarnation, incarnation);
     peer->founding = MAX(peer->founding, founding);
     peer->catalog_version = MAX(peer->catalog_version, catalog_version);
     peer->drain_changes = MAX(peer->drain_changes, drain_changes);
+    peer->version = MAX(peer->version, version);
     peer->clock_offset_ms = (int64_t)(wall_ms - scheduler_now_ms(peers->scheduler));
     peer->silent_beats = 0;
-    set_alive(peers, node, true);
+    bool fits = can_speak_with(peers_self(peers), peer);
+    if (!fits && (before.alive || boot != before.boot))
+        complain_of_release(peers, node);
+    set_alive(peers, node, fits);
     if (peer->incarnation != before.incarnation || peer->founding != before.founding ||
-        peer->catalog_version != before.catalog_version || peer->drain_changes != before.drain_changes)
+        peer->catalog_version != before.catalog_version || peer->drain_changes != before.drain_changes ||
+        peer->version != before.version)
         tell(peers, node, PEER_NEWS);
-    return true;
+    return fits;
 }
 
 static void take_packet(struct peers *peers, uint32_t node, struct bytes packet, bool was_passed)
@@ -244,9 +265,10 @@ static void send_packet(struct peers *peers, uint32_t node)
     const uint64_t fields[] = {
         self->boot,         self->incarnation, self->founding, platform->wall_ms(platform), self->catalog_version,
         self->drain_changes};
-    header[0] = PROTOCOL_VERSION;
+    header[0] = self->version;
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
         store_u64(header + 1 + 8 * i, fields[i]);
+    memcpy(header + HEADER_BYTES - sizeof self->release, &self->release, sizeof self->release);
     if (peer->configured)
         peers->network->send(peers->network, node, buffer_bytes(&peer->packet));
     peer->packet.size = 0;
@@ -303,6 +325,7 @@ void peers_announce(struct peers *peers)
         copy->founding = self->founding;
         copy->catalog_version = self->catalog_version;
         copy->drain_changes = self->drain_changes;
+        copy->version = self->version;
     }
     crew->release(crew);
     send_heartbeats(peers);
@@ -341,6 +364,7 @@ void peers_init(struct peers *peers, const struct peers_options *options)
     }
     CHECK(peers->self <= NODES_MAX && peers_self(peers)->configured);
     peers_self(peers)->alive = true;
+    peers_self(peers)->release = RELEASE;
     peers_self(peers)->boot = peers->shard == 0 ? node_boot(platform_random_u64(scheduler->platform) | 0x100)
                                                 : peers_self(options->switchboard->shards[0])->boot;
     peers->network->handler = &peers->handler;

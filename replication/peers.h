@@ -2,14 +2,18 @@
  * Every packet is a heartbeat, so groups need none of their own while they sleep.
  *
  *     packet    version: 1 | boot: 8 | incarnation: 8 | founding: 8 | wall clock: 8 | catalog version: 8 |
- *               drain changes: 8 | parcel...
+ *               drain changes: 8 | release: 3 | oldest version: 1 | newest version: 1 | parcel...
  *     parcel    type: 1 | slot: 1 | size: 4 | content
+ *
+ * The header is the same in every version, so that any two releases can tell whether they fit. Its `version` is the one
+ * in force on the sender, in which the parcels are written.
  *
  * A packet may arrive at any shard of a node, which passes the parcels for other slots on, under the same header. */
 #pragma once
 
 #include <stdatomic.h>
 
+#include "base/release.h"
 #include "base/scheduler.h"
 #include "replication/network.h"
 #include "replication/slots.h"
@@ -27,6 +31,8 @@ enum parcel_type {
     PARCEL_WELCOME = 18,
     PARCEL_SURVEY = 19,
     PARCEL_SURVEY_ANSWER = 20,
+    PARCEL_DRAIN = 21,
+    PARCEL_DRAIN_ANSWER = 22,
     PARCEL_VAULT = 28,
     PARCEL_VAULT_ANSWER = 29,
     PARCEL_TYPE_COUNT = 32,
@@ -35,7 +41,7 @@ enum parcel_type {
 enum peer_event {
     PEER_LOST,     /* silent, refusing connections, or restarted */
     PEER_BACK,     /* heard again, or newly connected: it may have missed anything */
-    PEER_NEWS,     /* its incarnation, founding, catalog version or draining changed */
+    PEER_NEWS,     /* its incarnation, founding, version, catalog version or draining changed */
     PEER_WRITABLE, /* no longer congested */
 };
 
@@ -55,6 +61,8 @@ struct peer {
     uint64_t founding; /* tells clusters apart that share a configuration; 0 before it belongs to one */
     uint64_t catalog_version;
     uint64_t drain_changes; /* how often it has begun or ceased to drain in this boot */
+    struct release release;
+    uint8_t version; /* of the cluster, as it has it on disk; 0 before it belongs to one */
 
     int64_t clock_offset_ms; /* its wall clock less our monotonic one; remembered while it is away */
     unsigned silent_beats;

@@ -21,3 +21,7 @@ add_test(NAME simulator_backups COMMAND simulator --backups --seeds 22)
 foreach(first 1 101)
     add_test(NAME simulator_from_${first} COMMAND simulator --seeds 100 --first ${first})
 endforeach()
+
+# The same program as a later release, for tests of upgrades. The linker takes this file before the library's.
+add_executable(raftbus_next ${PROJECT_SOURCE_DIR}/broker/cli/main.c next_release.c)
+target_link_libraries(raftbus_next broker)

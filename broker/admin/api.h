@@ -3,7 +3,8 @@
 
 #include "broker/admin/exchange.h"
 
-exchange_step api_health, api_show_cluster, api_found_cluster;
+exchange_step api_live, api_health, api_show_drain, api_begin_drain, api_undo_drain, api_finalize_upgrade;
+exchange_step api_show_cluster, api_found_cluster;
 exchange_step api_metrics;
 exchange_step api_list_certificates, api_list_operators, api_create_operator, api_revoke_operator;
 exchange_step api_list_namespaces, api_show_namespace, api_create_namespace, api_update_namespace;
@@ -25,3 +26,7 @@ json_object *api_read_body(struct exchange *exchange, const char *const *known);
 
 /* Adds the member "keys". */
 void api_describe_keys(json_object *described, const struct target *owner);
+/* Adds the cluster's "version" and "pending_version". */
+void api_describe_versions(json_object *described, struct exchange *exchange);
+/* Adds a node's "draining", "release" and "version". */
+void api_describe_release(json_object *described, struct exchange *exchange, uint32_t node);

@@ -1,13 +1,5 @@
 #include "broker/admin/api.h"
 
-void api_health(struct exchange *exchange)
-{
-    bool ready = shard_can_serve(exchange->service->shard);
-    json_object *body = json_object_new_object();
-    json_set_flag(body, "ready", ready);
-    exchange_reply(exchange, ready ? 200 : 503, body);
-}
-
 static void describe_findings(json_object *array, const struct findings *findings)
 {
     for (size_t i = 0; i < findings->count; i++) {
@@ -29,6 +21,7 @@ static void reply_with_survey(struct exchange *exchange)
     json_set_flag(body, "founded", survey->founded);
     json_set_flag(body, "healthy", survey->healthy);
     json_set_number(body, "groups", survey->groups);
+    api_describe_versions(body, exchange);
     describe_findings(json_set_array(body, "findings"), survey->findings);
     json_object *nodes = json_set_array(body, "nodes");
     for (const struct node_report *report = survey->nodes; report < survey->nodes + survey->node_count; report++) {
@@ -36,6 +29,7 @@ static void reply_with_survey(struct exchange *exchange)
         json_set_number(node, "id", report->node);
         json_set_flag(node, "reachable", report->reachable);
         json_set_flag(node, "admitted", report->admitted);
+        api_describe_release(node, exchange, report->node);
         json_set_number(node, "shards", report->shards);
         json_set_number(node, "replicas", report->replicas);
         json_set_number(node, "leaders", report->leaders);

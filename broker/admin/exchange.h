@@ -54,6 +54,8 @@ struct exchange {
         struct scrape_call scrape;
         struct survey_call survey;
         struct desk_call desk;
+        struct readiness_call readiness;
+        struct drain_call drain;
     } waiting;
     struct inspection *inspections;
     size_t inspections_running;

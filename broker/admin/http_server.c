@@ -1,6 +1,7 @@
 #include "broker/admin/http_server.h"
 
 #include "broker/admin/routes.h"
+#include "broker/gateway/guests.h"
 #include "proto/atom/xml.h"
 
 enum { BODY_BYTES_MAX = XML_BYTES_MAX, IDLE_TIMEOUT_MS = 60000 };
@@ -11,6 +12,7 @@ struct connection {
     struct transport_handler handler;
     struct transport *transport;
     enum phase phase;
+    bool in_flight; /* from a request's first byte until its answer */
     struct timer deadline;
     struct http_parser parser;
     struct exchange exchange;
@@ -38,9 +40,17 @@ void http_server_turn_away(struct transport *transport, const struct error *caus
     send_refusal(transport, DIALECT_JSON, failure_http_status(cause->code), cause);
 }
 
+static void end_request(struct connection *connection)
+{
+    if (connection->in_flight)
+        gateway_end_request(connection->exchange.gateway);
+    connection->in_flight = false;
+}
+
 static void begin_closing(struct connection *connection)
 {
     connection->phase = PHASE_CLOSING;
+    end_request(connection);
     timer_stop(&connection->deadline);
     connection->transport->close(connection->transport);
 }
@@ -60,7 +70,8 @@ static void respond(struct exchange *exchange, struct http_response *response)
 {
     struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
     response->head_only = strcmp(exchange->request->method, "HEAD") == 0;
-    response->close = !exchange->request->keep_alive;
+    response->close = !exchange->request->keep_alive || gateway_is_draining(exchange->gateway);
+    end_request(connection);
     audit_end(&exchange->audit, response->status);
     if (response->status == 401)
         audit_count_bad_credential(exchange->gateway);
@@ -82,6 +93,8 @@ static void read_request(struct connection *connection, struct bytes *input)
     struct http_parser *parser = &connection->parser;
     if (connection->phase == PHASE_IDLE) {
         connection->phase = PHASE_READING;
+        connection->in_flight = true;
+        gateway_begin_request(connection->exchange.gateway);
         timer_start(&connection->deadline, connection->exchange.service->request_arrival_ms);
     }
     switch (http_parser_feed(parser, input)) {
@@ -122,6 +135,7 @@ static void closed(struct transport_handler *handler)
 {
     struct connection *connection = CONTAINER_OF(handler, struct connection, handler);
     timer_stop(&connection->deadline);
+    end_request(connection);
     exchange_free(&connection->exchange);
     http_parser_free(&connection->parser);
     free(connection);

@@ -2,6 +2,7 @@
 
 #include "broker/admin/api.h"
 #include "broker/admin/atom/service.h"
+#include "broker/gateway/guests.h"
 
 /* Everything below this needs an operator's token, so no route can be left open by mistake. */
 #define API "/$api/"
@@ -25,6 +26,7 @@ struct route {
 /* The first pattern that matches decides. */
 static const struct route ROUTES[] = {
     {"/$health", .handlers = {api_health}},
+    {"/$health/live", .handlers = {api_live}},
     {METRICS, .handlers = {api_metrics}},
     {API "cluster", .handlers = {api_show_cluster}},
     {API "cluster/found", .handlers = {[POST] = api_found_cluster}},
@@ -32,6 +34,8 @@ static const struct route ROUTES[] = {
     {API "operators", .handlers = {api_list_operators}},
     {API "operators/*", .handlers = {[PUT] = api_create_operator, [DELETE] = api_revoke_operator}},
     {API "backup", .handlers = {[POST] = api_run_backup_errands}},
+    {API "cluster/upgrade/finalize", .handlers = {[POST] = api_finalize_upgrade}},
+    {API "nodes/*/drain", .handlers = {api_show_drain, api_begin_drain, [DELETE] = api_undo_drain}},
     {API "namespaces", .handlers = {api_list_namespaces}},
     {SPACE, TARGET_NAMESPACE, {api_show_namespace, api_create_namespace, api_update_namespace}},
     {SPACE "/keys", TARGET_NAMESPACE, {api_list_keys}},
@@ -223,5 +227,8 @@ void routes_dispatch(struct exchange *exchange)
     }
     exchange->dialect = routes_dialect(exchange->request);
     begin_audit(exchange);
-    exchange_start(exchange, exchange->dialect == DIALECT_ATOM ? atom_serve : serve_api);
+    if (exchange->dialect == DIALECT_ATOM && gateway_is_draining(exchange->gateway))
+        exchange_fail(exchange, &(struct error){RB_BUSY, "this node is draining: try again"});
+    else
+        exchange_start(exchange, exchange->dialect == DIALECT_ATOM ? atom_serve : serve_api);
 }

@@ -23,6 +23,7 @@ void client_remove_work(struct client *client, size_t bytes)
 {
     bool withheld_credit = client->work_bytes >= WORK_BYTES_FOR_CREDIT;
     client->work_bytes -= bytes + WORK_OVERHEAD_BYTES;
+    client->farewell.stirred = true;
     if (withheld_credit)
         retry_links(client);
 }
@@ -59,7 +60,7 @@ void client_note_send(struct client *client)
 static bool is_held_up(const struct client *client)
 {
     return client->wire.phase == AMQP_CHECKING_LOGIN || client->work_bytes >= WORK_BYTES_FOR_READING ||
-           client->overran_room || client->backed_up_inflows > 0;
+           client->overran_room || client->backed_up_inflows > 0 || client->farewell.stage == FAREWELL_PAUSING;
 }
 
 static bool should_pause(const struct client *client)
@@ -83,6 +84,7 @@ static void release(struct client *client)
     client->released = true;
     amqp_connection_free(&client->wire);
     credentials_free(client);
+    farewell_free(client);
     catalog_unwatch(&client->watcher);
     call_cancel(&client->room);
     timer_stop(&client->tick);
@@ -92,7 +94,7 @@ static void release(struct client *client)
 static void hang_up(struct client *client)
 {
     const struct amqp_fault *fault = &client->wire.fault;
-    if (fault->condition != NULL)
+    if (fault->condition != NULL && client->farewell.stage == FAREWELL_NONE)
         log_event(gateway_scheduler(client->gateway)->platform, LOG_INFO, "closed an AMQP connection",
                   LOG_FIELDS("client", client->transport->peer_address, "condition", fault->condition, "cause",
                              fault->description));
@@ -170,6 +172,7 @@ static void wire_opened(struct amqp_connection *wire, struct bytes hostname)
     credentials_set_host(client_of(wire), hostname);
     credentials_note_open(client_of(wire));
     timer_start(&client_of(wire)->tick, amqp_connection_tick_ms(wire));
+    farewell_note_open(client_of(wire));
 }
 
 static void wire_attached(struct amqp_connection *wire, struct amqp_link *link)
@@ -208,6 +211,7 @@ void amqp_client_serve(struct gateway *gateway, struct transport *transport)
     timer_init(&client->tick, gateway_scheduler(gateway), tick);
     task_init(&client->turn, gateway_scheduler(gateway), STAGE_FLUSH, take_turn);
     credentials_init(client);
+    farewell_init(client);
     gateway_watch_catalog(gateway, &client->watcher);
     transport->handler = &client->handler;
 }

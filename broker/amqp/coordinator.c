@@ -45,7 +45,7 @@ static enum status declare(struct link *link, uint32_t delivery, struct amqp_val
     if (amqp_list_get(fields, DECLARE_GLOBAL_ID).type != AMQP_NULL)
         return error_set(error, RB_UNSUPPORTED, "distributed transactions are not supported");
     struct amqp_transaction_id id;
-    if (transactions_declare(link, &id, error) != RB_OK)
+    if (farewell_check_declare(link->client, error) != RB_OK || transactions_declare(link, &id, error) != RB_OK)
         return error->code;
     amqp_link_settle_declared(link->wire, delivery, &id);
     return RB_OK;
@@ -74,7 +74,7 @@ static void arrived(struct amqp_link *wire, const struct amqp_arrival *arrival)
     struct link *link = wire->owner;
     struct error error;
     if (wire->credit <= COORDINATOR_CREDIT / 2)
-        amqp_link_grant(wire, COORDINATOR_CREDIT);
+        farewell_grant(link, COORDINATOR_CREDIT);
     if (outcome_screen(link, arrival) && obey(link, arrival, &error) != RB_OK)
         outcome_refuse(link, delivery_of(arrival), &error);
 }
@@ -92,7 +92,7 @@ static void open_coordinator(struct link *link)
     coordinator_of(link)->is_cross_entity = !session_carries_messages(link);
     link->wire->message_bytes_max = COORDINATOR_MESSAGE_BYTES_MAX;
     amqp_link_accept(link->wire, (struct bytes){0});
-    amqp_link_grant(link->wire, COORDINATOR_CREDIT);
+    farewell_grant(link, COORDINATOR_CREDIT);
 }
 
 const struct link_kind COORDINATOR_LINK = {

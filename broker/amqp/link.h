@@ -46,6 +46,7 @@ struct link {
     LIST_ENTRY(link) in_client;
     TAILQ_ENTRY(link) in_waiting;
     bool is_waiting;
+    bool may_finish_arrival; /* it had begun when the farewell stopped taking sends */
 };
 
 void link_attach(struct client *client, struct amqp_link *wire);

@@ -74,7 +74,8 @@ static void resume(struct link *link)
 
 static void pass_on_flow(struct receive_link *self)
 {
-    receiver_set_credit(self->receiver, self->link.wire->credit);
+    bool is_leaving = self->link.client->farewell.stage != FAREWELL_NONE;
+    receiver_set_credit(self->receiver, is_leaving ? 0 : self->link.wire->credit);
     self->draining = self->link.wire->drain;
     if (self->draining)
         receiver_drain(self->receiver);
@@ -258,10 +259,21 @@ const struct link_kind RECEIVE_LINK = {
     .close = close_receiver,
 };
 
-static bool holds_session_at(struct link *link, struct address address)
+void receive_link_stop_delivering(struct link *link)
+{
+    if (link->route.kind == &RECEIVE_LINK && receive_link_of(link)->receiver != NULL)
+        receiver_set_credit(receive_link_of(link)->receiver, 0);
+}
+
+bool receive_link_holds_session(struct link *link)
 {
     return link->route.kind == &RECEIVE_LINK && link->wire->phase == AMQP_LINK_ATTACHED &&
-           receive_link_of(link)->wish.wants_session && link->address.entity == address.entity &&
+           receive_link_of(link)->wish.wants_session;
+}
+
+static bool holds_session_at(struct link *link, struct address address)
+{
+    return receive_link_holds_session(link) && link->address.entity == address.entity &&
            link->address.subscription == address.subscription && link->address.subqueue == address.subqueue;
 }
 

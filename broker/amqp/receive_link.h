@@ -4,6 +4,10 @@
 #include "broker/amqp/link.h"
 #include "broker/gateway/receiver.h"
 
+/* Both take a link of any kind. */
+void receive_link_stop_delivering(struct link *link);
+bool receive_link_holds_session(struct link *link);
+
 struct held_session {
     struct receiver *receiver; /* NULL if there is none */
     struct bytes id;

@@ -273,7 +273,7 @@ static void request_arrived(struct amqp_link *wire, const struct amqp_arrival *a
     struct link *link = wire->owner;
     struct inflow *inflow = inflow_take_over(link);
     if (wire->credit <= REQUEST_CREDIT / 2)
-        amqp_link_grant(wire, REQUEST_CREDIT);
+        farewell_grant(link, REQUEST_CREDIT);
     if (outcome_screen(link, arrival))
         take_request(link, arrival, inflow);
     inflow_free(inflow);
@@ -293,7 +293,7 @@ static void open_request_link(struct link *link)
     set_size_limit(link, NULL);
     link->wire->whole_bytes_max = link->route.request_bytes_max;
     amqp_link_accept(link->wire, (struct bytes){0});
-    amqp_link_grant(link->wire, REQUEST_CREDIT);
+    farewell_grant(link, REQUEST_CREDIT);
 }
 
 const struct link_kind REQUEST_LINK = {

@@ -14,7 +14,7 @@ static void top_up(struct link *link)
     if (link->wire->credit > SEND_CREDIT / 2)
         return;
     if (client_may_have_credit(link->client))
-        amqp_link_grant(link->wire, SEND_CREDIT);
+        farewell_grant(link, SEND_CREDIT);
     else
         link_wait(link);
 }

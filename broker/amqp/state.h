@@ -3,6 +3,7 @@
 
 #include "base/transport.h"
 #include "broker/amqp/credentials.h"
+#include "broker/amqp/farewell.h"
 #include "broker/gateway/gateway.h"
 #include "proto/amqp/link.h"
 
@@ -22,6 +23,7 @@ struct client {
     struct gateway *gateway;
     struct amqp_connection wire;
     struct credentials credentials;
+    struct farewell farewell;
     struct catalog_watcher watcher;
     struct timer tick;
     struct task turn; /* retries the waiting links, then writes */

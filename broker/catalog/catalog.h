@@ -115,8 +115,9 @@ void catalog_unwatch(struct catalog_watcher *watcher);
 void catalog_notify(struct catalog_watchers *watchers, uint64_t entity);
 
 struct catalog {
-    uint64_t version;       /* rises with every change; 0 until the first */
-    struct members members; /* the admitted nodes, each with its replica of the catalog */
+    uint64_t version;        /* rises with every change; 0 until the first */
+    uint8_t cluster_version; /* of all that nodes send and store; see base/release.h */
+    struct members members;  /* the admitted nodes, each with its replica of the catalog */
     uint64_t last_namespace, last_replica;
     uint32_t last_group;
     struct name_space *namespaces;

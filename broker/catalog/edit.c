@@ -140,4 +140,5 @@ void catalog_clear(struct catalog *catalog)
     members_free(&catalog->members);
     operators_free(&catalog->operators);
     catalog->version = 0;
+    catalog->cluster_version = 0;
 }

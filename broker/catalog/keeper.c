@@ -34,6 +34,18 @@ static void propose_admission(struct keeper *keeper, struct state *state, const 
     group_command_end(service->group);
 }
 
+/* The highest that every founder speaks. One that has not been heard since a restart counts as the oldest possible. */
+static uint8_t founding_version(const struct keeper *keeper)
+{
+    uint8_t oldest = 0, newest = UINT8_MAX;
+    for (size_t i = 0; i < keeper->founders.count; i++) {
+        const struct release *release = &keeper->service.host->peers.nodes[keeper->founders.list[i].node].release;
+        oldest = MAX(oldest, release->oldest);
+        newest = MIN(newest, release->newest);
+    }
+    return MAX(oldest, newest);
+}
+
 static void review(struct service *service, struct state *state)
 {
     struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
@@ -42,6 +54,7 @@ static void review(struct service *service, struct state *state)
     if (keeper->catalog.version == 0 && !service->open) {
         struct buffer *command = service_command_begin(service, COMMAND_CONFIGURE);
         buffer_put_u8(command, MEMBERSHIP_FOUND);
+        buffer_put_u8(command, founding_version(keeper));
         members_write(command, &keeper->founders);
         group_command_end(service->group);
     }

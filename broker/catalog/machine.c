@@ -16,6 +16,16 @@ static void advance_version(struct step *step)
     catalog_save_head(step->state, &keeper_of(step)->catalog);
 }
 
+static enum status raise_version(struct change_context *change)
+{
+    uint8_t version = reader_u8(change->reader);
+    if (change_check_read(change) != RB_OK)
+        return change->error->code;
+    change->catalog->cluster_version = MAX(change->catalog->cluster_version, version);
+    change_notify(change, 0);
+    return RB_OK;
+}
+
 static enum status request(struct step *step, uint8_t operation, struct reader *reader, struct error *error)
 {
     static enum status (*const changes[])(struct change_context *change) = {
@@ -31,6 +41,7 @@ static enum status request(struct step *step, uint8_t operation, struct reader *
         [OPERATION_SEAL] = change_seal,
         [OPERATION_CREATE_OPERATOR] = change_create_operator,
         [OPERATION_REVOKE_OPERATOR] = change_revoke_operator,
+        [OPERATION_RAISE_VERSION] = raise_version,
         [OPERATION_RESTORE_ENTITY] = change_restore_entity,
         [OPERATION_RESTORE_SUBSCRIPTION] = change_restore_subscription,
         [OPERATION_RESTORE_RULE] = change_restore_rule,
@@ -105,6 +116,7 @@ static void configure(struct step *step, struct reader *reader)
         uint32_t node = reader_varint32(reader);
         admit(step, catalog, node, reader_u64(reader));
     } else if (catalog->version == 0) {
+        catalog->cluster_version = reader_u8(reader);
         members_read(reader, &catalog->members);
         catalog->last_replica = catalog->members.count;
         catalog->last_group = CATALOG_GROUP;

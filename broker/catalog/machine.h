@@ -5,7 +5,7 @@
 
 /* A COMMAND_CONFIGURE starts with one of these. */
 enum membership_change {
-    MEMBERSHIP_FOUND = 1, /* members */
+    MEMBERSHIP_FOUND = 1, /* cluster version: 1 | members */
     MEMBERSHIP_ADMIT = 2, /* node | incarnation: 8 */
 };
 

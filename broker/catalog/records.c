@@ -54,6 +54,7 @@ void catalog_save_head(struct state *state, const struct catalog *catalog)
 {
     struct buffer *value = state_scratch(state);
     buffer_put_varint(value, catalog->version);
+    buffer_put_u8(value, catalog->cluster_version);
     buffer_put_varint(value, catalog->last_namespace);
     buffer_put_varint(value, catalog->last_replica);
     buffer_put_varint(value, catalog->last_group);
@@ -65,6 +66,7 @@ static void read_head(struct catalog *catalog, struct reader *key, struct reader
 {
     (void)key;
     catalog->version = reader_varint(reader);
+    catalog->cluster_version = reader_u8(reader);
     catalog->last_namespace = reader_varint(reader);
     catalog->last_replica = reader_varint(reader);
     catalog->last_group = reader_varint32(reader);

@@ -1,6 +1,6 @@
 /* The catalog's records. The copy in memory is read from them at start, and then changes in step with them.
  *
- *     'C'                   version | last namespace | last replica | last group | members
+ *     'C'                   version | cluster version: 1 | last namespace | last replica | last group | members
  *     'E' | id: 8           an entity
  *     'N' | id: 8           a namespace
  *     'O' | hash: 16        an operator, by the start of its token's hash

@@ -25,6 +25,8 @@ static const char *node_state(const json_object *node)
 {
     if (!json_member_flag(node, "reachable"))
         return "unreachable";
+    if (json_member_flag(node, "draining"))
+        return "draining";
     return json_member_flag(node, "admitted") ? "up" : "not admitted";
 }
 
@@ -51,7 +53,7 @@ void cluster_print_status(const struct invocation *invocation, json_object *resu
     else
         puts("Not healthy: a group lacks a leader, or has a replica that is away or behind.\n");
 
-    static const char *const headings[] = {"NODE", "STATE", "REPLICAS", "LEADS", "OF THOSE DEGRADED"};
+    static const char *const headings[] = {"NODE", "STATE", "RELEASE", "REPLICAS", "LEADS", "OF THOSE DEGRADED"};
     struct table table = {.columns = ARRAY_LENGTH(headings)};
     for (size_t i = 0; i < ARRAY_LENGTH(headings); i++)
         table_add(&table, "%s", headings[i]);
@@ -59,6 +61,7 @@ void cluster_print_status(const struct invocation *invocation, json_object *resu
         const json_object *node = json_member_element(result, "nodes", i);
         table_add(&table, "%" PRIu64, json_member_number(node, "id"));
         table_add(&table, "%s", node_state(node));
+        table_add(&table, "%s", json_member_text(node, "release"));
         table_add(&table, "%" PRIu64, json_member_number(node, "replicas"));
         table_add(&table, "%" PRIu64, json_member_number(node, "leaders"));
         table_add(&table, "%" PRIu64, json_member_number(node, "leaders_degraded"));

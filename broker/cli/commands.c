@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/release.h"
 #include "broker/cli/setting_flags.h"
 #include "broker/cli/terminal.h"
 
@@ -29,6 +30,13 @@ static const struct command COMMANDS[] = {
      .ask = cluster_found, cluster_print_founded},
     {"cluster", "status", NULL, "Show whether the cluster and each node are well",
      .ask = cluster_status, cluster_print_status},
+    {"cluster", "upgrade", "finalize", "End an upgrade once every node runs the new release; there is no way back",
+     .ask = cluster_upgrade, cluster_print_upgraded},
+
+    {"node", "drain", "ID", "Move a node's leaders and clients to the others, and wait until it has none",
+     BIT(FORCE), .ask = node_drain, node_print_drain},
+    {"node", "undrain", "ID", "Let a drained node take clients and leadership again",
+     .ask = node_undrain, node_print_drain},
 
     {"node", "issue", "HOST", "Write the folder of a further node, in the directory of `init`",
      BIT(DIR) | BIT(ZONE), .run = node_issue_run},
@@ -289,7 +297,7 @@ static int carry_out(const struct command *command, struct invocation *invocatio
 static int choose(struct invocation *invocation)
 {
     if (invocation_has(invocation, OPTION_VERSION)) {
-        puts("raftbus " RAFTBUS_VERSION);
+        printf("raftbus %s\n", release_format(&RELEASE).text);
         return EXIT_SUCCESS;
     }
     const struct texts *words = &invocation->words;

@@ -56,6 +56,7 @@ const struct option_definition OPTIONS[OPTION_COUNT] = {
     [OPTION_RATE] = {"rate", "N", "messages a second (default: as many as the cluster takes)"},
     [OPTION_DURATION] = {"duration", "TIME", "how long to send (default 10s)"},
     [OPTION_TIMEOUT] = {"timeout", "TIME", "give up after so long without progress (default 30s)"},
+    [OPTION_FORCE] = {"force", NULL, "go ahead even if it costs a quorum"},
     [OPTION_CONTEXT] = {"context", "FILE", "the cluster's context file (default $RAFTBUS_CONTEXT)"},
     [OPTION_NAMESPACE] = {"namespace", "NAME", "the namespace to work in (default: the context's)"},
     [OPTION_JSON] = {"json", NULL, "print JSON"},

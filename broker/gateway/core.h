@@ -4,6 +4,7 @@
 #include "base/metrics.h"
 #include "broker/catalog/keeper.h"
 #include "broker/gateway/channel.h"
+#include "broker/gateway/guests.h"
 #include "broker/gateway/pieces.h"
 
 /* A call that waits for something other than a group's answer. */
@@ -60,6 +61,7 @@ struct gateway {
     size_t gathered_bytes; /* in open transactions */
     size_t partial_bytes;
     struct piece_line pieces;
+    struct guests guests;
     struct gateway_counts counts;
     struct nameless_audits {
         uint64_t second, count;

@@ -70,7 +70,8 @@ static void submit(struct gateway *gateway, struct request *request, const struc
     struct change_in_progress *change = NEW(struct change_in_progress);
     job_start(&change->job, gateway, call, release);
     change->concerns_partitions = operation != OPERATION_CREATE_NAMESPACE && operation != OPERATION_UPDATE_NAMESPACE &&
-                                  operation != OPERATION_CREATE_OPERATOR && operation != OPERATION_REVOKE_OPERATOR;
+                                  operation != OPERATION_CREATE_OPERATOR && operation != OPERATION_REVOKE_OPERATOR &&
+                                  operation != OPERATION_RAISE_VERSION;
     change->step.done = on_committed;
     request->answered = on_answered;
     channel_submit(channel_to(gateway, CATALOG_GROUP), request, &change->step);
@@ -271,5 +272,12 @@ void manage_remove_rule(struct gateway *gateway, uint64_t topic, uint32_t subscr
 {
     struct request *request = change_request(OPERATION_REMOVE_RULE, (uint64_t[]){topic, subscription}, 2);
     buffer_put_sized(&request->operation, bytes_of(name.data, MIN(name.size, (size_t)ENTITY_NAME_LENGTH_MAX)));
+    submit(gateway, request, &(struct error){0}, call);
+}
+
+void manage_raise_version(struct gateway *gateway, uint8_t version, struct call *call)
+{
+    struct request *request = request_new(OPERATION_RAISE_VERSION);
+    buffer_put_u8(&request->operation, version);
     submit(gateway, request, &(struct error){0}, call);
 }

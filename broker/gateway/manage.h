@@ -44,6 +44,9 @@ void manage_add_rule(struct gateway *gateway, uint64_t topic, uint32_t subscript
 void manage_remove_rule(struct gateway *gateway, uint64_t topic, uint32_t subscription, struct bytes name,
                         struct call *call);
 
+/* Of the cluster. The caller has made sure that every member speaks it. */
+void manage_raise_version(struct gateway *gateway, uint8_t version, struct call *call);
+
 struct inspect_call {
     struct call call;
     /* Set on success. */

@@ -25,10 +25,7 @@ struct machine_root machine_load_root(struct state *state)
 {
     struct bytes value = {0};
     state_get(state, key_of(KIND_ROOT), &value);
-    struct machine_root root = machine_root_read(value);
-    if (root.version > MACHINE_VERSION)
-        fatal("the data is of state machine version %" PRIu64 ", which needs a newer release", root.version);
-    return root;
+    return machine_root_read(value);
 }
 
 static void save_root(struct step *step)
@@ -117,8 +114,6 @@ static void run_command(struct step *step, struct reader *reader)
     case COMMAND_UPGRADE: {
         uint64_t version = reader_varint(reader);
         step->root.version = MAX(step->root.version, version);
-        if (version > MACHINE_VERSION)
-            fatal("the log asks for state machine version %" PRIu64 ", which needs a newer release", version);
         return;
     }
     case COMMAND_REQUESTS:
@@ -141,8 +136,8 @@ static void run_command(struct step *step, struct reader *reader)
     }
 }
 
-void machine_apply(const struct machine_class *class, void *instance, struct state *state,
-                   const struct entry_stamp *stamp, struct bytes command)
+uint64_t machine_apply(const struct machine_class *class, void *instance, struct state *state,
+                       const struct entry_stamp *stamp, struct bytes command)
 {
     struct step step = {
         .state = state, .class = class, .instance = instance, .stamp = stamp, .root = machine_load_root(state)};
@@ -155,4 +150,5 @@ void machine_apply(const struct machine_class *class, void *instance, struct sta
         class->end(&step);
     registry_save(&step);
     save_root(&step);
+    return step.root.version;
 }

@@ -9,10 +9,6 @@
 #include "broker/machine/protocol.h"
 #include "replication/group.h"
 
-/* Of the commands, the records and what they mean. It changes by COMMAND_UPGRADE, so all replicas switch at one entry.
- */
-enum { MACHINE_VERSION = 1 };
-
 enum { STEP_CHANGES_FULL = 16384 };
 
 /* A command starts with its kind. The numbers are replicated. */
@@ -34,6 +30,8 @@ enum presence {
 enum { KIND_ROOT = '0', KIND_ALARM = '3' };
 
 struct machine_root {
+    /* Of the commands, the records and what they mean. It follows the cluster's by COMMAND_UPGRADE, so all replicas
+     * switch at one entry. */
     uint64_t version;
     uint64_t time_ms; /* never runs backwards */
     uint64_t draws;   /* of random numbers */
@@ -71,8 +69,9 @@ struct machine_class {
     bool (*is_dormant)(struct state *state);
 };
 
-void machine_apply(const struct machine_class *class, void *instance, struct state *state,
-                   const struct entry_stamp *stamp, struct bytes command);
+/* Returns the version that the state has afterwards. */
+uint64_t machine_apply(const struct machine_class *class, void *instance, struct state *state,
+                       const struct entry_stamp *stamp, struct bytes command);
 struct machine_root machine_load_root(struct state *state);
 /* From the value of its record. */
 struct machine_root machine_root_read(struct bytes value);

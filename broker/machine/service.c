@@ -180,6 +180,17 @@ static uint64_t propose_tick(struct service *service, struct state *state)
     return NEVER;
 }
 
+static void propose_upgrade(struct service *service, const struct machine_root *root)
+{
+    const struct peer *self = peers_self(&service->host->peers);
+    uint8_t version = MAX(self->version, self->release.oldest);
+    if (version <= root->version || version <= service->proposed_version)
+        return;
+    buffer_put_varint(service_command_begin(service, COMMAND_UPGRADE), version);
+    group_command_end(service->group);
+    service->proposed_version = version;
+}
+
 static void open_to_gateways(struct service *service)
 {
     struct peers *peers = &service->host->peers;
@@ -196,10 +207,7 @@ static void serve_in_query(struct state *state, void *context)
     struct service *service = context;
     struct peers *peers = &service->host->peers;
     struct machine_root root = machine_load_root(state);
-    if (!service->open && root.version < MACHINE_VERSION) {
-        buffer_put_varint(service_command_begin(service, COMMAND_UPGRADE), MACHINE_VERSION);
-        group_command_end(service->group);
-    }
+    propose_upgrade(service, &root);
     if (service->review_wanted)
         service->review(service, state);
     service->review_wanted = false;
@@ -253,7 +261,9 @@ static void on_apply(struct group_handler *handler, struct state *state, const s
                      struct bytes command)
 {
     struct service *service = CONTAINER_OF(handler, struct service, handler);
-    machine_apply(service->class, service, state, stamp, command);
+    uint64_t version = machine_apply(service->class, service, state, stamp, command);
+    if (version > peers_self(&service->host->peers)->release.newest)
+        fatal("the log asks for version %" PRIu64 ", which needs a newer release", version);
     if (command.data[0] == COMMAND_TICK)
         service->tick_proposed = false;
 }
@@ -275,6 +285,7 @@ static void on_leading_changed(struct group_handler *handler, bool leading)
     drop_unseen_outlets(service);
     timer_stop(&service->wake);
     service->open = service->tick_proposed = false;
+    service->proposed_version = 0;
     service->review_wanted = leading;
 }
 

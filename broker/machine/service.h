@@ -21,6 +21,7 @@ struct service {
     struct group_handler handler;
     bool open; /* to gateways, once the commands that must come first are proposed */
     bool review_wanted, tick_proposed;
+    uint8_t proposed_version;
     uint32_t last_registration;
     LIST_HEAD(, outlet) outlets;
     struct task serve;

@@ -78,6 +78,7 @@ enum catalog_operation {
     OPERATION_SEAL = 10,               /* entity | subscription | if version | sealed: 1 */
     OPERATION_CREATE_OPERATOR = 11,    /* sized name | token's hash: 32 | the operators of the nodes' configs */
     OPERATION_REVOKE_OPERATOR = 12,    /* sized name | the same */
+    OPERATION_RAISE_VERSION = 13,      /* cluster version: 1 */
 
     /* Each starts with   restore: 8,   and may be repeated. `place` is how many came before it in its owner. */
     OPERATION_RESTORE_ENTITY = 40,       /* created | last subscription | the fields of OPERATION_CREATE_ENTITY */

@@ -188,6 +188,7 @@ static const struct field FIELDS[] = {
     {{.name = "max_connections"}, AT(max_connections), parse_number, .minimum = 1, 1000000},
     {{.name = "handshake_timeout"}, AT(handshake_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
     {{.name = "request_timeout"}, AT(request_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
+    {{.name = "drain_timeout"}, AT(drain_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
     {{.name = "log_retained_kb"}, AT(log_retained_kb), parse_number, .minimum = 1, 64 * MIB},
     {{.name = "cache_mb"}, AT(cache_mb), parse_number, .minimum = 1, MIB},
     {{.name = "held_requests_mb"}, AT(held_requests_mb), parse_number, .minimum = 1, 64 * KIB},

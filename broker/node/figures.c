@@ -19,8 +19,9 @@ static void add_process(struct samples *samples, const struct node_figures *figu
                                memory = {"process_resident_memory_bytes", METRIC_GAUGE, "Resident memory."};
     char node[24];
     snprintf(node, sizeof node, "%" PRIu64, figures->config->node);
-    samples_add(samples, &info,
-                LABELS("cluster_id", figures->config->cluster, "node_id", node, "version", RAFTBUS_VERSION), 1);
+    samples_add(
+        samples, &info,
+        LABELS("cluster_id", figures->config->cluster, "node_id", node, "version", release_format(&RELEASE).text), 1);
     samples_add(samples, &started, NULL, (double)figures->started_ms / 1e3);
     struct rusage usage;
     if (getrusage(RUSAGE_SELF, &usage) == 0)

@@ -13,6 +13,8 @@ struct node {
     struct peer_links *links;
     struct broker *broker;
     struct entrance *entrance;
+    struct broker_handler handler;
+    struct error failure; /* why the broker gave up, if it did */
     struct node_figures figures;
 };
 
@@ -42,6 +44,14 @@ static enum status open_links(struct node *node, struct error *error)
     return peer_links_open(&options, &node->links, error);
 }
 
+static void on_finished(struct broker_handler *handler, const struct error *failure)
+{
+    struct node *node = CONTAINER_OF(handler, struct node, handler);
+    if (failure != NULL)
+        node->failure = *failure;
+    uv_stop(&node->threads.list[0].loop.uv);
+}
+
 static enum status open_broker(struct node *node, struct error *error)
 {
     const struct config *config = node->config;
@@ -50,6 +60,8 @@ static enum status open_broker(struct node *node, struct error *error)
         nodes[i] = config->peers.list[i].node;
     struct broker_options options = {
         .crew = &node->threads.crew,
+        .handler = &node->handler,
+        .release = &RELEASE,
         .cluster = config->cluster,
         .node = (uint32_t)config->node,
         .nodes = nodes,
@@ -58,6 +70,7 @@ static enum status open_broker(struct node *node, struct error *error)
         .cache_bytes = config->cache_mb * MIB,
         .held_request_bytes = config->held_requests_mb * MIB,
         .request_timeout_ms = config->request_timeout_ms,
+        .drain_timeout_ms = config->drain_timeout_ms,
     };
     for (size_t shard = 0; shard < node->threads.crew.count; shard++)
         options.shards[shard] = (struct shard_ports){&node->threads.list[shard].loop.scheduler, node->storages[shard],
@@ -69,15 +82,24 @@ static enum status open_broker(struct node *node, struct error *error)
     return RB_OK;
 }
 
-static void serve(struct node *node)
+static enum status serve(struct node *node, struct error *error)
 {
     const struct config *config = node->config;
     struct platform *platform = &node->threads.list[0].loop.platform;
     for (size_t i = 0; i < config->listen.count; i++)
-        log_write(platform, LOG_INFO, "raftbus " RAFTBUS_VERSION ", node %" PRIu64 " of the cluster %s, listens on %s",
-                  config->node, config->cluster, endpoint_format(&config->listen.list[i]).text);
-    threads_run_until_signal(&node->threads);
+        log_write(platform, LOG_INFO, "raftbus %s, node %" PRIu64 " of the cluster %s, listens on %s",
+                  release_format(&RELEASE).text, config->node, config->cluster,
+                  endpoint_format(&config->listen.list[i]).text);
+    threads_start(&node->threads);
+    loop_run_until_signal(&node->threads.list[0].loop);
+    if (node->failure.code == RB_OK) {
+        broker_wind_down(node->broker);
+        loop_run_until_signal(&node->threads.list[0].loop); /* A second signal cuts the drain short. */
+    }
+    threads_stop(&node->threads);
     log_write(platform, LOG_INFO, "stopping");
+    *error = node->failure;
+    return error->code;
 }
 
 /* Of whatever was opened, in the order that the broker asks for. */
@@ -102,7 +124,7 @@ static void close_parts(struct node *node)
 
 enum status node_run(const struct config *config, struct error *error)
 {
-    struct node node = {.config = config};
+    struct node node = {.config = config, .handler.finished = on_finished};
     loop_hold_stop_signals();
     threads_init(&node.threads, config->shards);
     bool opened = keyring_open(&node.threads, config, &node.keyring, error) == RB_OK &&
@@ -110,9 +132,8 @@ enum status node_run(const struct config *config, struct error *error)
                   open_broker(&node, error) == RB_OK &&
                   entrance_open(&node.threads, config, keyring_slot(node.keyring, KEYRING_CLIENTS), node.broker,
                                 &node.entrance, error) == RB_OK;
-    if (opened)
-        serve(&node);
+    enum status status = opened ? serve(&node, error) : error->code;
     close_parts(&node);
     threads_free(&node.threads);
-    return opened ? RB_OK : error->code;
+    return status;
 }

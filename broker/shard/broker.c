@@ -2,15 +2,20 @@
 
 #include "broker/shard/janitor.h"
 #include "broker/shard/parts.h"
+#include "broker/shard/upgrade.h"
 
-enum { REQUEST_TIMEOUT_MS = 20000 };
+enum { REQUEST_TIMEOUT_MS = 20000, DRAIN_TIMEOUT_MS = 20000 };
 
 struct broker {
     struct switchboard switchboard;
-    /* These three run on the first shard. */
+    /* These run on the first shard. */
     struct keeper keeper;
     struct membership membership;
     struct janitor janitor;
+    struct drainer drainer;
+    struct upgrader upgrader;
+
+    atomic_uint_fast64_t ready_until_ms;
     bool stopped;
     size_t shard_count;
     struct shard shards[];
@@ -32,6 +37,7 @@ static void init_shard(struct broker *broker, uint8_t number, const struct broke
                                 .log_retained_bytes = or_standard(options->log_retained_bytes, 64 * MIB),
                                 .cache_bytes = or_standard(options->cache_bytes / broker->shard_count, 64 * MIB),
                             });
+    peers_self(&shard->host.peers)->release = *options->release;
     service_router_init(&shard->router, &shard->host);
     gateway_init(&shard->gateway, &shard->host.peers, &broker->keeper,
                  or_standard(options->request_timeout_ms, REQUEST_TIMEOUT_MS),
@@ -39,11 +45,14 @@ static void init_shard(struct broker *broker, uint8_t number, const struct broke
     desk_init(&shard->desk, &shard->gateway);
     vault_init(&shard->vault, &shard->host);
     surveyor_init(&shard->surveyor, &shard->host, &broker->keeper);
+    readiness_init(&shard->readiness, &shard->gateway, &broker->ready_until_ms);
+    drain_orders_init(&shard->drain_orders, &shard->host.peers);
 }
 
 static enum status load(struct broker *broker, const char *cluster, struct error *error)
 {
-    if (membership_open(&broker->membership, &broker->shards[0].host, &broker->keeper, cluster, error) != RB_OK)
+    if (upgrader_load(&broker->upgrader, error) != RB_OK ||
+        membership_open(&broker->membership, &broker->shards[0].host, &broker->keeper, cluster, error) != RB_OK)
         return error->code;
     for (struct shard *shard = broker->shards; shard < broker->shards + broker->shard_count; shard++) {
         if (host_load(&shard->host, error) != RB_OK)
@@ -62,6 +71,9 @@ enum status broker_open(const struct broker_options *options, struct broker **br
     for (size_t number = 0; number < count; number++)
         init_shard(opened, (uint8_t)number, options);
     janitor_init(&opened->janitor, &opened->shards[0].gateway);
+    drainer_init(&opened->drainer, opened->shards, or_standard(options->drain_timeout_ms, DRAIN_TIMEOUT_MS),
+                 options->handler);
+    upgrader_init(&opened->upgrader, &opened->shards[0], &opened->keeper, options->handler);
     if (load(opened, options->cluster, error) != RB_OK) {
         broker_free(opened);
         for (size_t number = 0; number < count; number++)
@@ -72,15 +84,24 @@ enum status broker_open(const struct broker_options *options, struct broker **br
     return RB_OK;
 }
 
+void broker_wind_down(struct broker *broker)
+{
+    drainer_wind_down(&broker->drainer);
+}
+
 void broker_stop(struct broker *broker)
 {
     if (broker->stopped)
         return;
     broker->stopped = true;
     janitor_free(&broker->janitor);
+    drainer_free(&broker->drainer);
+    upgrader_free(&broker->upgrader);
     for (struct shard *shard = broker->shards; shard < broker->shards + broker->shard_count; shard++) {
         vault_free(&shard->vault);
         surveyor_free(&shard->surveyor);
+        readiness_free(&shard->readiness);
+        drain_orders_free(&shard->drain_orders);
         scraper_free(&shard->scraper);
         placement_free(&shard->placement);
         gateway_free(&shard->gateway);

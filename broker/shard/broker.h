@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/crew.h"
+#include "base/release.h"
 #include "broker/shard/shard.h"
 #include "storage/storage.h"
 
@@ -15,10 +16,18 @@ struct shard_ports {
     struct network *network;
 };
 
+struct broker_handler {
+    /* On the first shard, perhaps more than once: stop the broker after this turn. Without a failure, it has wound
+     * down. With one, its release does not speak the cluster's version. */
+    void (*finished)(struct broker_handler *handler, const struct error *failure);
+};
+
 /* The pointers are borrowed for the broker's life, except `cluster` and `nodes`. */
 struct broker_options {
     struct crew *crew;
     struct shard_ports shards[CREW_MAX];
+    struct broker_handler *handler;
+    const struct release *release;
     const char *cluster; /* the id that the cluster's nodes share */
     uint32_t node;
     const uint32_t *nodes; /* all of them, this one included */
@@ -29,11 +38,15 @@ struct broker_options {
     size_t cache_bytes;          /* of state and bodies in memory: 64 MiB for each shard */
     size_t held_request_bytes;   /* of requests in flight, before senders are slowed: 32 MiB for each shard */
     uint64_t request_timeout_ms; /* how long a request is held without an answer: 20 s */
+    uint64_t drain_timeout_ms;   /* how long a drain waits: 20 s */
 };
 
 /* Reads the storage, blocking. Refuses one that belongs to another cluster or node, or has a newer format. On an
  * empty one, the node draws a new incarnation and waits to be founded with, or admitted to, its cluster. */
 enum status broker_open(const struct broker_options *options, struct broker **broker, struct error *error);
+
+/* On the first shard: drains the node for good, and then tells the handler. */
+void broker_wind_down(struct broker *broker);
 
 /* Stopping is the same as crashing: all that was acknowledged is on disk already. Close the receivers and cancel the
  * calls, then stop the network and close the storage, letting its callbacks run; then free the broker. After

@@ -207,6 +207,8 @@ enum status membership_resume(struct membership *membership, struct error *error
 
 void membership_free(struct membership *membership)
 {
+    if (membership->host == NULL)
+        return;
     timer_stop(&membership->review);
     writer_cancel(&membership->host->writer, &membership->identity_write);
 }

@@ -3,7 +3,9 @@
 
 #include "broker/backup/vault.h"
 #include "broker/gateway/core.h"
+#include "broker/shard/drain.h"
 #include "broker/shard/placement.h"
+#include "broker/shard/readiness.h"
 #include "broker/shard/scrape.h"
 #include "broker/shard/survey.h"
 
@@ -16,4 +18,6 @@ struct shard {
     struct surveyor surveyor;
     struct desk desk;
     struct vault vault;
+    struct readiness readiness;
+    struct drain_orders drain_orders;
 };

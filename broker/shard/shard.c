@@ -24,7 +24,7 @@ bool shard_can_serve(struct shard *shard)
 {
     const struct peers *peers = &shard->host.peers;
     return membership_is_admitted(shard->gateway.keeper, peers, peers->self) &&
-           gateway_catalog_is_current(&shard->gateway);
+           gateway_catalog_is_current(&shard->gateway) && !gateway_is_draining(&shard->gateway);
 }
 
 void shard_survey(struct shard *shard, struct survey_call *call)

@@ -29,8 +29,43 @@ void shard_add_metrics(struct shard *shard, struct metric_source *source);
  * them belongs to a founded cluster already. */
 enum status shard_found_cluster(struct shard *shard, struct error *error);
 
-/* This node is an admitted member, reaches a majority, and has a current catalog. */
+/* This node is an admitted member, reaches a majority, has a current catalog, and is not draining. */
 bool shard_can_serve(struct shard *shard);
+
+struct readiness_call {
+    struct call call;
+    bool ready; /* set when done: it can serve, and a write of its own has committed within the last second */
+};
+
+/* Never fails, and finishes within two seconds. */
+void shard_check_readiness(struct shard *shard, struct readiness_call *call);
+
+/* The numbers are on the wire. */
+enum drain_order { DRAIN_REPORT = 0, DRAIN_BEGIN = 1, DRAIN_FORCE = 2, DRAIN_UNDO = 3 };
+
+struct drain_progress {
+    bool draining;
+    bool drained; /* it has no clients, and leads nothing that another node could */
+    bool overdue; /* it is not, and its time is up */
+    uint64_t leaders, clients;
+};
+
+struct drain_call {
+    struct call call;
+    struct drain_progress progress; /* set on success */
+};
+
+/* To any node. DRAIN_BEGIN fails with RB_NOT_ALLOWED if the node's absence would cost a group its quorum. */
+void shard_order_drain(struct shard *shard, uint32_t node, enum drain_order order, struct drain_call *call);
+
+struct cluster_versions {
+    uint8_t current; /* 0 until the cluster is founded */
+    uint8_t newest;  /* that any member speaks */
+};
+
+struct cluster_versions shard_versions(struct shard *shard);
+/* Raises the cluster to the newest version. RB_NOT_ALLOWED names a member that is away or does not speak it. */
+void shard_finalize_upgrade(struct shard *shard, struct call *call);
 
 struct node_report {
     uint32_t node;

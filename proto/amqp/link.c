@@ -400,3 +400,18 @@ size_t amqp_link_send_part(struct amqp_link *link, struct bytes part, bool is_la
     }
     return part.size - rest.rest.size;
 }
+
+bool amqp_link_has_unsettled(const struct amqp_link *link)
+{
+    return !LIST_EMPTY(&link->unsettled);
+}
+
+bool amqp_link_is_arriving(const struct amqp_link *link)
+{
+    return link->arriving;
+}
+
+bool amqp_link_is_departing(const struct amqp_link *link)
+{
+    return link->departing || link->session->backlog_link == link;
+}

@@ -135,3 +135,9 @@ size_t amqp_link_send_part(struct amqp_link *link, struct bytes part, bool is_la
 
 /* Gives up the remaining credit, and tells the client so after all that was sent before. */
 void amqp_link_finish_drain(struct amqp_link *link);
+
+/* The client has yet to settle a tracked delivery. */
+bool amqp_link_has_unsettled(const struct amqp_link *link);
+/* A message has come, or gone, in part. */
+bool amqp_link_is_arriving(const struct amqp_link *link);
+bool amqp_link_is_departing(const struct amqp_link *link);

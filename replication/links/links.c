@@ -31,7 +31,7 @@ uint32_t take_greeting(const struct peer_links *links, struct transport *transpo
     if (input->failed)
         return 0;
     if (!bytes_equal_text(greeting, GREETING)) {
-        stream_abort(transport, "it speaks another version of the peer protocol");
+        stream_abort(transport, "it does not speak the peer protocol");
         return 0;
     }
     const X509 *certificate = stream_certificate(transport);

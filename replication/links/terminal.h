@@ -11,6 +11,7 @@
 #include "base/listener.h"
 #include "replication/links/links.h"
 
+/* Like the packet's header, which carries the versions, it never changes. */
 #define GREETING "raftbus peer 1\n"
 
 enum {

@@ -148,7 +148,7 @@ static void a_lost_or_damaged_body_stops_the_node(void **state)
 static void upgrade(struct world *world, uint64_t queue)
 {
     struct group *group = world_group(world, world_await_leader(world, queue), queue);
-    buffer_put_varint(service_command_begin(service_of(group), COMMAND_UPGRADE), MACHINE_VERSION + 1);
+    buffer_put_varint(service_command_begin(service_of(group), COMMAND_UPGRADE), RELEASE.newest + 1U);
     group_command_end(group);
     world_run_for(world, SECOND_MS);
 }

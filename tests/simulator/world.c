@@ -12,6 +12,13 @@ static void on_turned(struct process *process)
             watcher->turned(watcher, process->node);
 }
 
+static void on_finished(struct broker_handler *handler, const struct error *failure)
+{
+    struct world_node *node = CONTAINER_OF(handler, struct world_node, handler);
+    node->finished = true;
+    node->failure = failure != NULL ? *failure : (struct error){0};
+}
+
 struct world *world_new(struct world_options options)
 {
     CHECK(options.node_count >= 1 && options.node_count <= WORLD_NODES_MAX);
@@ -27,6 +34,9 @@ struct world *world_new(struct world_options options)
         disk_init(&node->disk, &node->process);
         node->options = options.limits;
         node->options.crew = &node->process.crew;
+        node->handler.finished = on_finished;
+        node->options.handler = &node->handler;
+        node->options.release = &RELEASE;
         node->options.cluster = "simulated";
         node->options.node = id;
         node->options.nodes = world->node_ids;
@@ -69,6 +79,7 @@ enum status world_try_start(struct world *world, uint32_t node, struct error *er
     struct world_node *starting = &world->nodes[node];
     size_t shard_count = timeline_between(&world->timeline, 1, WORLD_SHARDS_MAX);
     timeline_note(&world->timeline, "node %" PRIu32 " starts with %zu shards", node, shard_count);
+    starting->finished = false;
     process_start(&starting->process, shard_count);
     struct wire_port *port = wire_attach(&world->wire, &starting->process);
     for (size_t shard = 0; shard < shard_count; shard++)

@@ -14,6 +14,9 @@ struct world_node {
     struct broker_options options; /* for its next start */
     struct broker *broker;
     struct shard *shard; /* the one that has the clients; NULL while the node is down */
+    struct broker_handler handler;
+    bool finished; /* its broker has asked to be stopped, since its last start */
+    struct error failure;
 };
 
 /* Either callback may be NULL. A watcher may remove itself, and no other, during a call. */

@@ -73,16 +73,28 @@ class Node:
     def kill(self) -> None:
         """`kill -9`. The process is gone when this returns."""
         self.killed = True
-        self._signal(signal.SIGKILL)
+        self.signal(signal.SIGKILL)
         self._await_exit()
+
+    def stop(self) -> None:
+        """SIGTERM. The process has drained and gone when this returns."""
+        self.signal(signal.SIGTERM)
+        self.await_stop()
+
+    def await_stop(self) -> None:
+        """For one that has been told to stop. It then counts as killed."""
+        self.killed = True
+        self._await_exit()
+        if self._restarted is not None and self._restarted.returncode != 0:
+            raise ClusterError(f"node {self.id} exited with status {self._restarted.returncode}")
 
     def pause(self) -> None:
         """`kill -STOP`"""
-        self._signal(signal.SIGSTOP)
+        self.signal(signal.SIGSTOP)
 
     def resume(self) -> None:
         """`kill -CONT`"""
-        self._signal(signal.SIGCONT)
+        self.signal(signal.SIGCONT)
 
     def restart(self) -> None:
         """Runs a killed node's command again, without waiting for it to serve."""
@@ -110,14 +122,14 @@ class Node:
         """`dev` stops only the processes that it started. Returns the exit status of one that it did not."""
         if self._restarted is None or self.killed:
             return 0
-        self._signal(signal.SIGTERM)
+        self.signal(signal.SIGTERM)
         return self._restarted.wait(PATIENCE_S)
 
     def close(self) -> None:
         self.kill()
         os.close(self._pidfd)
 
-    def _signal(self, number: int) -> None:
+    def signal(self, number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
             signal.pidfd_send_signal(self._pidfd, number)
 

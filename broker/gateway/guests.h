@@ -1,0 +1,28 @@
+/* Those whom a node must see off before it stops: connections that last, and requests that are being answered. */
+#pragma once
+
+#include "broker/gateway/gateway.h"
+
+/* Embedded in a client's connection. */
+struct guest {
+    /* Finish what is in flight, and close within that time. It may be asked again, with less. */
+    void (*ask_to_leave)(struct guest *guest, uint64_t within_ms);
+    bool listed;
+    LIST_ENTRY(guest) link;
+};
+
+struct guests {
+    LIST_HEAD(, guest) list;
+    size_t count;
+    size_t requests; /* of protocols whose idle connections can simply be closed */
+};
+
+/* While true, turn new clients away. */
+bool gateway_is_draining(struct gateway *gateway);
+/* False, and does nothing, while the node drains. */
+bool gateway_add_guest(struct gateway *gateway, struct guest *guest);
+/* Does nothing to one that was not added. */
+void gateway_remove_guest(struct gateway *gateway, struct guest *guest);
+
+void gateway_begin_request(struct gateway *gateway);
+void gateway_end_request(struct gateway *gateway);
