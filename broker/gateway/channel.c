@@ -143,7 +143,7 @@ static void start_checking(struct channel *channel, bool was_idle)
     bool checking = timer_is_running(&channel->check);
     if (was_idle)
         channel->heard_ms = now_ms(channel);
-    if (in_doubt || (!checking && channel->leader == 0))
+    if (in_doubt || (channel->leader == 0 && (!checking || channel->sync_attempts == 0)))
         lose_leader(channel);
     else if (!checking)
         timer_start(&channel->check, CHECK_MS);
