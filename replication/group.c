@@ -6,6 +6,7 @@ enum {
     UNCOMMITTED_ENTRIES_MAX = 16,
     IDLE_BEATS_BEFORE_SLEEP = 10,
     HURRY_STEP_MS = 30,
+    HURRY_RANK_MS = 70,
     HURRY_ATTEMPTS = 6,
     HURRY_YIELD_MS = 300,
     DRAINING_RANK = 8, /* It campaigns only if no other replica has won after half a second. */
@@ -270,8 +271,9 @@ static void on_hurry(struct timer *timer)
     group->muted = false;
     timer_stop(&group->timeout);
     group_leave(group);
+    /* Ranks are no whole number of steps apart, or two attempts could coincide and split the vote. */
     if (++group->hurry_attempts < HURRY_ATTEMPTS)
-        timer_start(timer, HURRY_STEP_MS * ((1U << (group->hurry_attempts - 1)) + 2 * rank));
+        timer_start(timer, (HURRY_STEP_MS << (group->hurry_attempts - 1)) + HURRY_RANK_MS * rank);
 }
 
 static void hurry(struct group *group)
