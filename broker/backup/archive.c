@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "broker/machine/machine.h"
+#include "base/release.h"
 
 static const char MAGIC[] = "raftbus backup\r\n";
 
@@ -75,7 +75,7 @@ static enum status put(struct archive *archive, const struct buffer *bytes, stru
     return fwrite(bytes->data, 1, bytes->size, archive->file) == bytes->size ? RB_OK : fail_with_errno(error, "write");
 }
 
-enum status archive_start_writing(struct archive *archive, struct error *error)
+enum status archive_start_writing(struct archive *archive, uint8_t cluster_version, struct error *error)
 {
     if (fseek(archive->file, 0, SEEK_SET) != 0 || ftruncate(fileno(archive->file), 0) != 0)
         return fail_with_errno(error, "write");
@@ -88,7 +88,7 @@ enum status archive_start_writing(struct archive *archive, struct error *error)
     header->size = archive->position = archive->checksum = 0;
     buffer_put(header, bytes_of_text(MAGIC));
     buffer_put_u16(header, ARCHIVE_VERSION);
-    buffer_put_u16(header, MACHINE_VERSION);
+    buffer_put_u16(header, cluster_version);
     buffer_put_u8(header, archive->key != NULL);
     buffer_put(header, bytes_of(stream_header, sizeof stream_header));
     buffer_put(header, bytes_of(key_check, sizeof key_check));
@@ -184,11 +184,11 @@ enum status archive_start_reading(struct archive *archive, struct error *error)
     if (advance_checksum(archive, bytes_of(whole.data, checked)) != load_u64(whole.data + checked))
         return damaged(0, error);
     unsigned format = reader_u16(&header), machine = reader_u16(&header);
-    if (format > ARCHIVE_VERSION || machine > MACHINE_VERSION)
+    if (format > ARCHIVE_VERSION || machine > RELEASE.newest)
         return error_set(error, RB_UNSUPPORTED,
                          "the backup needs a newer release: it has format %u and state version %u, and this release "
                          "reads up to %d and %d",
-                         format, machine, ARCHIVE_VERSION, MACHINE_VERSION);
+                         format, machine, ARCHIVE_VERSION, RELEASE.newest);
     return unlock(archive, &header, error);
 }
 

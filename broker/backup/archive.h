@@ -46,7 +46,7 @@ struct archive {
 void archive_free(struct archive *archive);
 
 /* Empties the file, and writes a header. */
-enum status archive_start_writing(struct archive *archive, struct error *error);
+enum status archive_start_writing(struct archive *archive, uint8_t cluster_version, struct error *error);
 enum status archive_write(struct archive *archive, const struct frame *frame, struct error *error);
 
 /* Reads the header. RB_CORRUPT, RB_UNSUPPORTED for a newer format, or RB_UNAUTHORIZED if the key does not fit. */

@@ -134,7 +134,7 @@ static enum status cut(struct attempt *attempt, struct error *error)
 
 static enum status write_topology(struct attempt *attempt, struct error *error)
 {
-    enum status status = archive_start_writing(attempt->archive, error);
+    enum status status = archive_start_writing(attempt->archive, attempt->topology.catalog.cluster_version, error);
     struct reader chunks = reader_of(buffer_bytes(&attempt->topology.chunks));
     while (status == RB_OK && reader_has_more(&chunks)) {
         struct frame frame = {FRAME_CATALOG, CATALOG_GROUP, .content = reader_sized(&chunks)};

@@ -173,6 +173,10 @@ enum status restore_plan_make(struct restore_plan *plan, const struct catalog *b
 {
     const struct name_space *only_space = NULL;
     const struct entity *only_entity = NULL;
+    if (backup->cluster_version > cluster->cluster_version)
+        return error_set(error, RB_UNSUPPORTED,
+                         "the backup is of version %d, and the cluster is at %d: upgrade it, and finalize that, first",
+                         backup->cluster_version, cluster->cluster_version);
     if (find_selected(backup, selection, &only_space, &only_entity, error) != RB_OK)
         return error->code;
     const char *space_name = only_entity == NULL ? selection->new_name : NULL;

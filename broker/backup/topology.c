@@ -1,5 +1,6 @@
 #include "broker/backup/topology.h"
 
+#include "base/release.h"
 #include "broker/catalog/edit.h"
 #include "broker/catalog/records.h"
 #include "broker/machine/machine.h"
@@ -42,7 +43,7 @@ enum status chunk_check_version(struct bytes chunk, struct error *error)
     struct export_item first;
     bool starts = export_item_read(&items, &first) && first.key.bytes[0] == KIND_ROOT;
     if ((chunk.size > 0 && chunk.data[0] > EXPORT_VERSION) ||
-        (starts && machine_root_read(first.value).version > MACHINE_VERSION))
+        (starts && machine_root_read(first.value).version > RELEASE.newest))
         return error_set(error, RB_UNSUPPORTED, "the state was written by a newer release than this one: use that");
     return RB_OK;
 }
