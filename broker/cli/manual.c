@@ -1,8 +1,8 @@
 /* `raftbus manual`: the man page, made from the table of commands so that it cannot go stale. */
+#include "base/release.h"
 #include "broker/cli/commands.h"
 
 static const char HEAD[] =
-    ".TH RAFTBUS 1 \"\" \"raftbus " RAFTBUS_VERSION "\"\n"
     ".nh\n.ad l\n"
     ".SH NAME\nraftbus \\- a replicated message broker for Azure Service Bus clients\n"
     ".SH SYNOPSIS\n.B raftbus\n.I COMMAND\n.RI [ OPTIONS ]\n"
@@ -47,6 +47,7 @@ static void put_line(const char *request, const char *text)
 enum status manual_run(const struct invocation *invocation, struct error *error)
 {
     (void)invocation, (void)error;
+    printf(".TH RAFTBUS 1 \"\" \"raftbus %s\"\n", release_format(&RELEASE).text);
     fputs(HEAD, stdout);
     for (const struct command *command = NULL; (command = commands_next(command)) != NULL;) {
         put_line(".SS raftbus ", synopsis_of(command).text);
