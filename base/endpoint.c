@@ -34,6 +34,11 @@ struct endpoint_text endpoint_format(const struct endpoint *endpoint)
     return result;
 }
 
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->port == b->port && strcasecmp(a->host, b->host) == 0;
+}
+
 struct endpoint endpoint_of_address(const struct sockaddr_storage *address)
 {
     /* The port lies at the same place in both families. */

@@ -17,6 +17,9 @@ struct endpoint_text {
 enum status endpoint_parse(const char *text, struct endpoint *endpoint, struct error *error);
 struct endpoint_text endpoint_format(const struct endpoint *endpoint);
 
+/* As they are written, without regard to case. */
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
+
 struct endpoint endpoint_of_address(const struct sockaddr_storage *address);
 /* False if the host is a name, which must be looked up. */
 bool endpoint_to_address(const struct endpoint *endpoint, struct sockaddr_storage *address);

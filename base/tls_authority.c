@@ -46,6 +46,15 @@ static X509 *new_certificate(const char *name, EVP_PKEY *key, X509 *issuer, uint
     return certificate;
 }
 
+static void note_issue_time(X509 *certificate, X509 *issuer)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    char *comment = text_format(TLS_ISSUED_COMMENT "%" PRId64, (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000);
+    extend(certificate, issuer, NID_netscape_comment, comment);
+    free(comment);
+}
+
 /* Takes over the key and the certificate. */
 static struct tls_identity seal(EVP_PKEY *key, X509 *certificate, EVP_PKEY *issuer_key)
 {
@@ -111,6 +120,7 @@ struct tls_identity tls_authority_sign(const struct tls_authority *authority, co
     extend(certificate, issuer, NID_key_usage, "critical,digitalSignature");
     extend(certificate, issuer, NID_ext_key_usage, "serverAuth,clientAuth");
     extend(certificate, issuer, NID_subject_alt_name, alternative_names);
+    note_issue_time(certificate, issuer);
     struct tls_identity identity = seal(key, certificate, authority->identity.key);
     for (int i = 0; i + 1 < sk_X509_num(authority->identity.chain); i++) /* all but the root */
         tls_certificates_add(identity.chain, sk_X509_value(authority->identity.chain, i));

@@ -192,6 +192,17 @@ static uint64_t unix_ms(const ASN1_TIME *time)
     return (uint64_t)MAX(seconds, 0) * 1000;
 }
 
+uint64_t tls_certificate_issued_ms(const X509 *certificate)
+{
+    ASN1_IA5STRING *comment = X509_get_ext_d2i(certificate, NID_netscape_comment, NULL, NULL);
+    const char *text = comment != NULL ? (const char *)ASN1_STRING_get0_data(comment) : "";
+    uint64_t issued_ms = strncmp(text, TLS_ISSUED_COMMENT, strlen(TLS_ISSUED_COMMENT)) == 0
+                             ? strtoull(text + strlen(TLS_ISSUED_COMMENT), NULL, 10)
+                             : unix_ms(X509_get0_notBefore(certificate));
+    ASN1_IA5STRING_free(comment);
+    return issued_ms;
+}
+
 static void put_key_id(char text[2 * SHA256_DIGEST_LENGTH + 1], const ASN1_OCTET_STRING *id)
 {
     if (id != NULL)

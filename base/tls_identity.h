@@ -48,6 +48,11 @@ enum status tls_chain_verify(tls_certificates *chain, tls_certificates *authorit
 /* Whether a client that asks for this host name or address would take the certificate. */
 bool tls_certificate_serves(X509 *certificate, const char *host);
 
+/* Unix time. Our own are valid from a day earlier, and say in a comment when they were made; any other counts as
+ * issued when it became valid. */
+uint64_t tls_certificate_issued_ms(const X509 *certificate);
+#define TLS_ISSUED_COMMENT "raftbus: issued at Unix ms "
+
 /* What tells certificates apart, for people and programs. */
 struct tls_label {
     char subject[128];

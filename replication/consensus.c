@@ -390,6 +390,24 @@ static void receive_append_result(struct consensus *consensus, struct raft_note 
     }
 }
 
+/* Rule 9: libraft lets no standby vote. But one that is asked has been promoted, even if it has not heard so, and
+ * without its vote the death of the leader that promoted it would leave the group without another. */
+static void receive_vote(struct consensus *consensus, const struct raft_note *note)
+{
+    struct raft_configuration *configuration = &consensus->raft.configuration;
+    struct raft_server *standby = NULL;
+    for (unsigned i = 0; i < configuration->n; i++)
+        if (configuration->servers[i].id == consensus->replica && configuration->servers[i].role != RAFT_VOTER)
+            standby = &configuration->servers[i];
+    if (standby != NULL)
+        standby->role = RAFT_VOTER;
+    struct raft_request_vote request = {
+        2, note->term, note->from, note->index, note->index_term, note->disrupt_leader, note->pre_vote};
+    step_message(consensus, note->from, (struct raft_message){RAFT_REQUEST_VOTE, .request_vote = request});
+    if (standby != NULL)
+        standby->role = RAFT_STANDBY;
+}
+
 void consensus_receive(struct consensus *consensus, const struct raft_note *note)
 {
     /* Rule 12: during an install the log is in neither state. The leader repeats itself afterwards. */
@@ -404,10 +422,8 @@ void consensus_receive(struct consensus *consensus, const struct raft_note *note
         receive_append_result(consensus, *note);
         return;
     case VOTE:
-        message.type = RAFT_REQUEST_VOTE;
-        message.request_vote = (struct raft_request_vote){
-            2, note->term, note->from, note->index, note->index_term, note->disrupt_leader, note->pre_vote};
-        break;
+        receive_vote(consensus, note);
+        return;
     case VOTE_RESULT:
         /* Rule 6: in any other state libraft reads the candidate's half of a union, which holds a heap address. */
         if (raft_state(&consensus->raft) != RAFT_CANDIDATE)

@@ -94,3 +94,5 @@ void consensus_installed(struct consensus *consensus);
 void consensus_transfer(struct consensus *consensus, uint64_t replica);
 /* On the leader: takes the next step towards these members, if one is safe now. True once they are reached. */
 bool consensus_converge(struct consensus *consensus, const struct members *target);
+/* These are its members, and that has committed. */
+bool consensus_has_settled(const struct consensus *consensus, const struct members *target);

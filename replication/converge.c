@@ -6,20 +6,30 @@ static bool is_current(const struct consensus *consensus, uint64_t replica)
     return consensus_match(consensus, replica) >= consensus->applied.index;
 }
 
-/* Rule 9: libraft checks none of this. A server that has not heard of its promotion refuses to vote, so a second change
- * on top of that can leave no majority willing to; and a change before the term's first commit can split one. */
-static bool may_change(const struct consensus *consensus, const struct members *target)
+/* It comes from a catalog that is behind, and would bring a deleted replica back. Ids only rise. */
+static bool is_outdated(const struct members *members, const struct members *target)
 {
-    if (!consensus_can_submit(consensus) || log_term(&consensus->log, consensus->commit) != consensus->term ||
-        consensus->applied.members_index != consensus->members_index)
-        return false;
+    for (size_t i = 0; i < members->count; i++) {
+        const struct member *wanted = members_on_node(target, members->list[i].node);
+        if (wanted != NULL && wanted->replica < members->list[i].replica)
+            return true;
+    }
+    return target->revision < members->revision;
+}
+
+/* Rule 9: libraft checks none of this. A change before the term's first commit can split a majority. */
+static bool may_change(const struct consensus *consensus)
+{
+    return consensus_can_submit(consensus) && log_term(&consensus->log, consensus->commit) == consensus->term &&
+           consensus->applied.members_index == consensus->members_index;
+}
+
+/* Rule 9: otherwise the next set of voters might have no majority that is up to date. */
+static bool staying_voters_have_last_change(const struct consensus *consensus, const struct members *target)
+{
     for (size_t i = 0; i < consensus->members.count; i++) {
-        const struct member *member = &consensus->members.list[i];
-        const struct member *wanted = members_on_node(target, member->node);
-        /* Ids only rise, so this target comes from a catalog that is behind, and would bring a dead replica back. */
-        if (wanted != NULL && wanted->replica < member->replica)
-            return false;
-        if (member->voter && members_find(target, member->replica) != NULL &&
+        const struct member *member = &consensus->members.list[i], *wanted = members_find(target, member->replica);
+        if (member->voter && wanted != NULL && wanted->voter &&
             consensus_match(consensus, member->replica) < consensus->members_index)
             return false;
     }
@@ -37,66 +47,98 @@ static const struct member *find_surplus(const struct members *members, const st
     return NULL;
 }
 
-static void hand_over(struct consensus *consensus, const struct members *target)
+/* Edits `next`, and returns whether it did. Rule 9: a leader never takes its own vote away, but hands over. */
+static bool take_away(struct consensus *consensus, const struct members *target, struct members *next,
+                      const struct member *member)
 {
-    for (size_t i = 0; i < target->count; i++)
-        if (target->list[i].voter && is_current(consensus, target->list[i].replica))
-            consensus_transfer(consensus, target->list[i].replica);
+    if (member->replica == consensus->replica) {
+        for (size_t i = 0; i < target->count; i++)
+            if (target->list[i].voter && is_current(consensus, target->list[i].replica))
+                consensus_transfer(consensus, target->list[i].replica);
+        return false;
+    }
+    if (members_find(target, member->replica) != NULL)
+        next->list[member - next->list].voter = false;
+    else
+        members_remove(next, member->replica);
+    return true;
 }
 
-/* Edits `next`, and returns whether it did. The dead go first; the living, only when their successors vote. */
+static const struct member *find_missing(const struct members *members, const struct members *target)
+{
+    for (size_t i = 0; i < target->count; i++)
+        if (members_find(members, target->list[i].replica) == NULL)
+            return &target->list[i];
+    return NULL;
+}
+
+/* A member that is to become a voter, or to cease to be one. */
+static struct member *find_miscast(const struct members *members, const struct members *target, bool wanted_voter)
+{
+    for (size_t i = 0; i < members->count; i++) {
+        const struct member *wanted = members_find(target, members->list[i].replica);
+        if (wanted != NULL && wanted->voter == wanted_voter && members->list[i].voter != wanted_voter)
+            return &members->list[i];
+    }
+    return NULL;
+}
+
+/* Edits `next`, and returns whether to submit it. The dead go first; the living, only when their successors vote. */
 static bool plan_change(struct consensus *consensus, const struct members *target, struct members *next)
 {
-    const struct member *surplus = find_surplus(next, target, true);
-    if (surplus != NULL && surplus->voter && members_voter_count(next) <= 2)
-        surplus = NULL;
-    for (size_t i = 0; surplus == NULL && i < target->count; i++) {
-        struct member wanted = target->list[i];
-        const struct member *member = members_find(next, wanted.replica);
-        if (member == NULL) {
-            wanted.voter = false;
-            members_add(next, wanted);
-            return true;
-        }
-        if (wanted.voter && !member->voter) {
-            next->list[member - next->list].voter = true;
-            return is_current(consensus, wanted.replica);
-        }
+    const struct member *dead = find_surplus(next, target, true);
+    if (dead != NULL && !(dead->voter && members_voter_count(next) <= 2))
+        return take_away(consensus, target, next, dead);
+    const struct member *missing = find_missing(next, target);
+    if (missing != NULL) {
+        members_add(next, (struct member){missing->replica, missing->incarnation, missing->node, .voter = false});
+        return true;
     }
-    if (surplus == NULL)
-        surplus = find_surplus(next, target, false);
-    if (surplus == NULL)
-        return false;
-    /* Rule 9: a leader never removes itself. */
-    if (surplus->replica == consensus->replica) {
-        hand_over(consensus, target);
-        return false;
+    struct member *standby = find_miscast(next, target, true);
+    if (standby != NULL) {
+        standby->voter = true;
+        return is_current(consensus, standby->replica);
     }
-    members_remove(next, surplus->replica);
-    return true;
+    const struct member *unwanted = find_surplus(next, target, false);
+    if (unwanted == NULL)
+        unwanted = find_miscast(next, target, false);
+    /* With none, only the revision is new. */
+    return unwanted == NULL || take_away(consensus, target, next, unwanted);
 }
 
 static bool has_reached(const struct members *members, const struct members *target)
 {
     for (size_t i = 0; i < target->count; i++) {
         const struct member *member = members_find(members, target->list[i].replica);
-        if (member == NULL || (target->list[i].voter && !member->voter))
+        if (member == NULL || member->voter != target->list[i].voter)
             return false;
     }
-    return members->count == target->count;
+    return members->count == target->count && members->revision >= target->revision;
+}
+
+static bool is_safe(const struct consensus *consensus, const struct members *target, const struct members *next)
+{
+    size_t voters = members_voter_count(&consensus->members), next_voters = members_voter_count(next);
+    /* Rule 8: to or from a single voter, libraft can elect two leaders in one term, or none. */
+    return next_voters == voters ||
+           (voters > 1 && next_voters > 1 && staying_voters_have_last_change(consensus, target));
+}
+
+bool consensus_has_settled(const struct consensus *consensus, const struct members *target)
+{
+    return consensus->applied.members_index == consensus->members_index && has_reached(&consensus->members, target);
 }
 
 bool consensus_converge(struct consensus *consensus, const struct members *target)
 {
     if (has_reached(&consensus->members, target))
         return true;
-    if (!may_change(consensus, target))
+    if (!may_change(consensus) || is_outdated(&consensus->members, target))
         return false;
     struct members next = {0};
     members_copy(&next, &consensus->members);
-    /* Rule 8: to or from a single voter, libraft can elect two leaders in one term, or none. */
-    if (plan_change(consensus, target, &next) &&
-        (members_voter_count(&next) == 1) == (members_voter_count(&consensus->members) == 1)) {
+    next.revision = target->revision;
+    if (plan_change(consensus, target, &next) && is_safe(consensus, target, &next)) {
         struct buffer encoded = {0};
         members_write(&encoded, &next);
         struct blob *payload = blob_adopt(&encoded);

@@ -461,6 +461,16 @@ void group_set_target(struct group *group, const struct members *target)
     group_leave(group);
 }
 
+bool group_has_settled(const struct group *group)
+{
+    return group->leading && consensus_has_settled(&group->consensus, &group->target);
+}
+
+bool group_is_busy(const struct group *group)
+{
+    return group->leading && group->commit_at_beat[0] != group->commit_at_beat[1];
+}
+
 void group_transfer(struct group *group, uint32_t node)
 {
     const struct member *member = members_on_node(&group->consensus.members, node);

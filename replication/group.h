@@ -63,6 +63,10 @@ void group_command_end(struct group *group);
 
 /* Whoever leads works towards these members. They are copied. */
 void group_set_target(struct group *group, const struct members *target);
+/* It leads, and has committed the members of its target, so no other replica is needed any more. */
+bool group_has_settled(const struct group *group);
+/* It leads, and has committed something between its last two heartbeats. */
+bool group_is_busy(const struct group *group);
 /* If leading, hands over to the replica on that node, unless that is draining. */
 void group_transfer(struct group *group, uint32_t node);
 /* If it is the leader, starts to hand over to the voter that is furthest along. False if there is nothing to hand over,

@@ -18,6 +18,7 @@ void members_remove(struct members *members, uint64_t replica)
 void members_copy(struct members *to, const struct members *from)
 {
     members_free(to);
+    to->revision = from->revision;
     for (size_t i = 0; i < from->count; i++)
         members_add(to, from->list[i]);
 }
@@ -52,9 +53,10 @@ size_t members_voter_count(const struct members *members)
     return voters;
 }
 
-/* count | (replica | incarnation: 8 | node | voter: 1)... */
+/* revision | count | (replica | incarnation: 8 | node | voter: 1)... */
 void members_write(struct buffer *buffer, const struct members *members)
 {
+    buffer_put_varint(buffer, members->revision);
     buffer_put_varint(buffer, members->count);
     for (size_t i = 0; i < members->count; i++) {
         buffer_put_varint(buffer, members->list[i].replica);
@@ -67,6 +69,7 @@ void members_write(struct buffer *buffer, const struct members *members)
 void members_read(struct reader *reader, struct members *members)
 {
     members_free(members);
+    members->revision = reader_varint(reader);
     /* While a node's replica is being replaced, the node is listed twice. */
     uint64_t count = reader_varint(reader);
     if (count > 2 * NODES_MAX)

@@ -15,6 +15,7 @@ struct member {
 struct members {
     struct member *list;
     size_t count;
+    uint64_t revision; /* of the target from which the list comes; it rises when replicas move */
 };
 
 void members_add(struct members *members, struct member member);

@@ -11,9 +11,10 @@ enum {
 };
 
 enum link_event {
-    LINK_UP,      /* packets can be sent now; earlier ones may have been lost */
-    LINK_DOWN,    /* packets are dropped until LINK_UP */
-    LINK_REFUSED, /* down, and a new connection was refused: the process is gone */
+    LINK_UP,        /* packets can be sent now; earlier ones may have been lost */
+    LINK_DOWN,      /* packets are dropped until LINK_UP */
+    LINK_REFUSED,   /* down, and a new connection was refused: the process is gone */
+    LINK_DISMISSED, /* down, because the peer knows that this node was removed from the cluster */
 };
 
 /* Set by the host. Never called from inside a call on the network. */
@@ -24,10 +25,20 @@ struct network_handler {
     void (*writable)(struct network_handler *handler, uint32_t node);
 };
 
+/* What the cluster says of another node. */
+struct peer_listing {
+    bool listed;         /* it is to be dialled */
+    bool joining;        /* it is not admitted yet, and counts towards no majority */
+    const char *address; /* "host:port"; borrowed */
+    uint64_t removed_ms; /* a certificate for it that was issued by then is refused; 0 if it never was removed */
+};
+
 struct network {
     struct network_handler *handler;
     /* Copies the packet, or drops it while the link is down. Called at STAGE_FLUSH at the latest. */
     void (*send)(struct network *network, uint32_t node, struct bytes packet);
     /* Bytes sent that the kernel has not taken yet. Senders of bulk data wait while this is high. */
     size_t (*queued_bytes)(struct network *network, uint32_t node);
+    /* Overrides the configuration. May come from the first shard, while this one is halted. */
+    void (*list)(struct network *network, uint32_t node, const struct peer_listing *listing);
 };

@@ -178,6 +178,21 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
     return fits;
 }
 
+/* A node that was away may know none of today's members, and hears of them this way. */
+static void take_from_stranger(struct peers *peers, uint32_t node, struct bytes packet)
+{
+    struct reader reader = reader_of(packet);
+    reader_take(&reader, 1 + 2 * sizeof(uint64_t));
+    uint64_t founding = reader_u64(&reader), own_founding = peers_self(peers)->founding;
+    struct peer_listener *listener = peers->by_type[PARCEL_ROSTER];
+    if (listener == NULL || packet.size < HEADER_BYTES || (own_founding != 0 && founding != own_founding))
+        return;
+    struct parcel parcel;
+    for (reader = reader_of(bytes_after(packet, HEADER_BYTES)); next_parcel(&reader, &parcel);)
+        if (parcel.type == PARCEL_ROSTER)
+            listener->parcel(listener, node, PARCEL_ROSTER, parcel.content);
+}
+
 static void take_packet(struct peers *peers, uint32_t node, struct bytes packet, bool was_passed)
 {
     bool was_alive = peers_is_alive(peers, node);
@@ -190,7 +205,11 @@ static void take_packet(struct peers *peers, uint32_t node, struct bytes packet,
 
 static void on_packet(struct network_handler *handler, uint32_t node, struct bytes packet)
 {
-    take_packet(CONTAINER_OF(handler, struct peers, handler), node, packet, false);
+    struct peers *peers = CONTAINER_OF(handler, struct peers, handler);
+    if (find_peer(peers, node) != NULL)
+        take_packet(peers, node, packet, false);
+    else
+        take_from_stranger(peers, node, packet);
 }
 
 static void greet(struct peers *peers, struct peer *peer)
@@ -211,6 +230,11 @@ static void on_link_changed(struct network_handler *handler, uint32_t node, enum
     struct peer *peer = find_peer(peers, node);
     if (peer == NULL || event == LINK_DOWN)
         return;
+    if (event == LINK_DISMISSED) {
+        parcel_begin(peers, peers->self, FIRST_SLOT, PARCEL_DISMISSED);
+        parcel_end(peers, peers->self);
+        return;
+    }
     peer->refused = event == LINK_REFUSED;
     if (peer->refused) {
         set_alive(peers, node, false);
@@ -329,6 +353,31 @@ void peers_announce(struct peers *peers)
     }
     crew->release(crew);
     send_heartbeats(peers);
+}
+
+static void list_on_shard(struct peers *peers, uint32_t node, const struct peer_listing *listing)
+{
+    struct peer *peer = &peers->nodes[node];
+    peers->network->list(peers->network, node, listing);
+    if (peer->configured && !listing->listed) {
+        set_alive(peers, node, false);
+        *peer = (struct peer){.previous_boot = peer->boot, .packet = peer->packet};
+        peer->packet.size = 0;
+    }
+    peer->configured = listing->listed;
+    peer->joining = listing->joining;
+    if (listing->listed)
+        peers->highest = MAX(peers->highest, node);
+}
+
+void peers_list(struct peers *peers, uint32_t node, const struct peer_listing *listing)
+{
+    struct crew *crew = peers->switchboard->crew;
+    CHECK(node != peers->self);
+    crew->halt(crew);
+    for (size_t shard = 0; shard < crew->count; shard++)
+        list_on_shard(peers->switchboard->shards[shard], node, listing);
+    crew->release(crew);
 }
 
 static void beat(struct timer *timer)
@@ -450,6 +499,8 @@ bool peers_have_majority(const struct peers *peers)
 {
     size_t configured = 0, alive = 0;
     for (uint32_t node = 1; node <= peers->highest; node++) {
+        if (peers->nodes[node].joining)
+            continue;
         configured += peers->nodes[node].configured;
         alive += peers->nodes[node].alive;
     }

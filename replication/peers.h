@@ -23,8 +23,10 @@ enum parcel_type {
     PARCEL_RAFT = 1,
     PARCEL_SNAPSHOT_CHUNK = 2,
     PARCEL_SNAPSHOT_ANSWER = 3,
-    PARCEL_BEAT = 4,   /* empty: takes a header to every shard */
-    PARCEL_LINKED = 5, /* empty: one of the sender's links is new, so earlier parcels may have been lost */
+    PARCEL_BEAT = 4,       /* empty: takes a header to every shard */
+    PARCEL_LINKED = 5,     /* empty: one of the sender's links is new, so earlier parcels may have been lost */
+    PARCEL_DISMISSED = 14, /* empty, and from this node itself: a peer says that it was removed */
+    PARCEL_ROSTER = 15,    /* the only one that is taken from a node which is not known here */
     /* The broker's, which this part only carries. */
     PARCEL_TO_LEADER = 16,
     PARCEL_TO_GATEWAY = 17,
@@ -33,6 +35,8 @@ enum parcel_type {
     PARCEL_SURVEY_ANSWER = 20,
     PARCEL_DRAIN = 21,
     PARCEL_DRAIN_ANSWER = 22,
+    PARCEL_ZONE = 26,
+    PARCEL_MOVES = 27,
     PARCEL_VAULT = 28,
     PARCEL_VAULT_ANSWER = 29,
     PARCEL_TYPE_COUNT = 32,
@@ -54,7 +58,7 @@ struct peer_listener {
 
 /* This node has an entry too, which is always alive. */
 struct peer {
-    bool configured, alive;
+    bool configured, joining, alive;
     uint64_t boot; /* drawn at each start, with 0 for its lowest byte; 0 if it was never heard */
     uint64_t previous_boot;
     uint64_t incarnation;
@@ -138,6 +142,8 @@ struct buffer *parcel_begin(struct peers *peers, uint32_t node, uint8_t slot, en
 void parcel_end(struct peers *peers, uint32_t node);
 /* On the first shard: tells the other shards and every peer of a change to this node's entry. */
 void peers_announce(struct peers *peers);
+/* On the first shard: from now on every shard treats that other node so. */
+void peers_list(struct peers *peers, uint32_t node, const struct peer_listing *listing);
 /* While true, hold bulk data back; PEER_WRITABLE follows. */
 bool peers_is_congested(struct peers *peers, uint32_t node);
 /* A shard's own boot is its node's, with the shard's number for the lowest byte. These take either kind. */

@@ -1,4 +1,5 @@
 #include "broker/admin/api.h"
+#include "broker/catalog/spread.h"
 
 static void describe_findings(json_object *array, const struct findings *findings)
 {
@@ -17,9 +18,11 @@ static void describe_findings(json_object *array, const struct findings *finding
 static void reply_with_survey(struct exchange *exchange)
 {
     const struct survey_call *survey = &exchange->waiting.survey;
+    const struct catalog *catalog = gateway_catalog(exchange->gateway);
     json_object *body = json_object_new_object();
     json_set_flag(body, "founded", survey->founded);
     json_set_flag(body, "healthy", survey->healthy);
+    json_set_flag(body, "balanced", spread_is_settled(catalog));
     json_set_number(body, "groups", survey->groups);
     api_describe_versions(body, exchange);
     describe_findings(json_set_array(body, "findings"), survey->findings);
@@ -27,6 +30,9 @@ static void reply_with_survey(struct exchange *exchange)
     for (const struct node_report *report = survey->nodes; report < survey->nodes + survey->node_count; report++) {
         json_object *node = json_append_object(nodes);
         json_set_number(node, "id", report->node);
+        const struct roster_node *listed = &catalog->roster.nodes[report->node];
+        json_set_text(node, "state", node_state_name(listed->state));
+        json_set_text(node, "zone", listed->zone != NULL ? listed->zone : "");
         json_set_flag(node, "reachable", report->reachable);
         json_set_flag(node, "admitted", report->admitted);
         api_describe_release(node, exchange, report->node);

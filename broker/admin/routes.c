@@ -30,6 +30,8 @@ static const struct route ROUTES[] = {
     {METRICS, .handlers = {api_metrics}},
     {API "cluster", .handlers = {api_show_cluster}},
     {API "cluster/found", .handlers = {[POST] = api_found_cluster}},
+    {API "nodes", .handlers = {api_list_nodes}},
+    {API "nodes/*", .handlers = {api_show_node, api_add_node, api_update_node, [DELETE] = api_remove_node}},
     {API "cluster/certificates", .handlers = {api_list_certificates}},
     {API "operators", .handlers = {api_list_operators}},
     {API "operators/*", .handlers = {[PUT] = api_create_operator, [DELETE] = api_revoke_operator}},

@@ -67,6 +67,17 @@ const struct entity *catalog_group_entity(const struct catalog *catalog, uint32_
     return NULL;
 }
 
+struct partition_placement *catalog_edit_partition(const struct catalog *catalog, uint32_t group)
+{
+    const struct entity *entity = catalog_group_entity(catalog, group);
+    return entity != NULL ? &entity->partitions[group - entity->id] : NULL;
+}
+
+const struct partition_placement *catalog_partition(const struct catalog *catalog, uint32_t group)
+{
+    return catalog_edit_partition(catalog, group);
+}
+
 /* False if no name is that long. */
 static bool fold(char folded[ENTITY_NAME_LENGTH_MAX + 1], struct bytes name)
 {

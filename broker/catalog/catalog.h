@@ -5,6 +5,7 @@
 #include "base/containers.h"
 
 #include "broker/catalog/operators.h"
+#include "broker/catalog/roster.h"
 #include "broker/filter/rule.h"
 #include "broker/model/quotas.h"
 #include "broker/model/settings.h"
@@ -47,7 +48,17 @@ enum { CATALOG_GROUP = 1, REPLICAS_PER_PARTITION = 3 };
 struct partition_placement {
     uint32_t group;
     struct members founders; /* only these may bootstrap it */
-    struct members members;  /* what its leader works towards */
+    struct members members;  /* what its leader works towards; the first is to lead */
+    bool moving;             /* its leader has not reported reaching them */
+    struct members leaving;  /* no longer wanted, but needed while it is moving */
+};
+
+/* How many of the partitions' replicas each node has. Derived from the entities. */
+struct tally {
+    uint32_t replicas[NODES_MAX + 1];  /* among `members` */
+    uint32_t preferred[NODES_MAX + 1]; /* of those, the ones that are to lead */
+    uint32_t lost[NODES_MAX + 1];      /* of those, the ones that went with an earlier incarnation */
+    uint32_t leaving[NODES_MAX + 1];
 };
 
 struct stored_rule {
@@ -102,7 +113,8 @@ struct entity {
 };
 
 /* Told after the catalog changed. `entity` is the id of one that was created, changed or deleted, or 0 when anything
- * else, or everything, may have changed. A watcher may remove itself, and no other, during the call. */
+ * else, or everything, may have changed. A change to the nodes alone is told as CATALOG_GROUP, which is no entity's id.
+ * A watcher may remove itself, and no other, during the call. */
 struct catalog_watcher {
     void (*changed)(struct catalog_watcher *watcher, uint64_t entity);
     LIST_ENTRY(catalog_watcher) link;
@@ -118,6 +130,13 @@ struct catalog {
     uint64_t version;        /* rises with every change; 0 until the first */
     uint8_t cluster_version; /* of all that nodes send and store; see base/release.h */
     struct members members;  /* the admitted nodes, each with its replica of the catalog */
+    struct roster roster;
+    bool levelling; /* nodes or zones have changed, and replicas and leaders have yet to be spread evenly */
+    struct tally tally;
+    uint32_t shared[NODES_MAX + 1][NODES_MAX + 1]; /* partitions with a replica on both nodes */
+    uint32_t *moving;                              /* the groups that are; the balancer keeps them few */
+    size_t moving_count;
+    struct bytes changed; /* while the watchers are told: all the ids that they will hear of, 8 bytes each */
     uint64_t last_namespace, last_replica;
     uint32_t last_group;
     struct name_space *namespaces;
@@ -139,6 +158,7 @@ const struct stored_rule *catalog_find_rule(const struct subscription *subscript
 const struct stored_rule *catalog_rules_after(const struct subscription *subscription, uint64_t id);
 /* The entity of which this group is a partition. */
 const struct entity *catalog_group_entity(const struct catalog *catalog, uint32_t group);
+const struct partition_placement *catalog_partition(const struct catalog *catalog, uint32_t group);
 /* The group's entity was deleted, as opposed to not being known here yet. */
 bool catalog_group_is_deleted(const struct catalog *catalog, uint32_t group);
 /* Those of the subscription, if its number is not 0, else the entity's. NULL if there is no such subscription. */

@@ -66,3 +66,18 @@ enum status change_add_rule(struct change_context *change);
 enum status change_remove_rule(struct change_context *change);
 void change_delete_subscription(struct change_context *change, struct entity *topic, struct subscription *subscription);
 void change_touch_subscription(struct change_context *change, struct entity *topic, struct subscription *subscription);
+
+/* change_nodes.c */
+enum status change_add_node(struct change_context *change);
+enum status change_update_node(struct change_context *change);
+enum status change_remove_node(struct change_context *change);
+/* These three come from the catalog's leader, and return whether they changed anything. */
+bool change_found(struct change_context *change);
+bool change_admit(struct change_context *change);
+bool change_give_zone(struct change_context *change);
+/* The rest of a step that concerns a node. */
+void change_let_depart(struct change_context *change, uint32_t node);
+void change_dismiss(struct change_context *change, uint32_t node);
+
+/* change_placement.c */
+enum status change_rebalance(struct change_context *change);

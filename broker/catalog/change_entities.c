@@ -1,5 +1,6 @@
 /* Changes to namespaces, queues and topics. */
 #include "broker/catalog/change.h"
+#include "broker/catalog/spread.h"
 #include "broker/model/names.h"
 
 enum { NAMESPACES_MAX = 1000 };
@@ -64,24 +65,6 @@ enum status change_update_namespace(struct change_context *change)
     change_notify(change, 0);
     change->subject = space->id;
     return RB_OK;
-}
-
-/* Groups start at each node in turn, which spreads replicas and, as the first is preferred, leaders. Nodes that the
- * asking gateway could reach come before the others. */
-static void place(struct catalog *catalog, struct partition_placement *partition, uint64_t live_nodes)
-{
-    const struct members *nodes = &catalog->members;
-    for (int live = 1; live >= 0; live--) {
-        for (size_t i = 0; i < nodes->count && partition->members.count < REPLICAS_PER_PARTITION; i++) {
-            struct member member = nodes->list[(partition->group + i) % nodes->count];
-            if ((int)(live_nodes >> (member.node - 1) & 1) != live)
-                continue;
-            member.replica = ++catalog->last_replica;
-            member.voter = true;
-            members_add(&partition->members, member);
-        }
-    }
-    members_copy(&partition->founders, &partition->members);
 }
 
 static bool forwards_to(const struct settings *settings, struct bytes name)
@@ -151,7 +134,7 @@ enum status change_create_entity(struct change_context *change)
     entity->partitions = memory_zeroed(entity->partition_count, sizeof *entity->partitions);
     for (size_t i = 0; i < entity->partition_count; i++) {
         entity->partitions[i].group = ++catalog->last_group;
-        place(catalog, &entity->partitions[i], live_nodes);
+        spread_place(catalog, &entity->partitions[i], live_nodes);
     }
     change_take_access(change, &entity->access);
     catalog_add_entity(catalog, entity, &settings);

@@ -1,5 +1,7 @@
 #include "broker/catalog/edit.h"
 
+#include "broker/catalog/spread.h"
+
 static struct name_space *space_of(const struct catalog *catalog, const struct entity *entity)
 {
     struct name_space *space = catalog_edit_namespace(catalog, entity->namespace_id);
@@ -113,6 +115,8 @@ void catalog_remove_entity(struct catalog *catalog, struct entity *entity)
     HASH_DELETE(by_id, catalog->entities, entity);
     HASH_DELETE(by_name, space->entities, entity);
     for (size_t i = 0; i < entity->partition_count; i++) {
+        spread_uncount(catalog, &entity->partitions[i]);
+        members_free(&entity->partitions[i].leaving);
         members_free(&entity->partitions[i].founders);
         members_free(&entity->partitions[i].members);
     }
@@ -138,6 +142,9 @@ void catalog_clear(struct catalog *catalog)
         space = following;
     }
     members_free(&catalog->members);
+    roster_free(&catalog->roster);
+    free(catalog->moving);
+    catalog->moving = NULL;
     operators_free(&catalog->operators);
     catalog->version = 0;
     catalog->cluster_version = 0;

@@ -5,6 +5,7 @@
 
 struct name_space *catalog_edit_namespace(const struct catalog *catalog, uint64_t id);
 struct entity *catalog_edit_entity(const struct catalog *catalog, uint64_t id);
+struct partition_placement *catalog_edit_partition(const struct catalog *catalog, uint32_t group);
 struct subscription *catalog_edit_subscription(const struct entity *topic, uint32_t number);
 struct stored_rule *catalog_edit_rule(const struct subscription *subscription, struct bytes name);
 /* For the caller to free. */

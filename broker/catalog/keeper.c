@@ -11,25 +11,30 @@ const struct members *keeper_members(const struct keeper *keeper)
     return keeper->catalog.version > 0 ? &keeper->catalog.members : &keeper->founders;
 }
 
-static void propose_admission(struct keeper *keeper, struct state *state, const struct member *member)
+static void propose_admission(struct keeper *keeper, struct state *state, uint32_t node)
 {
     struct service *service = &keeper->service;
-    const struct peer *peer = &service->host->peers.nodes[member->node];
-    if (!peer->alive || peer->incarnation == 0 || peer->incarnation == member->incarnation ||
-        peer->incarnation == keeper->proposed_incarnations[member->node])
+    const struct peer *peer = &service->host->peers.nodes[node];
+    const struct member *member = members_on_node(keeper_members(keeper), node);
+    bool is_wanted = member != NULL
+                         ? member->incarnation != peer->incarnation
+                         : keeper->catalog.roster.nodes[node].state == NODE_JOINING && keeper->zones[node] != NULL;
+    if (!is_wanted || !peer->alive || peer->incarnation == 0 ||
+        peer->incarnation == keeper->proposed_incarnations[node])
         return;
-    keeper->proposed_incarnations[member->node] = peer->incarnation;
+    keeper->proposed_incarnations[node] = peer->incarnation;
     if (incarnation_is_retired(state, peer->incarnation)) {
         log_write(service->host->platform, LOG_ERROR,
                   "node %" PRIu32 " runs on a data directory that was replaced: empty it, and the node will refill",
-                  member->node);
+                  node);
         return;
     }
-    log_write(service->host->platform, LOG_WARNING, "node %" PRIu32 " has lost its data, and is admitted anew",
-              member->node);
+    if (member != NULL)
+        log_write(service->host->platform, LOG_WARNING, "node %" PRIu32 " has lost its data, and is admitted anew",
+                  node);
     struct buffer *command = service_command_begin(service, COMMAND_CONFIGURE);
     buffer_put_u8(command, MEMBERSHIP_ADMIT);
-    buffer_put_varint(command, member->node);
+    buffer_put_varint(command, node);
     buffer_put_u64(command, peer->incarnation);
     group_command_end(service->group);
 }
@@ -46,27 +51,55 @@ static uint8_t founding_version(const struct keeper *keeper)
     return MAX(oldest, newest);
 }
 
+/* What a node's configuration says counts while the roster gives it no zone. */
+static void propose_zone(struct keeper *keeper, uint32_t id)
+{
+    const struct roster_node *node = &keeper->catalog.roster.nodes[id];
+    const char *zone = keeper->zones[id];
+    if (zone == NULL || zone[0] == '\0' || !node_is_listed(node) || node->zone[0] != '\0')
+        return;
+    struct buffer *command = service_command_begin(&keeper->service, COMMAND_CONFIGURE);
+    buffer_put_u8(command, MEMBERSHIP_ZONE);
+    buffer_put_varint(command, id);
+    buffer_put(command, bytes_of_text(zone));
+    group_command_end(keeper->service.group);
+}
+
+static void propose_founding(struct keeper *keeper)
+{
+    struct roster roster = {0};
+    for (size_t i = 0; i < keeper->founders.count; i++) {
+        uint32_t node = keeper->founders.list[i].node;
+        const char *address = keeper->addresses[node];
+        roster_describe(&roster, node, bytes_of_text(address != NULL ? address : ""), (struct bytes){0});
+        roster.nodes[node].state = NODE_MEMBER;
+    }
+    struct buffer *command = service_command_begin(&keeper->service, COMMAND_CONFIGURE);
+    buffer_put_u8(command, MEMBERSHIP_FOUND);
+    buffer_put_u8(command, founding_version(keeper));
+    members_write(command, &keeper->founders);
+    roster_write(command, &roster);
+    group_command_end(keeper->service.group);
+    roster_free(&roster);
+}
+
 static void review(struct service *service, struct state *state)
 {
     struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
     if (!service->open)
         memset(keeper->proposed_incarnations, 0, sizeof keeper->proposed_incarnations);
-    if (keeper->catalog.version == 0 && !service->open) {
-        struct buffer *command = service_command_begin(service, COMMAND_CONFIGURE);
-        buffer_put_u8(command, MEMBERSHIP_FOUND);
-        buffer_put_u8(command, founding_version(keeper));
-        members_write(command, &keeper->founders);
-        group_command_end(service->group);
+    if (keeper->catalog.version == 0 && !service->open)
+        propose_founding(keeper);
+    for (uint32_t node = 1; node <= service->host->peers.highest; node++) {
+        propose_zone(keeper, node);
+        propose_admission(keeper, state, node);
     }
-    const struct members *members = keeper_members(keeper);
-    for (size_t i = 0; i < members->count; i++)
-        propose_admission(keeper, state, &members->list[i]);
 }
 
-static bool has_general_change(struct bytes changed)
+static bool has_changed(struct bytes changed, uint64_t id)
 {
     for (struct reader reader = reader_of(changed); reader_has_more(&reader);)
-        if (reader_u64(&reader) == 0)
+        if (reader_u64(&reader) == id)
             return true;
     return false;
 }
@@ -104,14 +137,18 @@ static void publish(struct service *service)
     check_caught_up(&keeper->catch_up);
     struct buffer changed = keeper->changed;
     keeper->changed = (struct buffer){0};
-    if (has_general_change(buffer_bytes(&changed))) {
+    bool general = has_changed(buffer_bytes(&changed), 0);
+    if (general || has_changed(buffer_bytes(&changed), CATALOG_GROUP))
         group_set_target(service->group, keeper_members(keeper));
+    if (general) {
         catalog_notify(&keeper->catalog.watchers, 0);
-    } else {
+    } else if (changed.size > 0) {
+        keeper->catalog.changed = buffer_bytes(&changed);
         for (struct reader reader = reader_of(buffer_bytes(&changed)); reader_has_more(&reader);)
             catalog_notify(&keeper->catalog.watchers, reader_u64(&reader));
+        keeper->catalog.changed = (struct bytes){0};
     }
-    if (changed.size > 0) {
+    if (general || peers_self(&service->host->peers)->catalog_version != keeper->catalog.version) {
         peers_self(&service->host->peers)->catalog_version = keeper->catalog.version;
         peers_announce(&service->host->peers);
     }
@@ -157,6 +194,10 @@ void keeper_free(struct keeper *keeper)
     timer_stop(&keeper->catch_up);
     catalog_clear(&keeper->catalog);
     members_free(&keeper->founders);
+    for (uint32_t node = 1; node <= NODES_MAX; node++) {
+        free(keeper->addresses[node]);
+        free(keeper->zones[node]);
+    }
     buffer_free(&keeper->changed);
 }
 

@@ -12,6 +12,8 @@ struct keeper {
     struct service service;
     struct catalog catalog;
     struct members founders;
+    char *addresses[NODES_MAX + 1]; /* as this node's configuration has them, or NULL */
+    char *zones[NODES_MAX + 1];     /* as each node's own has it; NULL until that has said */
     bool started, changing;
     atomic_bool caught_up;
     struct timer catch_up;

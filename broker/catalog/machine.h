@@ -5,8 +5,9 @@
 
 /* A COMMAND_CONFIGURE starts with one of these. */
 enum membership_change {
-    MEMBERSHIP_FOUND = 1, /* cluster version: 1 | members */
+    MEMBERSHIP_FOUND = 1, /* cluster version: 1 | members | roster */
     MEMBERSHIP_ADMIT = 2, /* node | incarnation: 8 */
+    MEMBERSHIP_ZONE = 8,  /* node | zone */
 };
 
 extern const struct machine_class CATALOG_MACHINE;

@@ -1,10 +1,12 @@
 #include "broker/catalog/records.h"
 
 #include "broker/catalog/edit.h"
+#include "broker/catalog/spread.h"
 
 enum {
     KIND_HEAD = 'C',
     KIND_ENTITY = 'E',
+    KIND_ROSTER = 'M',
     KIND_NAMESPACE = 'N',
     KIND_OPERATOR = 'O',
     KIND_SUBSCRIPTION = 'S',
@@ -59,6 +61,7 @@ void catalog_save_head(struct state *state, const struct catalog *catalog)
     buffer_put_varint(value, catalog->last_replica);
     buffer_put_varint(value, catalog->last_group);
     members_write(value, &catalog->members);
+    buffer_put_u8(value, catalog->levelling);
     state_put(state, key_of(KIND_HEAD), buffer_bytes(value));
 }
 
@@ -71,6 +74,20 @@ static void read_head(struct catalog *catalog, struct reader *key, struct reader
     catalog->last_replica = reader_varint(reader);
     catalog->last_group = reader_varint32(reader);
     members_read(reader, &catalog->members);
+    catalog->levelling = reader_u8(reader) != 0;
+}
+
+void catalog_save_roster(struct state *state, const struct catalog *catalog)
+{
+    struct buffer *value = state_scratch(state);
+    roster_write(value, &catalog->roster);
+    state_put(state, key_of(KIND_ROSTER), buffer_bytes(value));
+}
+
+static void read_roster(struct catalog *catalog, struct reader *key, struct reader *reader)
+{
+    (void)key;
+    roster_read(reader, &catalog->roster);
 }
 
 void namespace_save(struct state *state, const struct name_space *space)
@@ -117,6 +134,8 @@ void entity_save(struct state *state, const struct entity *entity)
     for (size_t i = 0; i < entity->partition_count; i++) {
         members_write(value, &entity->partitions[i].founders);
         members_write(value, &entity->partitions[i].members);
+        buffer_put_u8(value, entity->partitions[i].moving);
+        members_write(value, &entity->partitions[i].leaving);
     }
     state_put(state, key_add_u64(key_of(KIND_ENTITY), entity->id), buffer_bytes(value));
 }
@@ -145,6 +164,9 @@ static void read_entity(struct catalog *catalog, struct reader *key, struct read
         entity->partitions[i].group = (uint32_t)(entity->id + i);
         members_read(reader, &entity->partitions[i].founders);
         members_read(reader, &entity->partitions[i].members);
+        entity->partitions[i].moving = reader_u8(reader) != 0;
+        members_read(reader, &entity->partitions[i].leaving);
+        spread_count(catalog, &entity->partitions[i]);
     }
     catalog_add_entity(catalog, entity, &settings);
 }
@@ -273,6 +295,7 @@ void catalog_load(struct catalog *catalog, struct state *state)
 {
     catalog_clear(catalog);
     read_all(catalog, state, KIND_HEAD, read_head);
+    read_all(catalog, state, KIND_ROSTER, read_roster);
     read_all(catalog, state, KIND_OPERATOR, read_operator);
     read_all(catalog, state, KIND_NAMESPACE, read_namespace);
     read_all(catalog, state, KIND_ENTITY, read_entity);

@@ -1,7 +1,9 @@
 /* The catalog's records. The copy in memory is read from them at start, and then changes in step with them.
  *
- *     'C'                   version | cluster version: 1 | last namespace | last replica | last group | members
+ *     'C'                   version | cluster version: 1 | last namespace | last replica | last group | members |
+ *                           levelling: 1
  *     'E' | id: 8           an entity
+ *     'M'                   the roster
  *     'N' | id: 8           a namespace
  *     'O' | hash: 16        an operator, by the start of its token's hash
  *     'S' | id: 8 | number  a subscription
@@ -22,6 +24,7 @@ void catalog_load(struct catalog *catalog, struct state *state);
 /* That record starts with the catalog's version. */
 struct key catalog_head_key(void);
 void catalog_save_head(struct state *state, const struct catalog *catalog);
+void catalog_save_roster(struct state *state, const struct catalog *catalog);
 void namespace_save(struct state *state, const struct name_space *space);
 void entity_save(struct state *state, const struct entity *entity);
 void subscription_save(struct state *state, const struct entity *topic, const struct subscription *subscription);

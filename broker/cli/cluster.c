@@ -27,7 +27,9 @@ static const char *node_state(const json_object *node)
         return "unreachable";
     if (json_member_flag(node, "draining"))
         return "draining";
-    return json_member_flag(node, "admitted") ? "up" : "not admitted";
+    if (!json_member_flag(node, "admitted"))
+        return "not admitted";
+    return strcmp(json_member_text(node, "state"), "member") == 0 ? "up" : json_member_text(node, "state");
 }
 
 static void print_findings(const json_object *result)
@@ -50,16 +52,20 @@ void cluster_print_status(const struct invocation *invocation, json_object *resu
     else if (json_member_flag(result, "healthy"))
         printf("Healthy: each of %" PRIu64 " groups has a leader and current replicas.\n\n",
                json_member_number(result, "groups"));
+    else if (strcmp(json_member_text(json_member_element(result, "findings", 0), "severity"), "fault") == 0)
+        puts("Not healthy: operations may fail. See below for what to do.\n");
     else
-        puts("Not healthy: a group lacks a leader, or has a replica that is away or behind.\n");
+        puts("Not healthy, but serving: a replica is away, behind or on the move.\n");
 
-    static const char *const headings[] = {"NODE", "STATE", "RELEASE", "REPLICAS", "LEADS", "OF THOSE DEGRADED"};
+    static const char *const headings[] = {
+        "NODE", "ZONE", "STATE", "RELEASE", "REPLICAS", "LEADS", "OF THOSE DEGRADED"};
     struct table table = {.columns = ARRAY_LENGTH(headings)};
     for (size_t i = 0; i < ARRAY_LENGTH(headings); i++)
         table_add(&table, "%s", headings[i]);
     for (size_t i = 0; i < json_member_length(result, "nodes"); i++) {
         const json_object *node = json_member_element(result, "nodes", i);
         table_add(&table, "%" PRIu64, json_member_number(node, "id"));
+        table_add(&table, "%s", node_zone_text(node));
         table_add(&table, "%s", node_state(node));
         table_add(&table, "%s", json_member_text(node, "release"));
         table_add(&table, "%" PRIu64, json_member_number(node, "replicas"));

@@ -38,6 +38,16 @@ static const struct command COMMANDS[] = {
     {"node", "undrain", "ID", "Let a drained node take clients and leadership again",
      .ask = node_undrain, node_print_drain},
 
+    {"node", "list", NULL, "List the nodes, with their addresses, zones and replicas",
+     .ask = node_list, node_print_list},
+    {"node", "add", "ID", "Add a node, which joins once it runs",
+     BIT(ADDRESS) | BIT(ZONE), .ask = node_add, node_print_added},
+    {"node", "update", "ID", "Change a node's address or zone",
+     BIT(ADDRESS) | BIT(ZONE), .ask = node_update, command_print_done},
+    {"node", "remove", "ID", "Move a node's replicas to the others, and remove it",
+     BIT(NO_WAIT), .ask = node_remove, node_print_removal},
+    {"node", "replace", "ID", "Add a node, and remove this one once that has joined",
+     BIT(WITH) | BIT(ADDRESS) | BIT(ZONE) | BIT(NO_WAIT), .ask = node_replace, node_print_removal},
     {"node", "issue", "HOST", "Write the folder of a further node, in the directory of `init`",
      BIT(DIR) | BIT(ZONE), .run = node_issue_run},
 

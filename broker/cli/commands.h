@@ -36,6 +36,7 @@ local_action certificate_renew_run, ca_add_run, ca_switch_run, ca_drop_run;
 remote_action certificate_list, operator_create, operator_list, operator_revoke;
 result_printer certificate_print_list, operator_print_created, operator_print_list;
 remote_action cluster_found, cluster_status;
+remote_action node_list, node_add, node_update, node_remove, node_replace;
 remote_action namespace_create, namespace_get, namespace_update;
 remote_action entity_create, entity_list, entity_show, entity_update, entity_delete;
 remote_action key_create, key_get, key_rotate, key_delete;
@@ -48,6 +49,7 @@ result_printer node_print_drain, cluster_print_upgraded;
 remote_action bench_run;
 result_printer bench_print;
 result_printer cluster_print_founded, cluster_print_status;
+result_printer node_print_list, node_print_added, node_print_removal;
 result_printer namespace_print_list, namespace_print;
 result_printer entity_print_list, entity_print, key_print_list, key_print;
 /* "Created the queue orders.", and so on. */
@@ -56,6 +58,9 @@ result_printer command_print_connection_string;
 
 /* As JSON or for people, as the invocation asks. */
 result_printer command_print_result;
+
+/* A node's zone, or a dash. */
+const char *node_zone_text(const json_object *node);
 
 /* A request whose path so far names the invocation's namespace. */
 struct api_request command_request(const char *method, const struct invocation *invocation,

@@ -95,7 +95,8 @@ static bool all_have_version(const struct peers *peers, uint64_t version)
 {
     for (uint32_t node = 1; node <= peers->highest; node++) {
         const struct peer *peer = &peers->nodes[node];
-        if (peer->alive && peer->catalog_version < version && (peer->catalog_version > 0 || node == peers->self))
+        if (peer->alive && !peer->joining && peer->catalog_version < version &&
+            (peer->catalog_version > 0 || node == peers->self))
             return false;
     }
     return true;

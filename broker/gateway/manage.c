@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "base/endpoint.h"
 #include "broker/catalog/records.h"
 #include "broker/gateway/inspection.h"
 #include "broker/gateway/routes.h"
@@ -70,8 +71,7 @@ static void submit(struct gateway *gateway, struct request *request, const struc
     struct change_in_progress *change = NEW(struct change_in_progress);
     job_start(&change->job, gateway, call, release);
     change->concerns_partitions = operation != OPERATION_CREATE_NAMESPACE && operation != OPERATION_UPDATE_NAMESPACE &&
-                                  operation != OPERATION_CREATE_OPERATOR && operation != OPERATION_REVOKE_OPERATOR &&
-                                  operation != OPERATION_RAISE_VERSION;
+                                  (operation < OPERATION_CREATE_OPERATOR || operation > OPERATION_REBALANCE);
     change->step.done = on_committed;
     request->answered = on_answered;
     channel_submit(channel_to(gateway, CATALOG_GROUP), request, &change->step);
@@ -180,7 +180,7 @@ uint64_t manage_live_nodes(struct gateway *gateway)
     const struct peers *peers = gateway->peers;
     uint64_t bits = 0;
     for (uint32_t node = 1; node <= peers->highest; node++)
-        bits |= (uint64_t)peers_is_alive(peers, node) << (node - 1);
+        bits |= peers_is_alive(peers, node) ? node_bit(node) : 0;
     return bits;
 }
 
@@ -279,5 +279,41 @@ void manage_raise_version(struct gateway *gateway, uint8_t version, struct call 
 {
     struct request *request = request_new(OPERATION_RAISE_VERSION);
     buffer_put_u8(&request->operation, version);
+    submit(gateway, request, &(struct error){0}, call);
+}
+
+static void put_whereabouts(struct request *request, struct bytes address, struct bytes zone, struct error *error)
+{
+    if (address.size >= sizeof(struct endpoint_text) || (address.size > 0 && memchr(address.data, 0, address.size)))
+        error_set(error, RB_INVALID, "the address is not HOST:PORT");
+    zone_check(zone, error);
+    buffer_put_sized(&request->operation, address);
+    buffer_put_sized(&request->operation, zone);
+}
+
+void manage_add_node(struct gateway *gateway, uint32_t node, struct bytes address, struct bytes zone, uint32_t replaces,
+                     struct call *call)
+{
+    struct error error = {0};
+    struct request *request = change_request(OPERATION_ADD_NODE, (uint64_t[]){node, replaces}, 2);
+    put_whereabouts(request, address, zone, &error);
+    buffer_put_u64(&request->operation, manage_live_nodes(gateway));
+    submit(gateway, request, &error, call);
+}
+
+void manage_update_node(struct gateway *gateway, uint32_t node, struct bytes address, const struct bytes *zone,
+                        struct call *call)
+{
+    struct error error = {0};
+    struct request *request = change_request(OPERATION_UPDATE_NODE, (uint64_t[]){node}, 1);
+    put_whereabouts(request, address, zone != NULL ? *zone : (struct bytes){0}, &error);
+    buffer_put_u8(&request->operation, zone != NULL);
+    submit(gateway, request, &error, call);
+}
+
+void manage_remove_node(struct gateway *gateway, uint32_t node, struct call *call)
+{
+    struct request *request = change_request(OPERATION_REMOVE_NODE, (uint64_t[]){node}, 1);
+    buffer_put_u64(&request->operation, manage_live_nodes(gateway));
     submit(gateway, request, &(struct error){0}, call);
 }

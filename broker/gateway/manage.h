@@ -47,6 +47,17 @@ void manage_remove_rule(struct gateway *gateway, uint64_t topic, uint32_t subscr
 /* Of the cluster. The caller has made sure that every member speaks it. */
 void manage_raise_version(struct gateway *gateway, uint8_t version, struct call *call);
 
+/* The node joins once it runs, and then the one that it `replaces`, unless that is 0, leaves. If `zone` is empty it
+ * takes that of its configuration, or else the other one's. RB_NOT_ALLOWED for a change that would cost a quorum, here
+ * and when removing. */
+void manage_add_node(struct gateway *gateway, uint32_t node, struct bytes address, struct bytes zone, uint32_t replaces,
+                     struct call *call);
+/* An empty `address` or a NULL `zone` stays as it is. */
+void manage_update_node(struct gateway *gateway, uint32_t node, struct bytes address, const struct bytes *zone,
+                        struct call *call);
+/* Finishes when the node has begun to leave. The roster shows when it has gone. */
+void manage_remove_node(struct gateway *gateway, uint32_t node, struct call *call);
+
 struct inspect_call {
     struct call call;
     /* Set on success. */

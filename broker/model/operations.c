@@ -68,3 +68,22 @@ void entity_counts_add(struct reader *reader, struct entity_counts *counts)
     uint64_t accessed_ms = reader_varint(reader);
     counts->accessed_ms = MAX(counts->accessed_ms, accessed_ms);
 }
+
+void rebalance_step_write(struct buffer *buffer, struct rebalance_step step)
+{
+    buffer_put_u8(buffer, step.kind);
+    buffer_put_varint(buffer, step.group);
+    buffer_put_varint(buffer, step.revision);
+    buffer_put_varint(buffer, step.from);
+    buffer_put_varint(buffer, step.to);
+}
+
+bool rebalance_step_read(struct reader *reader, struct rebalance_step *step)
+{
+    step->kind = reader_u8(reader);
+    step->group = reader_varint32(reader);
+    step->revision = reader_varint(reader);
+    step->from = reader_varint32(reader);
+    step->to = reader_varint32(reader);
+    return !reader->failed;
+}

@@ -79,6 +79,10 @@ enum catalog_operation {
     OPERATION_CREATE_OPERATOR = 11,    /* sized name | token's hash: 32 | the operators of the nodes' configs */
     OPERATION_REVOKE_OPERATOR = 12,    /* sized name | the same */
     OPERATION_RAISE_VERSION = 13,      /* cluster version: 1 */
+    OPERATION_ADD_NODE = 20,           /* node | replaces | sized address | sized zone | live nodes: 8 */
+    OPERATION_UPDATE_NODE = 21,        /* node | sized address, empty to keep it | sized zone | sets the zone: 1 */
+    OPERATION_REMOVE_NODE = 22,        /* node | live nodes: 8 */
+    OPERATION_REBALANCE = 23,          /* rebalance_step... */
 
     /* Each starts with   restore: 8,   and may be repeated. `place` is how many came before it in its owner. */
     OPERATION_RESTORE_ENTITY = 40,       /* created | last subscription | the fields of OPERATION_CREATE_ENTITY */
@@ -87,6 +91,27 @@ enum catalog_operation {
     OPERATION_DELETE_LEFTOVER = 43,      /* the fields of OPERATION_DELETE_ENTITY; RB_EXISTS if it is whole */
     OPERATION_FINISH_RESTORE = 44,       /* one of its entities | how many it has */
 };
+
+enum step_kind {
+    STEP_MOVE = 1,       /* the group's replica on `from` goes to `to`; without a `from`, it gets one more */
+    STEP_SETTLE = 2,     /* the group has committed its members */
+    STEP_PREFER = 3,     /* `to` is to lead the group */
+    STEP_LET_DEPART = 4, /* `from` holds nothing any more */
+    STEP_DISMISS = 5,    /* `from` has stopped, or has had its time */
+    STEP_LEVELLED = 6,   /* all is spread evenly */
+};
+
+/* kind: 1 | group | revision | from | to */
+struct rebalance_step {
+    uint8_t kind;
+    uint32_t group;
+    uint64_t revision; /* of the group's members; for STEP_LEVELLED, the roster's version */
+    uint32_t from, to; /* nodes */
+};
+
+void rebalance_step_write(struct buffer *buffer, struct rebalance_step step);
+/* False at the end. */
+bool rebalance_step_read(struct reader *reader, struct rebalance_step *step);
 
 /* Within a partition, a queue is a subscription's number (0 for the entity itself) and a subqueue. */
 static inline uint32_t queue_of(uint32_t subscription, enum subqueue subqueue)

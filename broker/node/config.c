@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/quantity.h"
+#include "broker/catalog/roster.h"
 #include "broker/model/names.h"
 #include "broker/node/config_file.h"
 
@@ -34,6 +35,12 @@ static enum status parse_cluster_id(const struct given *given, void *result, str
         return error->code;
     *(char **)result = text_copy(given->value);
     return RB_OK;
+}
+
+static enum status parse_zone(const struct given *given, void *result, struct error *error)
+{
+    *(char **)result = text_copy(given->value);
+    return zone_check(bytes_of_text(given->value), error);
 }
 
 static enum status parse_number(const struct given *given, void *result, struct error *error)
@@ -102,11 +109,6 @@ static enum status parse_endpoint(const struct given *given, void *result, struc
     return endpoint_parse(given->value, result, error);
 }
 
-static bool same_endpoint(const struct endpoint *a, const struct endpoint *b)
-{
-    return a->port == b->port && strcasecmp(a->host, b->host) == 0;
-}
-
 static enum status parse_listener(const struct given *given, void *result, struct error *error)
 {
     struct endpoints *endpoints = result;
@@ -114,7 +116,7 @@ static enum status parse_listener(const struct given *given, void *result, struc
     if (endpoint_parse(given->value, &endpoint, error) != RB_OK)
         return error->code;
     for (size_t i = 0; i < endpoints->count; i++)
-        if (same_endpoint(&endpoints->list[i], &endpoint))
+        if (endpoint_equal(&endpoints->list[i], &endpoint))
             return error_set(error, RB_INVALID, "%s is listed twice", given->value);
     endpoints->list = memory_resize(endpoints->list, endpoints->count + 1, sizeof endpoint);
     endpoints->list[endpoints->count++] = endpoint;
@@ -138,7 +140,7 @@ static enum status parse_peer(const struct given *given, void *result, struct er
     if (endpoint_parse(given->value, &endpoint, error) != RB_OK)
         return error->code;
     for (const struct peer_address *other = peers->list; other < peers->list + peers->count; other++)
-        if (other->node == node || same_endpoint(&other->endpoint, &endpoint))
+        if (other->node == node || endpoint_equal(&other->endpoint, &endpoint))
             return error_set(error, RB_INVALID, "peer %" PRIu32 " has this %s already", other->node,
                              other->node == node ? "id" : "address");
     peers->list[peers->count++] = (struct peer_address){(uint32_t)node, endpoint};
@@ -170,6 +172,7 @@ static enum status parse_operator(const struct given *given, void *result, struc
 static const struct field FIELDS[] = {
     {{.name = "cluster"}, AT(cluster), parse_cluster_id, .required = true},
     {{.name = "node"}, AT(node), parse_number, .required = true, 1, NODES_MAX},
+    {{.name = "zone"}, AT(zone), parse_zone},
     {{.name = "data_dir"}, AT(data_dir), parse_path, .required = true},
     {{.name = "listen", .list = true}, AT(listen), parse_listener, .required = true},
     {{.name = "certificate_file"}, AT(certificate_file), parse_readable_file},
@@ -189,6 +192,7 @@ static const struct field FIELDS[] = {
     {{.name = "handshake_timeout"}, AT(handshake_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
     {{.name = "request_timeout"}, AT(request_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
     {{.name = "drain_timeout"}, AT(drain_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
+    {{.name = "handover_delay"}, AT(handover_delay_ms), parse_duration, .minimum = 100, 24 * HOUR_MS},
     {{.name = "log_retained_kb"}, AT(log_retained_kb), parse_number, .minimum = 1, 64 * MIB},
     {{.name = "cache_mb"}, AT(cache_mb), parse_number, .minimum = 1, MIB},
     {{.name = "held_requests_mb"}, AT(held_requests_mb), parse_number, .minimum = 1, 64 * KIB},
@@ -233,7 +237,7 @@ static enum status complete(const char *path, const struct assignments *assignme
     if (config->peer_listen.port == 0)
         config->peer_listen = own->endpoint;
     for (size_t i = 0; i < config->listen.count; i++)
-        if (same_endpoint(&config->listen.list[i], &config->peer_listen))
+        if (endpoint_equal(&config->listen.list[i], &config->peer_listen))
             return error_set(error, RB_INVALID, "%s:%d: listen: %s is where this node listens for its peers", path,
                              line_of(assignments, "listen"), endpoint_format(&config->peer_listen).text);
 
@@ -274,6 +278,7 @@ void config_free(struct config *config)
         free(config->certificate_names.list[i]);
     free(config->certificate_names.list);
     free(config->cluster);
+    free(config->zone);
     free(config->data_dir);
     free(config->listen.list);
     free(config->trusted_proxies.list);

@@ -24,6 +24,7 @@ struct peer_addresses {
 struct config {
     char *cluster;
     uint64_t node;
+    char *zone; /* NULL for none */
     char *data_dir;
 
     struct endpoints listen;
@@ -42,7 +43,7 @@ struct config {
     uint64_t max_connections;
     uint64_t handshake_timeout_ms;
     /* 0 leaves these to the broker. */
-    uint64_t log_retained_kb, cache_mb, held_requests_mb, request_timeout_ms, drain_timeout_ms;
+    uint64_t log_retained_kb, cache_mb, held_requests_mb, request_timeout_ms, drain_timeout_ms, handover_delay_ms;
 };
 
 /* An error names the file, the line where there is one, and the cause; then there is nothing to free. */

@@ -56,21 +56,29 @@ static enum status open_broker(struct node *node, struct error *error)
 {
     const struct config *config = node->config;
     uint32_t nodes[NODES_MAX];
-    for (size_t i = 0; i < config->peers.count; i++)
+    struct endpoint_text texts[NODES_MAX];
+    const char *addresses[NODES_MAX];
+    for (size_t i = 0; i < config->peers.count; i++) {
         nodes[i] = config->peers.list[i].node;
+        texts[i] = endpoint_format(&config->peers.list[i].endpoint);
+        addresses[i] = texts[i].text;
+    }
     struct broker_options options = {
         .crew = &node->threads.crew,
         .handler = &node->handler,
         .release = &RELEASE,
         .cluster = config->cluster,
         .node = (uint32_t)config->node,
+        .zone = config->zone,
         .nodes = nodes,
+        .addresses = addresses,
         .node_count = config->peers.count,
         .log_retained_bytes = config->log_retained_kb * KIB,
         .cache_bytes = config->cache_mb * MIB,
         .held_request_bytes = config->held_requests_mb * MIB,
         .request_timeout_ms = config->request_timeout_ms,
         .drain_timeout_ms = config->drain_timeout_ms,
+        .handover_delay_ms = config->handover_delay_ms,
     };
     for (size_t shard = 0; shard < node->threads.crew.count; shard++)
         options.shards[shard] = (struct shard_ports){&node->threads.list[shard].loop.scheduler, node->storages[shard],

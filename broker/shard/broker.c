@@ -1,16 +1,20 @@
 #include "broker/shard/broker.h"
 
+#include "broker/shard/balancer.h"
+#include "broker/shard/directory.h"
 #include "broker/shard/janitor.h"
 #include "broker/shard/parts.h"
 #include "broker/shard/upgrade.h"
 
-enum { REQUEST_TIMEOUT_MS = 20000, DRAIN_TIMEOUT_MS = 20000 };
+enum { REQUEST_TIMEOUT_MS = 20000, DRAIN_TIMEOUT_MS = 20000, HANDOVER_DELAY_MS = 30000 };
 
 struct broker {
     struct switchboard switchboard;
     /* These run on the first shard. */
     struct keeper keeper;
     struct membership membership;
+    struct directory directory;
+    struct balancer balancer;
     struct janitor janitor;
     struct drainer drainer;
     struct upgrader upgrader;
@@ -47,6 +51,18 @@ static void init_shard(struct broker *broker, uint8_t number, const struct broke
     surveyor_init(&shard->surveyor, &shard->host, &broker->keeper);
     readiness_init(&shard->readiness, &shard->gateway, &broker->ready_until_ms);
     drain_orders_init(&shard->drain_orders, &shard->host.peers);
+    steward_init(&shard->steward, &shard->host, &shard->gateway,
+                 or_standard(options->handover_delay_ms, HANDOVER_DELAY_MS));
+    shard_add_examiner(shard, &shard->steward.examiner);
+}
+
+static void open_directory(struct broker *broker, const struct broker_options *options)
+{
+    for (size_t i = 0; i < options->node_count; i++)
+        broker->keeper.addresses[options->nodes[i]] = text_copy(options->addresses[i]);
+    broker->keeper.zones[options->node] = text_copy(options->zone != NULL ? options->zone : "");
+    directory_init(&broker->directory, &broker->shards[0].host.peers, &broker->keeper, &broker->drainer);
+    shard_add_examiner(&broker->shards[0], &broker->directory.examiner);
 }
 
 static enum status load(struct broker *broker, const char *cluster, struct error *error)
@@ -57,7 +73,7 @@ static enum status load(struct broker *broker, const char *cluster, struct error
     for (struct shard *shard = broker->shards; shard < broker->shards + broker->shard_count; shard++) {
         if (host_load(&shard->host, error) != RB_OK)
             return error->code;
-        placement_init(&shard->placement, &shard->host, &shard->gateway);
+        placement_init(&shard->placement, &shard->host, &shard->gateway, &shard->steward);
     }
     return membership_resume(&broker->membership, error);
 }
@@ -70,6 +86,7 @@ enum status broker_open(const struct broker_options *options, struct broker **br
     opened->shard_count = count;
     for (size_t number = 0; number < count; number++)
         init_shard(opened, (uint8_t)number, options);
+    balancer_init(&opened->balancer, &opened->shards[0].gateway);
     janitor_init(&opened->janitor, &opened->shards[0].gateway);
     drainer_init(&opened->drainer, opened->shards, or_standard(options->drain_timeout_ms, DRAIN_TIMEOUT_MS),
                  options->handler);
@@ -80,6 +97,7 @@ enum status broker_open(const struct broker_options *options, struct broker **br
             options->shards[number].network->handler = NULL;
         return error->code;
     }
+    open_directory(opened, options);
     *broker = opened;
     return RB_OK;
 }
@@ -94,6 +112,8 @@ void broker_stop(struct broker *broker)
     if (broker->stopped)
         return;
     broker->stopped = true;
+    directory_free(&broker->directory);
+    balancer_free(&broker->balancer);
     janitor_free(&broker->janitor);
     drainer_free(&broker->drainer);
     upgrader_free(&broker->upgrader);
@@ -104,6 +124,7 @@ void broker_stop(struct broker *broker)
         drain_orders_free(&shard->drain_orders);
         scraper_free(&shard->scraper);
         placement_free(&shard->placement);
+        steward_free(&shard->steward);
         gateway_free(&shard->gateway);
     }
     membership_free(&broker->membership);

@@ -18,11 +18,12 @@ struct shard_ports {
 
 struct broker_handler {
     /* On the first shard, perhaps more than once: stop the broker after this turn. Without a failure, it has wound
-     * down. With one, its release does not speak the cluster's version. */
+     * down, as it does by itself once it is removed from the cluster. With one, its release does not speak the
+     * cluster's version. */
     void (*finished)(struct broker_handler *handler, const struct error *failure);
 };
 
-/* The pointers are borrowed for the broker's life, except `cluster` and `nodes`. */
+/* The pointers are borrowed for the broker's life, except `cluster`, `zone`, `nodes` and `addresses`. */
 struct broker_options {
     struct crew *crew;
     struct shard_ports shards[CREW_MAX];
@@ -30,7 +31,10 @@ struct broker_options {
     const struct release *release;
     const char *cluster; /* the id that the cluster's nodes share */
     uint32_t node;
-    const uint32_t *nodes; /* all of them, this one included */
+    const char *zone; /* NULL for none */
+    /* The nodes to start from, this one included. Once it has the catalog's roster, that counts instead. */
+    const uint32_t *nodes;
+    const char *const *addresses;
     size_t node_count;
 
     /* Limits; 0 means the standard value. The shards divide the second and third among them. */
@@ -39,6 +43,7 @@ struct broker_options {
     size_t held_request_bytes;   /* of requests in flight, before senders are slowed: 32 MiB for each shard */
     uint64_t request_timeout_ms; /* how long a request is held without an answer: 20 s */
     uint64_t drain_timeout_ms;   /* how long a drain waits: 20 s */
+    uint64_t handover_delay_ms;  /* before a group goes back to its preferred leader: 30 s */
 };
 
 /* Reads the storage, blocking. Refuses one that belongs to another cluster or node, or has a newer format. On an

@@ -5,9 +5,10 @@
 
 #include <xxhash.h>
 
+#include "broker/catalog/spread.h"
 #include "storage/keys.h"
 
-enum { REVIEW_MS = 200, CATALOG_VOTERS_MAX = 5 };
+enum { REVIEW_MS = 200 };
 
 static enum status read_fact(struct host *host, enum node_fact fact, struct buffer *value, struct error *error)
 {
@@ -80,13 +81,14 @@ static void review(struct timer *timer)
     struct membership *membership = CONTAINER_OF(timer, struct membership, review);
     if (!membership->keeper->started)
         return;
-    const struct members *members = keeper_members(membership->keeper);
-    for (size_t i = 0; i < members->count; i++) {
-        const struct peer *peer = &membership->host->peers.nodes[members->list[i].node];
+    struct peers *peers = &membership->host->peers;
+    for (uint32_t node = 1; node <= peers->highest; node++) {
+        const struct peer *peer = &peers->nodes[node];
+        const struct member *member = members_on_node(keeper_members(membership->keeper), node);
         if (!peer->alive || peer->founding != 0)
             continue;
-        if (peer->incarnation == members->list[i].incarnation)
-            welcome(&membership->host->peers, &members->list[i], &membership->keeper->founders);
+        if (member != NULL && peer->incarnation == member->incarnation)
+            welcome(peers, member, &membership->keeper->founders);
         timer_start(timer, REVIEW_MS);
     }
     service_review(&membership->keeper->service);

@@ -13,6 +13,7 @@ struct shard {
     struct host host;
     struct service_router router;
     struct gateway gateway;
+    struct steward steward;
     struct placement placement;
     struct scraper scraper;
     struct surveyor surveyor;

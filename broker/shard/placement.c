@@ -8,7 +8,7 @@ struct partition_service {
     struct partition_replica replica;
     struct courier courier;
     struct census census;
-    const struct catalog *catalog;
+    const struct placement *placement;
 };
 
 /* A replica that the catalog wants here and that is not here yet. */
@@ -29,7 +29,9 @@ struct census *placement_census(struct group *group)
 
 static void review(struct service *service, struct state *state)
 {
-    partition_propose_description(service, state, partition_of(service)->catalog);
+    const struct placement *placement = partition_of(service)->placement;
+    steward_review(placement->steward, group_id(service->group));
+    partition_propose_description(service, state, placement->catalog);
 }
 
 static void progressed(struct service *service)
@@ -48,7 +50,7 @@ static void start_partition(struct placement *placement, struct group *group)
     struct service *service = &partition->replica.service;
     *service =
         (struct service){.class = &PARTITION_MACHINE, .review = review, .progressed = progressed, .restored = restored};
-    partition->catalog = gateway_catalog(placement->gateway);
+    partition->placement = placement;
     courier_init(&partition->courier, placement->gateway, service);
     struct error error;
     CHECK(service_start(service, placement->host, group, false, &error) == RB_OK);
@@ -64,12 +66,30 @@ static void stop_partition(struct group *group)
     free(partition);
 }
 
-static void delete_if_gone(struct placement *placement, struct group *group)
+static void delete_replica(struct placement *placement, struct group *group)
 {
-    if (group == NULL || !catalog_group_is_deleted(placement->catalog, group_id(group)))
-        return;
     stop_partition(group);
     host_delete_group(placement->host, group);
+}
+
+static void delete_if_gone(struct placement *placement, struct group *group)
+{
+    if (group != NULL && catalog_group_is_deleted(placement->catalog, group_id(group)))
+        delete_replica(placement, group);
+}
+
+/* One that is leaving counts, until its group has committed its removal and the catalog knows. */
+static const struct member *needed_here(const struct partition_placement *partition, uint32_t self)
+{
+    const struct member *member = members_on_node(&partition->members, self);
+    return member != NULL ? member : members_on_node(&partition->leaving, self);
+}
+
+/* After a restart the catalog may be older than the replica, and then says nothing about it. */
+static bool has_moved_away(const struct placement *placement, const struct group *group, const struct member *needed)
+{
+    return group_replica(group) <= placement->catalog->last_replica &&
+           (needed == NULL || needed->replica != group_replica(group));
 }
 
 static void follow_entity(struct placement *placement, const struct entity *entity, struct buffer *missing)
@@ -79,8 +99,12 @@ static void follow_entity(struct placement *placement, const struct entity *enti
         const struct partition_placement *partition = &entity->partitions[i];
         if (!peers_has_slot(peers, slot_of_group(partition->group)))
             continue;
-        const struct member *member = members_on_node(&partition->members, peers->self);
+        const struct member *member = needed_here(partition, peers->self);
         struct group *group = host_find_group(placement->host, partition->group);
+        if (group != NULL && has_moved_away(placement, group, member)) {
+            delete_replica(placement, group);
+            group = NULL;
+        }
         if (group != NULL) {
             group_set_target(group, &partition->members);
             service_review(service_of(group));
@@ -110,35 +134,50 @@ static void create_missing(struct placement *placement, struct missing *missing,
     }
 }
 
+static void follow_change(struct placement *placement, uint64_t id, struct buffer *missing)
+{
+    const struct entity *entity = catalog_entity(placement->catalog, id);
+    if (entity != NULL)
+        follow_entity(placement, entity, missing);
+    for (uint32_t index = 0; entity == NULL && index < PARTITIONS_MAX; index++)
+        delete_if_gone(placement, host_find_group(placement->host, (uint32_t)id + index));
+}
+
+static void follow_everything(struct placement *placement, struct buffer *missing)
+{
+    struct host *host = placement->host;
+    for (struct group *group = host_next_group(host, NULL), *following; group != NULL; group = following) {
+        following = host_next_group(host, group);
+        delete_if_gone(placement, group);
+    }
+    for (const struct entity *entity = placement->catalog->entities; entity != NULL; entity = entity->by_id.next)
+        follow_entity(placement, entity, missing);
+}
+
+/* Replicas must be made in the order of their ids, so changes that were applied together are followed together. */
 static void on_catalog_changed(struct catalog_watcher *watcher, uint64_t changed)
 {
     struct placement *placement = CONTAINER_OF(watcher, struct placement, watcher);
-    struct host *host = placement->host;
     struct buffer missing = {0};
-    const struct entity *entity = catalog_entity(placement->catalog, changed);
-    if (entity != NULL) {
-        follow_entity(placement, entity, &missing);
-    } else if (changed != 0) {
-        for (uint32_t index = 0; index < PARTITIONS_MAX; index++)
-            delete_if_gone(placement, host_find_group(host, (uint32_t)changed + index));
-    } else {
-        for (struct group *group = host_next_group(host, NULL), *following; group != NULL; group = following) {
-            following = host_next_group(host, group);
-            delete_if_gone(placement, group);
-        }
-        for (entity = placement->catalog->entities; entity != NULL; entity = entity->by_id.next)
-            follow_entity(placement, entity, &missing);
-    }
+    if (changed == 0)
+        follow_everything(placement, &missing);
+    else if (placement->followed_version != placement->catalog->version)
+        for (struct reader reader = reader_of(placement->catalog->changed); reader_has_more(&reader);)
+            follow_change(placement, reader_u64(&reader), &missing);
+    placement->followed_version = placement->catalog->version;
     if (missing.size > 0)
         create_missing(placement, (struct missing *)missing.data, missing.size / sizeof(struct missing));
     buffer_free(&missing);
 }
 
-void placement_init(struct placement *placement, struct host *host, struct gateway *gateway)
+void placement_init(struct placement *placement, struct host *host, struct gateway *gateway, struct steward *steward)
 {
     struct catalog *catalog = gateway_catalog(gateway);
-    *placement =
-        (struct placement){.host = host, .gateway = gateway, .catalog = catalog, .watcher.changed = on_catalog_changed};
+    *placement = (struct placement){.host = host,
+                                    .gateway = gateway,
+                                    .catalog = catalog,
+                                    .steward = steward,
+                                    .watcher.changed = on_catalog_changed};
     for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;)
         if (group_id(group) != CATALOG_GROUP)
             start_partition(placement, group);

@@ -3,17 +3,19 @@
 
 #include "broker/gateway/gateway.h"
 #include "broker/partition/census.h"
-#include "replication/host.h"
+#include "broker/shard/steward.h"
 
 struct placement {
     struct host *host;
     struct gateway *gateway;
     struct catalog *catalog;
+    struct steward *steward;
     struct catalog_watcher watcher;
+    uint64_t followed_version; /* of the catalog */
 };
 
 /* Starts the partitions that the host has loaded, and from then on follows the catalog. */
-void placement_init(struct placement *placement, struct host *host, struct gateway *gateway);
+void placement_init(struct placement *placement, struct host *host, struct gateway *gateway, struct steward *steward);
 /* Before the host stops. */
 void placement_free(struct placement *placement);
 

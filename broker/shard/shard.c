@@ -27,6 +27,11 @@ bool shard_can_serve(struct shard *shard)
            gateway_catalog_is_current(&shard->gateway) && !gateway_is_draining(&shard->gateway);
 }
 
+bool shard_reaches(struct shard *shard, uint32_t node)
+{
+    return peers_is_alive(&shard->host.peers, node);
+}
+
 void shard_survey(struct shard *shard, struct survey_call *call)
 {
     surveyor_ask(&shard->surveyor, call);

@@ -32,6 +32,9 @@ enum status shard_found_cluster(struct shard *shard, struct error *error);
 /* This node is an admitted member, reaches a majority, has a current catalog, and is not draining. */
 bool shard_can_serve(struct shard *shard);
 
+/* As this shard sees it now. */
+bool shard_reaches(struct shard *shard, uint32_t node);
+
 struct readiness_call {
     struct call call;
     bool ready; /* set when done: it can serve, and a write of its own has committed within the last second */

@@ -2,6 +2,8 @@
  *     answer   number | shard: 1 | of how many: 1 | replicas | leaders | leaders degraded | findings | stock */
 #include "broker/shard/survey.h"
 
+#include "broker/shard/diagnosis.h"
+
 enum { SURVEY_MS = 500 };
 
 struct survey {
@@ -26,7 +28,7 @@ static void survey_free(struct survey *survey)
     free(survey);
 }
 
-static void summarise(const struct survey *survey, struct survey_call *call)
+static void summarise(struct survey *survey, struct survey_call *call)
 {
     const struct keeper *keeper = survey->surveyor->keeper;
     const struct peers *peers = &survey->surveyor->host->peers;
@@ -47,9 +49,11 @@ static void summarise(const struct survey *survey, struct survey_call *call)
         report->node = node;
         report->admitted = membership_is_admitted(keeper, peers, node);
         leaders += report->leaders;
-        call->healthy &= report->reachable && report->admitted && report->leaders_degraded == 0;
+        call->healthy &=
+            peers->nodes[node].joining || (report->reachable && report->admitted && report->leaders_degraded == 0);
     }
     call->healthy &= leaders == call->groups;
+    diagnose(call, &keeper->catalog, &survey->findings);
 }
 
 static void finish(struct timer *timer)
@@ -76,8 +80,8 @@ static void answer(struct surveyor *surveyor, uint32_t node, uint8_t shard, uint
     struct host *host = surveyor->host;
     struct findings findings = {0};
     struct examiner *examiner;
-    SLIST_FOREACH(examiner, &surveyor->examiners, link)
-    examiner->examine(examiner, &findings);
+    SLIST_FOREACH (examiner, &surveyor->examiners, link)
+        examiner->examine(examiner, &findings);
     struct node_report report = {0};
     for (struct group *group = NULL; (group = host_next_group(host, group)) != NULL;) {
         report.replicas++;

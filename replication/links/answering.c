@@ -34,9 +34,15 @@ static size_t pass_to_its_shard(struct transport_handler *handler, struct bytes 
 /* The side that answers greets second, so no link comes up unless both sides are satisfied. */
 static bool admit(struct caller *caller, struct reader *input)
 {
-    caller->node = take_greeting(caller->terminal->links, caller->transport, input);
-    if (caller->node == 0)
+    uint32_t node = take_greeting(caller->terminal->links, caller->transport, input);
+    if (node == 0)
         return false;
+    if (is_revoked(caller->terminal, caller->transport, node)) {
+        buffer_put(&caller->transport->output, bytes_of_text(DISMISSAL));
+        caller->transport->close(caller->transport);
+        return false;
+    }
+    caller->node = node;
     set_stranger(caller, false);
     send_greeting(caller->transport);
     dialing_hurry(caller->terminal, caller->node);
@@ -120,7 +126,8 @@ void answering_sweep(struct terminal *terminal)
 {
     struct caller *caller;
     TAILQ_FOREACH (caller, &terminal->callers, link) {
-        if (++caller->silent_sweeps > SILENT_SWEEPS_MAX) {
+        if (++caller->silent_sweeps > SILENT_SWEEPS_MAX ||
+            (caller->node != 0 && is_revoked(terminal, caller->transport, caller->node))) {
             stream_abort(caller->transport, NULL);
         } else if (caller->node != 0) {
             review_trust(terminal->links, caller->transport, &caller->tls_generation);

@@ -11,7 +11,11 @@ enum {
 
 struct dialer {
     struct terminal *terminal;
-    struct peer_address peer;
+    struct peer_address peer; /* being tried, or in use */
+    /* A node that has moved is at one of these, whichever was brought up to date. Port 0 stands for none. */
+    struct endpoint configured, listed;
+    bool wanted;
+    struct endpoint usual; /* the first that was tried, or the last that worked */
     struct transport_handler handler;
     struct transport *transport; /* NULL between attempts */
     bool up;                     /* the peer has proven itself and greeted */
@@ -23,7 +27,7 @@ struct dialer {
     uint64_t redial_ms;
     uv_getaddrinfo_t look_up;
     bool looking_up;
-    size_t failed_attempts; /* chooses among a name's addresses */
+    size_t failed_attempts; /* chooses between the endpoints, and among a name's addresses */
     char complaint[COMPLAINT_BYTES_MAX];
 };
 
@@ -33,10 +37,16 @@ static void report(struct dialer *dialer, enum link_event event)
     handler->link_changed(handler, dialer->peer.node, event);
 }
 
+static bool is_at_listed_address(const struct dialer *dialer)
+{
+    return dialer->listed.port == 0 || endpoint_equal(&dialer->peer.endpoint, &dialer->listed);
+}
+
 /* Every shard sees the same, and attempts fail ten times a second. So only the first logs, and only a new reason. */
 static void complain(struct dialer *dialer, const char *reason)
 {
-    if (dialer->terminal->shard != 0 || strncmp(dialer->complaint, reason, sizeof dialer->complaint - 1) == 0)
+    if (dialer->terminal->shard != 0 || !is_at_listed_address(dialer) ||
+        strncmp(dialer->complaint, reason, sizeof dialer->complaint - 1) == 0)
         return;
     snprintf(dialer->complaint, sizeof dialer->complaint, "%s", reason);
     log_write(&dialer->terminal->loop->platform, LOG_WARNING, "no link to node %" PRIu32 " at %s: %s",
@@ -52,6 +62,7 @@ static void redial_later(struct dialer *dialer)
 static void bring_up(struct dialer *dialer)
 {
     dialer->up = true;
+    dialer->usual = dialer->peer.endpoint;
     dialer->redial_ms = 0;
     dialer->refusal_reported = false;
     dialer->complaint[0] = '\0';
@@ -64,14 +75,19 @@ static size_t received(struct transport_handler *handler, struct bytes input)
 {
     struct dialer *dialer = CONTAINER_OF(handler, struct dialer, handler);
     struct reader reader = reader_of(input);
-    if (!dialer->up) {
+    if (!dialer->up && bytes_start_with(input, bytes_of_text(DISMISSAL))) {
+        stream_abort(dialer->transport, "it says that this node was removed from the cluster");
+        report(dialer, LINK_DISMISSED);
+    } else if (!dialer->up) {
         uint32_t node = take_greeting(dialer->terminal->links, dialer->transport, &reader);
         if (node == 0)
             return 0;
-        if (node == dialer->peer.node)
-            bring_up(dialer);
-        else
+        if (node != dialer->peer.node)
             stream_abort(dialer->transport, "its certificate names another node or cluster");
+        else if (is_revoked(dialer->terminal, dialer->transport, node))
+            stream_abort(dialer->transport, "its certificate was issued before the node was removed");
+        else
+            bring_up(dialer);
     }
     dialer->silent_sweeps = 0;
     return input.size;
@@ -92,14 +108,14 @@ static void closed(struct transport_handler *handler)
     bool was_up = dialer->up, refused = stream_was_refused(dialer->transport);
     dialer->transport = NULL;
     dialer->up = false;
-    if (dialer->terminal->links->stopped)
+    if (dialer->terminal->links->stopped || !dialer->wanted)
         return;
     complain(dialer, failure != NULL ? failure : "it closed the connection");
     redial_later(dialer);
     dialer->failed_attempts += !was_up;
     if (was_up) {
         report(dialer, LINK_DOWN);
-    } else if (refused && !dialer->refusal_reported) {
+    } else if (refused && !dialer->refusal_reported && endpoint_equal(&dialer->peer.endpoint, &dialer->usual)) {
         dialer->refusal_reported = true;
         report(dialer, LINK_REFUSED);
     }
@@ -120,7 +136,7 @@ static void dial_one_of(struct dialer *dialer, const struct addrinfo *found)
     size_t count = 1;
     for (const struct addrinfo *one = found->ai_next; one != NULL; one = one->ai_next)
         count++;
-    for (size_t skipped = 0; skipped < dialer->failed_attempts % count && found->ai_next != NULL; skipped++)
+    for (size_t skipped = 0; skipped < dialer->failed_attempts / 2 % count && found->ai_next != NULL; skipped++)
         found = found->ai_next;
     struct sockaddr_storage address = {0};
     endpoint_adopt_address(&dialer->peer.endpoint, found, &address);
@@ -136,6 +152,7 @@ static void looked_up(uv_getaddrinfo_t *request, int result, struct addrinfo *fo
             dial_one_of(dialer, found);
         } else {
             complain(dialer, uv_strerror(result));
+            dialer->failed_attempts++;
             redial_later(dialer);
         }
     }
@@ -146,8 +163,10 @@ static void dial(struct timer *timer)
 {
     struct dialer *dialer = CONTAINER_OF(timer, struct dialer, redial);
     struct sockaddr_storage address;
-    if (dialer->terminal->links->stopped)
+    if (dialer->terminal->links->stopped || !dialer->wanted)
         return;
+    bool takes_listed = dialer->configured.port == 0 || (dialer->listed.port != 0 && dialer->failed_attempts % 2 == 1);
+    dialer->peer.endpoint = takes_listed ? dialer->listed : dialer->configured;
     if (endpoint_to_address(&dialer->peer.endpoint, &address)) {
         dial_address(dialer, &address);
         return;
@@ -160,17 +179,43 @@ static void dial(struct timer *timer)
         looked_up(&dialer->look_up, result, NULL);
 }
 
-void dialing_start(struct terminal *terminal, const struct peer_address *address)
+static struct dialer *dialer_new(struct terminal *terminal, uint32_t node, const struct endpoint *usual)
 {
-    struct dialer *dialer = terminal->dialers[address->node] = NEW(struct dialer);
-    *dialer = (struct dialer){.terminal = terminal, .peer = *address, .handler = {received, writable, closed}};
+    struct dialer *dialer = terminal->dialers[node] = NEW(struct dialer);
+    *dialer = (struct dialer){.terminal = terminal,
+                              .peer.node = node,
+                              .usual = *usual,
+                              .wanted = true,
+                              .handler = {received, writable, closed}};
     timer_init(&dialer->redial, &terminal->loop->scheduler, dial);
     redial_later(dialer);
+    return dialer;
+}
+
+void dialing_start(struct terminal *terminal, const struct peer_address *address)
+{
+    dialer_new(terminal, address->node, &address->endpoint)->configured = address->endpoint;
+}
+
+void dialing_list(struct terminal *terminal, uint32_t node, const struct peer_listing *listing)
+{
+    struct dialer *dialer = terminal->dialers[node];
+    struct endpoint endpoint = {0};
+    bool has_address = listing->listed && endpoint_parse(listing->address, &endpoint, &(struct error){0}) == RB_OK;
+    if (dialer == NULL && has_address)
+        dialer = dialer_new(terminal, node, &endpoint);
+    if (dialer == NULL)
+        return;
+    if (has_address)
+        dialer->listed = endpoint;
+    dialer->wanted = listing->listed;
+    if (dialer->wanted && dialer->transport == NULL && !dialer->looking_up)
+        timer_start(&dialer->redial, 0);
 }
 
 void dialing_hurry(struct terminal *terminal, uint32_t node)
 {
-    if (timer_is_running(&terminal->dialers[node]->redial))
+    if (terminal->dialers[node] != NULL && timer_is_running(&terminal->dialers[node]->redial))
         timer_start(&terminal->dialers[node]->redial, 0);
 }
 
@@ -178,9 +223,13 @@ void dialing_sweep(struct terminal *terminal)
 {
     for (uint32_t node = 1; node <= NODES_MAX; node++) {
         struct dialer *dialer = terminal->dialers[node];
-        if (dialer != NULL && dialer->transport != NULL && ++dialer->silent_sweeps > SILENT_SWEEPS_MAX)
+        if (dialer == NULL || dialer->transport == NULL)
+            continue;
+        if (!dialer->wanted || (dialer->up && is_revoked(terminal, dialer->transport, node)))
+            stream_abort(dialer->transport, "it was removed");
+        else if (++dialer->silent_sweeps > SILENT_SWEEPS_MAX)
             stream_abort(dialer->transport, "it does not answer");
-        if (dialer != NULL && dialer->up)
+        if (dialer->up)
             review_trust(terminal->links, dialer->transport, &dialer->tls_generation);
     }
 }

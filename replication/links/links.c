@@ -1,5 +1,7 @@
 #include "replication/links/terminal.h"
 
+#include "base/tls_identity.h"
+
 char *peer_identity(const char *cluster, uint32_t node)
 {
     return text_format("raftbus://%s/node/%" PRIu32, cluster, node);
@@ -42,6 +44,20 @@ uint32_t take_greeting(const struct peer_links *links, struct transport *transpo
     return 0;
 }
 
+bool is_revoked(const struct terminal *terminal, const struct transport *transport, uint32_t node)
+{
+    return terminal->removed_ms[node] != 0 &&
+           tls_certificate_issued_ms(stream_certificate(transport)) <= terminal->removed_ms[node];
+}
+
+/* This may run on another shard's thread, so connections are left to the next sweep. */
+static void list(struct network *network, uint32_t node, const struct peer_listing *listing)
+{
+    struct terminal *terminal = CONTAINER_OF(network, struct terminal, network);
+    terminal->removed_ms[node] = listing->removed_ms;
+    dialing_list(terminal, node, listing);
+}
+
 static void sweep(struct timer *timer)
 {
     struct terminal *terminal = CONTAINER_OF(timer, struct terminal, sweep);
@@ -53,7 +69,7 @@ static void sweep(struct timer *timer)
 static void init_terminal(struct peer_links *links, uint8_t shard, const struct peer_links_options *options)
 {
     struct terminal *terminal = &links->terminals[shard];
-    terminal->network = (struct network){.send = dialing_send, .queued_bytes = dialing_queued_bytes};
+    terminal->network = (struct network){.send = dialing_send, .queued_bytes = dialing_queued_bytes, .list = list};
     terminal->links = links;
     terminal->loop = options->loops[shard];
     terminal->shard = shard;
@@ -64,10 +80,8 @@ static void init_terminal(struct peer_links *links, uint8_t shard, const struct 
     timer_start(&terminal->sweep, SWEEP_MS);
 }
 
-static void add_peer(struct peer_links *links, const char *cluster, const struct peer_address *address)
+static void add_peer(struct peer_links *links, const struct peer_address *address)
 {
-    CHECK(address->node <= NODES_MAX && links->identities[address->node] == NULL);
-    links->identities[address->node] = peer_identity(cluster, address->node);
     for (size_t shard = 0; shard < links->crew->count; shard++)
         dialing_start(&links->terminals[shard], address);
 }
@@ -85,9 +99,11 @@ enum status peer_links_open(const struct peer_links_options *options, struct pee
         peer_links_free(opened);
         return error->code;
     }
+    for (uint32_t node = 1; node <= NODES_MAX; node++)
+        opened->identities[node] = node != options->node ? peer_identity(options->cluster, node) : NULL;
     for (size_t i = 0; i < options->peer_count; i++)
         if (options->peers[i].node != options->node)
-            add_peer(opened, options->cluster, &options->peers[i]);
+            add_peer(opened, &options->peers[i]);
     *links = opened;
     return RB_OK;
 }

@@ -1,5 +1,7 @@
 /* The product's network: each shard has a connection to each peer, on which it alone sends, with mutual TLS 1.3.
- * A node proves who it is with a certificate that the cluster's CA signed and that names its `peer_identity`. */
+ * A node proves who it is with a certificate that the cluster's CA signed and that names its `peer_identity`. Any
+ * such node may call, unless it was removed since the certificate was issued; only those that are listed are dialled.
+ */
 #pragma once
 
 #include "base/crew.h"

@@ -11,6 +11,8 @@
 #include "base/listener.h"
 #include "replication/links/links.h"
 
+/* In place of the answering side's greeting, to a node that was removed. It is no longer than that. */
+#define DISMISSAL "raftbus gone\n"
 /* Like the packet's header, which carries the versions, it never changes. */
 #define GREETING "raftbus peer 1\n"
 
@@ -32,13 +34,14 @@ struct terminal {
     struct listener listener;     /* takes what the first shard hands over */
     TAILQ_HEAD(, caller) callers; /* oldest first */
     size_t stranger_count;
+    uint64_t removed_ms[NODES_MAX + 1]; /* see `peer_listing` */
 };
 
 struct peer_links {
     struct crew *crew;
+    char *identities[NODES_MAX + 1]; /* of every other node that there may be */
     const struct tls_slot *tls;
-    char *identities[NODES_MAX + 1]; /* of the peers */
-    struct listener door;            /* on the first shard */
+    struct listener door; /* on the first shard */
     bool stopped;
     struct terminal terminals[];
 };
@@ -46,6 +49,8 @@ struct peer_links {
 /* Returns the peer that the connection's certificate names, once it has greeted. Otherwise returns 0, having aborted
  * the connection unless more input is needed. */
 uint32_t take_greeting(const struct peer_links *links, struct transport *transport, struct reader *input);
+/* The certificate on that connection was issued before its node was removed. */
+bool is_revoked(const struct terminal *terminal, const struct transport *transport, uint32_t node);
 /* Returns the generation of the context, for `review_trust`. */
 uint64_t start_peer_tls(const struct peer_links *links, struct transport *transport);
 /* For a connection whose peer has proven itself: aborts it if the CA that vouched for it has been dropped. */
@@ -54,6 +59,7 @@ void send_greeting(struct transport *transport);
 
 /* dialing.c */
 void dialing_start(struct terminal *terminal, const struct peer_address *address);
+void dialing_list(struct terminal *terminal, uint32_t node, const struct peer_listing *listing);
 /* The peer is known to be there, so a link that is down need not wait for its next attempt. */
 void dialing_hurry(struct terminal *terminal, uint32_t node);
 void dialing_sweep(struct terminal *terminal);

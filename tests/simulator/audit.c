@@ -1,5 +1,6 @@
 #include "tests/simulator/audit.h"
 
+#include "broker/catalog/spread.h"
 #include "broker/machine/registry.h"
 #include "broker/partition/records.h"
 #include "replication/replica.h"
@@ -64,6 +65,8 @@ static enum status check_rest(struct world *world, uint32_t node, struct error *
 {
     if (!world_is_whole(world))
         return error_set(error, RB_BUSY, "the cluster is not whole");
+    if (!spread_is_settled(gateway_catalog(shard_gateway(world->nodes[node].shard))))
+        return error_set(error, RB_BUSY, "the balancer does not come to an end");
     for (struct group *group = NULL; (group = world_next_group(world, node, group)) != NULL;)
         if (check_replica(world, group, error) != RB_OK)
             return error_wrap(error, "group %" PRIu32, group->id);
@@ -146,7 +149,7 @@ static enum status check_emptiness(struct world *world, uint32_t node, struct er
 static enum status check_nodes(struct world *world, node_check *check, struct error *error)
 {
     for (uint32_t node = 1; node <= world->node_count; node++)
-        if (check(world, node, error) != RB_OK)
+        if (!world->nodes[node].outside && check(world, node, error) != RB_OK)
             return error_wrap(error, "node %" PRIu32, node);
     return RB_OK;
 }

@@ -20,6 +20,8 @@
     X(CLOCK_JUMPS, "clock jumps")                                                                                      \
     X(TRANSFERS, "leader transfers")                                                                                   \
     X(WIPES, "nodes wiped")                                                                                            \
+    X(REMOVALS, "nodes removed")                                                                                       \
+    X(REZONINGS, "zones changed")                                                                                      \
     X(RECREATIONS, "queues deleted and made again")                                                                    \
     X(ENDED_GATEWAYS, "gateways given up")                                                                             \
     X(UNHARMED, "operations that a lost node had to leave unharmed")                                                   \

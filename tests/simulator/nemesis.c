@@ -1,9 +1,11 @@
 #include "tests/simulator/nemesis.h"
 
 #include "replication/replica.h"
+#include "tests/simulator/operator.h"
 
 /* For a gateway to learn that it was given up. */
 enum { RECOVERY_MS = 2000 };
+enum { OPERATOR_POLL_MS = 300, OPERATOR_POLLS_MAX = 400 };
 
 struct nemesis {
     struct simulation *simulation;
@@ -12,7 +14,7 @@ struct nemesis {
     unsigned kinds; /* bits, by position in FAULTS */
     uint64_t gap_ms_max;
     uint32_t wrong_clock; /* always the same node: the others remember its clock while it is away */
-    bool ambushes;
+    bool ambushes, has_removed;
     struct timer strike;
     struct world_watcher watcher;
     LIST_HEAD(, sequel) sequels;
@@ -257,8 +259,41 @@ static void wipe(struct nemesis *nemesis, uint32_t node)
     later(nemesis, restart, node, draw_duration_ms(nemesis));
 }
 
-static action *const FAULTS[] = {crash_one, crash_many, pause_one,  split,    cut_links, flap,  spoil_wire,
-                                 congest,   slow_disk,  jump_clock, transfer, wipe,      banish};
+static void bring_back(struct nemesis *nemesis, uint32_t node)
+{
+    if (!operator_bring_in(nemesis->world, node))
+        later(nemesis, bring_back, node, OPERATOR_POLL_MS);
+}
+
+static void await_removal(struct nemesis *nemesis, uint32_t node)
+{
+    if (nemesis->world->nodes[node].outside) {
+        simulation_count(nemesis->simulation, COVERED_REMOVALS);
+        later(nemesis, bring_back, node, draw_duration_ms(nemesis));
+    } else if (nemesis->world->states[node] != NODE_MEMBER) {
+        later(nemesis, await_removal, node, OPERATOR_POLL_MS);
+    }
+}
+
+/* The cluster refuses what it cannot afford. The node comes back later, as a new machine with the same id. */
+static void remove_node(struct nemesis *nemesis, uint32_t node)
+{
+    if (nemesis->world->node_count <= REPLICAS_PER_PARTITION || nemesis->world->states[node] != NODE_MEMBER)
+        return;
+    nemesis->has_removed = true;
+    start_remove_node(nemesis->world, node, NULL);
+    later(nemesis, await_removal, node, OPERATOR_POLL_MS);
+}
+
+static void rezone(struct nemesis *nemesis, uint32_t node)
+{
+    static const char *const zones[] = {"", "east", "east", "west", "west", "north"};
+    simulation_count(nemesis->simulation, COVERED_REZONINGS);
+    start_set_zone(nemesis->world, node, zones[between(nemesis, 0, ARRAY_LENGTH(zones) - 1)], NULL);
+}
+
+static action *const FAULTS[] = {crash_one, crash_many, pause_one, split, cut_links, flap,        spoil_wire, congest,
+                                 slow_disk, jump_clock, transfer,  wipe,  banish,    remove_node, rezone};
 
 static void deafen(struct nemesis *nemesis, uint32_t node)
 {
@@ -269,7 +304,8 @@ static void deafen(struct nemesis *nemesis, uint32_t node)
     later(nemesis, mend, node, draw_duration_ms(nemesis));
 }
 
-static action *const GENTLE_FAULTS[] = {crash_one, pause_one, deafen, jump_clock, transfer, wipe, banish};
+static action *const GENTLE_FAULTS[] = {crash_one, pause_one, deafen,      jump_clock, transfer,
+                                        wipe,      banish,    remove_node, rezone};
 
 /* Waits for the cluster to get over the last fault. */
 static void strike_gently(struct timer *timer)
@@ -332,6 +368,17 @@ struct nemesis *nemesis_start(struct simulation *simulation)
     return nemesis;
 }
 
+/* A removal that was asked for long ago may still be on its way, so all must have been members for a while. */
+static void reunite(struct world *world)
+{
+    for (unsigned polls = 0, calm_polls = 0; polls < OPERATOR_POLLS_MAX && calm_polls < 10; polls++) {
+        calm_polls++;
+        for (uint32_t node = 1; node <= world->node_count; node++)
+            calm_polls = operator_bring_in(world, node) ? calm_polls : 0;
+        world_run_for(world, OPERATOR_POLL_MS);
+    }
+}
+
 void nemesis_stop(struct nemesis *nemesis)
 {
     struct sequel *sequel, *following;
@@ -345,5 +392,7 @@ void nemesis_stop(struct nemesis *nemesis)
     world_heal(nemesis->world);
     if (nemesis->world->wire.clear_ms > nemesis->timeline->now_ms)
         world_run_for(nemesis->world, nemesis->world->wire.clear_ms - nemesis->timeline->now_ms);
+    if (nemesis->has_removed)
+        reunite(nemesis->world);
     free(nemesis);
 }

@@ -5,5 +5,6 @@
 #include "tests/simulator/simulation.h"
 
 struct nemesis *nemesis_start(struct simulation *simulation);
-/* Heals everything but the wrong clock, waits for congested links to clear, and frees the nemesis. */
+/* Heals everything but the wrong clock, waits for congested links to clear and removed nodes to be back, and frees the
+ * nemesis. */
 void nemesis_stop(struct nemesis *nemesis);

@@ -40,7 +40,7 @@ static bool is_gentle(const struct simulation_options *options)
 
 static struct world *draw_world(const struct simulation_options *options)
 {
-    static const uint32_t node_counts[] = {1, 3, 3, 3, 3, 3, 5, 5};
+    static const uint32_t node_counts[] = {1, 3, 3, 3, 3, 4, 5, 5};
     uint32_t node_count = node_counts[options->seed % ARRAY_LENGTH(node_counts)];
     struct world *world =
         world_new((struct world_options){.seed = options->seed,
@@ -56,6 +56,7 @@ static struct world *draw_world(const struct simulation_options *options)
         limits->cache_bytes = draw_limit(timeline, tiny_percent, 4 * KIB);
         limits->held_request_bytes = draw_limit(timeline, tiny_percent, 8 * KIB);
         limits->request_timeout_ms = request_timeout_ms != 0 ? 2 * SECOND_MS + request_timeout_ms / 4 : 0;
+        limits->handover_delay_ms = draw_limit(timeline, 70, 100);
         timeline_note(timeline, "node %" PRIu32 " retains %zu bytes of log and caches %zu", node,
                       limits->log_retained_bytes, limits->cache_bytes);
     }

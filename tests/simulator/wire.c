@@ -78,6 +78,20 @@ static uint64_t travel_ms(struct wire *wire, struct wire_link *link)
     return link->last_arrival_ms + late_ms - timeline->now_ms;
 }
 
+static bool refuses_certificate(const struct wire *wire, uint32_t node, uint32_t peer)
+{
+    return wire->ports[node].removed_ms[peer] > wire->certified_ms[peer];
+}
+
+static void announce(struct wire *wire, uint32_t from, uint32_t to, enum link_event event)
+{
+    struct wire_link *link = &wire->links[from][to];
+    if (from == to || !is_attached(wire, from) || !is_attached(wire, to) || link->cut || wire->links[to][from].cut)
+        return;
+    uint64_t delay_ms = event == LINK_UP ? 0 : timeline_between(wire->timeline, 0, 5);
+    post(wire, from, to, CARRIES_LINK_EVENT, (struct bytes){0}, delay_ms)->link_event = event;
+}
+
 static void send_packet(struct network *network, uint32_t to, struct bytes packet)
 {
     struct wire_plug *plug = CONTAINER_OF(network, struct wire_plug, network);
@@ -90,6 +104,10 @@ static void send_packet(struct network *network, uint32_t to, struct bytes packe
         timeline_chance(wire->timeline, wire->loss_percent) ||
         (wire->intercept != NULL && wire->intercept(wire->intercept_context, from, to, packet)))
         return;
+    if (refuses_certificate(wire, to, from))
+        announce(wire, to, from, LINK_DISMISSED);
+    if (refuses_certificate(wire, to, from) || refuses_certificate(wire, from, to))
+        return;
     for (int copies = timeline_chance(wire->timeline, wire->duplicate_percent) ? 2 : 1; copies > 0; copies--)
         post(wire, from, to, CARRIES_PACKET, packet, travel_ms(wire, link))->from_shard = (size_t)(plug - port->plugs);
 }
@@ -101,13 +119,10 @@ static size_t queued_bytes(struct network *network, uint32_t to)
     return wire->timeline->now_ms < wire->links[port - wire->ports][to].congested_until_ms ? PACKET_BYTES_MAX : 0;
 }
 
-static void announce(struct wire *wire, uint32_t from, uint32_t to, enum link_event event)
+static void list(struct network *network, uint32_t node, const struct peer_listing *listing)
 {
-    struct wire_link *link = &wire->links[from][to];
-    if (from == to || !is_attached(wire, from) || !is_attached(wire, to) || link->cut || wire->links[to][from].cut)
-        return;
-    uint64_t delay_ms = event == LINK_UP ? 0 : timeline_between(wire->timeline, 0, 5);
-    post(wire, from, to, CARRIES_LINK_EVENT, (struct bytes){0}, delay_ms)->link_event = event;
+    if (node <= WORLD_NODES_MAX)
+        CONTAINER_OF(network, struct wire_plug, network)->port->removed_ms[node] = listing->removed_ms;
 }
 
 void wire_init(struct wire *wire, struct timeline *timeline)
@@ -120,7 +135,8 @@ struct wire_port *wire_attach(struct wire *wire, struct process *process)
     struct wire_port *port = &wire->ports[process->node];
     *port = (struct wire_port){.wire = wire, .process = process};
     for (size_t shard = 0; shard < WORLD_SHARDS_MAX; shard++)
-        port->plugs[shard] = (struct wire_plug){{.send = send_packet, .queued_bytes = queued_bytes}, port};
+        port->plugs[shard] =
+            (struct wire_plug){{.send = send_packet, .queued_bytes = queued_bytes, .list = list}, port};
     for (uint32_t peer = 1; peer <= WORLD_NODES_MAX; peer++)
         wire->links[process->node][peer].congested_until_ms = 0;
     return port;

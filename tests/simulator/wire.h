@@ -15,6 +15,7 @@ struct wire_port {
     struct wire_plug plugs[WORLD_SHARDS_MAX]; /* by shard */
     struct wire *wire;
     struct process *process;
+    uint64_t removed_ms[WORLD_NODES_MAX + 1]; /* as it was told of each peer */
 };
 
 /* One direction. */
@@ -33,7 +34,8 @@ struct wire {
     bool (*intercept)(void *context, uint32_t from, uint32_t to, struct bytes packet);
     void *intercept_context;
 
-    uint64_t clear_ms; /* when the last congestion ends */
+    uint64_t certified_ms[WORLD_NODES_MAX + 1]; /* when each node's certificate was issued */
+    uint64_t clear_ms;                          /* when the last congestion ends */
     struct wire_port ports[WORLD_NODES_MAX + 1];
     struct wire_link links[WORLD_NODES_MAX + 1][WORLD_NODES_MAX + 1];
 };

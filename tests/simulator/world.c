@@ -4,10 +4,35 @@
 
 #define PATIENCE_MS (60 * SECOND_MS)
 
+static const char *const ADDRESSES[WORLD_NODES_MAX] = {"one:1",  "two:1", "three:1", "four:1",
+                                                       "five:1", "six:1", "seven:1"};
+
+static void follow_roster(struct world *world, const struct roster *roster)
+{
+    if (roster->version <= world->roster_version)
+        return;
+    world->roster_version = roster->version;
+    for (uint32_t node = 1; node <= world->node_count; node++) {
+        if (roster->nodes[node].state == NODE_REMOVED && world->states[node] != NODE_REMOVED)
+            world->nodes[node].outside = true;
+        world->states[node] = roster->nodes[node].state;
+    }
+}
+
+static void on_stop_due(struct timer *timer)
+{
+    struct world_node *node = CONTAINER_OF(timer, struct world_node, stop);
+    world_crash(node->world, node->process.node, CRASH_KILL);
+}
+
 static void on_turned(struct process *process)
 {
+    struct world_node *node = CONTAINER_OF(process, struct world_node, process);
+    follow_roster(node->world, &gateway_catalog(shard_gateway(node->shard))->roster);
+    if (node->finished && (node->outside || node->world->states[process->node] == NODE_DEPARTING))
+        timer_start(&node->stop, 0);
     struct world_watcher *watcher, *following;
-    LIST_FOREACH_SAFE (watcher, &CONTAINER_OF(process, struct world_node, process)->world->watchers, link, following)
+    LIST_FOREACH_SAFE (watcher, &node->world->watchers, link, following)
         if (watcher->turned != NULL)
             watcher->turned(watcher, process->node);
 }
@@ -40,7 +65,10 @@ struct world *world_new(struct world_options options)
         node->options.cluster = "simulated";
         node->options.node = id;
         node->options.nodes = world->node_ids;
-        node->options.node_count = world->node_count;
+        node->options.addresses = ADDRESSES;
+        node->options.node_count = MAX(id, world->node_count - options.spare_count);
+        node->outside = id > world->node_count - options.spare_count;
+        timer_init(&node->stop, &world->timeline.scheduler, on_stop_due);
     }
     return world;
 }
@@ -121,6 +149,7 @@ void world_crash(struct world *world, uint32_t node, enum crash crash)
     if (victim->shard == NULL)
         return;
     timeline_note(&world->timeline, "node %" PRIu32 " %s", node, names[crash]);
+    timer_stop(&victim->stop);
     wire_detach(&world->wire, node, crash != CRASH_POWER_CUT);
     struct world_watcher *watcher, *following;
     LIST_FOREACH_SAFE (watcher, &world->watchers, link, following)
@@ -140,6 +169,20 @@ void world_wipe(struct world *world, uint32_t node)
     world_crash(world, node, CRASH_KILL);
     timeline_note(&world->timeline, "node %" PRIu32 " is wiped", node);
     disk_erase(&world->nodes[node].disk);
+}
+
+void world_provide(struct world *world, uint32_t node)
+{
+    CHECK(world->nodes[node].outside);
+    world_wipe(world, node);
+    world->nodes[node].outside = false;
+    world->wire.certified_ms[node] = timeline_unix_ms(&world->timeline);
+    world_start(world, node);
+}
+
+const char *world_address(uint32_t node)
+{
+    return ADDRESSES[node - 1];
 }
 
 void world_pause(struct world *world, uint32_t node)
@@ -178,7 +221,8 @@ void world_heal(struct world *world)
     timeline_note(&world->timeline, "all is healed");
     wire_mend(&world->wire);
     for (uint32_t node = 1; node <= world->node_count; node++) {
-        world_start(world, node);
+        if (!world->nodes[node].outside)
+            world_start(world, node);
         world_resume(world, node);
     }
 }
@@ -258,10 +302,18 @@ static bool is_led_and_whole(struct world *world, uint64_t group)
 
 bool world_is_whole(struct world *world)
 {
-    for (uint32_t node = 1; node <= world->node_count; node++)
-        if (!world_is_running(world, node) || !shard_can_serve(world->nodes[node].shard))
+    const struct catalog *catalog = NULL;
+    for (uint32_t node = 1; node <= world->node_count; node++) {
+        if (world->nodes[node].outside)
+            continue;
+        if (!world_is_running(world, node) || !shard_can_serve(world->nodes[node].shard) ||
+            world->states[node] != NODE_MEMBER)
             return false;
-    const struct catalog *catalog = gateway_catalog(shard_gateway(world->nodes[1].shard));
+        catalog = gateway_catalog(shard_gateway(world->nodes[node].shard));
+        if (catalog->moving_count > 0)
+            return false;
+    }
+    CHECK(catalog != NULL);
     for (const struct entity *entity = catalog->entities; entity != NULL; entity = entity->by_id.next)
         for (size_t i = 0; i < entity->partition_count; i++)
             if (!is_led_and_whole(world, entity->partitions[i].group))

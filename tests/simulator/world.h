@@ -17,6 +17,8 @@ struct world_node {
     struct broker_handler handler;
     bool finished; /* its broker has asked to be stopped, since its last start */
     struct error failure;
+    bool outside;      /* of the cluster: a spare, or removed. It is not started with the others, nor waited for */
+    struct timer stop; /* once it has wound down after its removal */
 };
 
 /* Either callback may be NULL. A watcher may remove itself, and no other, during a call. */
@@ -33,6 +35,8 @@ struct world {
     uint32_t node_count, node_ids[WORLD_NODES_MAX];
     struct world_node nodes[WORLD_NODES_MAX + 1];
     LIST_HEAD(, world_watcher) watchers;
+    uint64_t roster_version;                     /* the newest that any node has applied */
+    enum node_state states[WORLD_NODES_MAX + 1]; /* by that roster */
     uint64_t namespace_id;
     uint64_t batches_lost;
     uint64_t bulks_being_read, bulks_read;
@@ -41,6 +45,7 @@ struct world {
 struct world_options {
     uint64_t seed;
     uint32_t node_count;
+    uint32_t spare_count; /* the last so many are no founders, and the founders are not configured with them */
     bool verbose;
     struct broker_options limits; /* only its limits count */
 };
@@ -71,6 +76,10 @@ enum crash {
 void world_crash(struct world *world, uint32_t node, enum crash crash);
 /* Crashes it, and leaves it down with an empty disk. */
 void world_wipe(struct world *world, uint32_t node);
+/* For a node that is outside: gives it an empty disk and a new certificate, and starts it. It has yet to be added. */
+void world_provide(struct world *world, uint32_t node);
+/* What the node is configured with. */
+const char *world_address(uint32_t node);
 void world_pause(struct world *world, uint32_t node);
 void world_resume(struct world *world, uint32_t node);
 void world_set_clock_error(struct world *world, uint32_t node, int64_t error_ms);
@@ -96,6 +105,7 @@ uint32_t world_await_leader(struct world *world, uint64_t group);
 /* Returns whether the node came to lead. */
 bool world_move_leader(struct world *world, uint64_t group, uint32_t node);
 
-/* Every node can serve, and every group has a leader and all its replicas current. */
+/* No node is coming or going, each member can serve, no replica is moving, and every group has a leader and all its
+ * replicas current. */
 bool world_is_whole(struct world *world);
 bool world_await_whole(struct world *world);

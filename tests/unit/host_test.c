@@ -122,7 +122,7 @@ static void commit_command(struct node *node, struct group *group, char verb, ui
 static void rule_12_a_replica_id_is_not_used_again_after_its_data_is_gone(void **state)
 {
     struct node *node = node_new(*state);
-    struct members founders = {&(struct member){.replica = REPLICA, .node = 1, .voter = true}, 1};
+    struct members founders = {&(struct member){.replica = REPLICA, .node = 1, .voter = true}, .count = 1};
     struct group *group = start_group(node, host_create_group(&node->host, GROUP, REPLICA, &founders));
     commit_command(node, group, '+', 1);
     host_delete_group(&node->host, group);
@@ -139,7 +139,8 @@ static void an_idle_group_trims_a_long_log_and_then_stops_writing(void **state)
 {
     struct node *node = node_new(*state);
     struct member list[] = {{.replica = REPLICA, .node = 1, .voter = true}, {.replica = REPLICA + 1, .node = 2}};
-    struct group *group = start_group(node, host_create_group(&node->host, GROUP, REPLICA, &(struct members){list, 2}));
+    struct group *group =
+        start_group(node, host_create_group(&node->host, GROUP, REPLICA, &(struct members){list, .count = 2}));
     for (uint64_t id = 0; id < BACKLOG; id++)
         commit_command(node, group, '+', id);
     for (uint64_t id = 0; id < BACKLOG; id += 3)
@@ -150,7 +151,7 @@ static void an_idle_group_trims_a_long_log_and_then_stops_writing(void **state)
     start_host(node);
     group = start_group(node, host_find_group(&node->host, GROUP));
     assert_int_equal(group->consensus.log.base, 1); /* The absent standby has held it back. */
-    group_set_target(group, &(struct members){list, 1});
+    group_set_target(group, &(struct members){list, .count = 1});
     wait_ms(node, 3000);
     assert_int_equal(group->consensus.log.base, group->consensus.log.last);
     assert_int_equal(stepped_storage_count(node->disk, STORAGE_PACKS), BACKLOG - BACKLOG / 3);

@@ -11,7 +11,7 @@ struct host {
     struct tls_slot tls;
     struct peer_links *links;
     struct network *network;
-    char events[32];       /* U, D and R, in order */
+    char events[32];       /* U, D, R and X, in order */
     struct buffer packets; /* each sized */
     size_t packet_count, writable_count;
 };
@@ -37,7 +37,7 @@ static void link_changed(struct network_handler *handler, uint32_t node, enum li
     struct host *host = CONTAINER_OF(handler, struct host, handler);
     size_t count = strlen(host->events);
     assert_true(count + 1 < sizeof host->events);
-    host->events[count] = "UDR"[event];
+    host->events[count] = "UDRX"[event];
 }
 
 static void writable(struct network_handler *handler, uint32_t node)
@@ -217,7 +217,6 @@ static void an_impostor_gets_no_link(void **state)
         const char *complaint; /* of node 1, which dials the impostor in node 2's place */
     } impostors[] = {
         {2, "cluster", true, "unable to get local issuer certificate"},
-        {3, "cluster", false, "names another node or cluster"},
         {2, "other", false, "closed the connection"},
     };
     struct tls_authority *foreign = tls_authority_new("foreign");
@@ -235,6 +234,40 @@ static void an_impostor_gets_no_link(void **state)
         pair_free(&pair);
     }
     tls_authority_free(foreign);
+}
+
+/* It may have joined while node 1 was away. */
+static void an_unlisted_node_may_call_but_is_not_taken_for_another(void **state)
+{
+    struct pair pair = pair_new(state);
+    start(&pair, 1);
+    start_as(&pair, 2, pair.authority, "cluster", 3);
+    await_events(&pair, 2, "U");
+    TURN_UNTIL(pair.sandbox, strstr(pair.sandbox->log, "names another node or cluster") != NULL);
+    assert_string_equal(pair.hosts[1].events, "");
+    struct endpoint_text address = endpoint_format(&pair.addresses[1].endpoint);
+    pair.hosts[1].network->list(pair.hosts[1].network, 3, &(struct peer_listing){true, .address = address.text});
+    await_events(&pair, 1, "U");
+    pair_free(&pair);
+}
+
+static void a_certificate_from_before_a_removal_is_refused_and_a_newer_one_is_not(void **state)
+{
+    struct pair pair = pair_new(state);
+    struct platform *platform = &pair.sandbox->loop.platform;
+    link_up(&pair);
+    struct peer_listing listing = {.removed_ms = platform->wall_ms(platform)};
+    struct network *network = pair.hosts[1].network;
+    network->list(network, 2, &listing);
+    TURN_UNTIL(pair.sandbox, strchr(pair.hosts[2].events, 'X') != NULL);
+    stop(&pair.hosts[2]);
+
+    struct endpoint_text address = endpoint_format(&pair.addresses[1].endpoint);
+    network->list(network, 2, &(struct peer_listing){true, true, address.text, listing.removed_ms});
+    start(&pair, 2);
+    await_events(&pair, 2, "U");
+    TURN_UNTIL(pair.sandbox, strchr(pair.hosts[1].events + 1, 'U') != NULL);
+    pair_free(&pair);
 }
 
 static void strangers_do_not_keep_a_peer_out(void **state)
@@ -291,6 +324,8 @@ int main(void)
         sandbox_test(a_silent_link_is_replaced),
         sandbox_test(a_link_whose_queue_overflows_is_replaced),
         sandbox_test(an_impostor_gets_no_link),
+        sandbox_test(an_unlisted_node_may_call_but_is_not_taken_for_another),
+        sandbox_test(a_certificate_from_before_a_removal_is_refused_and_a_newer_one_is_not),
         sandbox_test(strangers_do_not_keep_a_peer_out),
         sandbox_test(a_link_ends_when_the_ca_that_vouched_for_it_is_dropped),
     };

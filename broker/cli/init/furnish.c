@@ -7,7 +7,7 @@
 
 enum { AMQP_TLS_PORT = 5671 };
 
-static struct endpoint_text join(const char *host, uint16_t port)
+struct endpoint_text furnish_address(const char *host, uint16_t port)
 {
     struct endpoint endpoint = {.port = port};
     snprintf(endpoint.host, sizeof endpoint.host, "%s", host);
@@ -32,8 +32,9 @@ static void put_network(struct buffer *text, const struct kit *kit, const struct
     struct texts addresses = plan->addresses.count > 0 ? plan->addresses : (struct texts){&standard, 1};
     buffer_put_format(text, "\nlisten = {");
     for (size_t i = 0; i < addresses.count * plan->port_count; i++)
-        buffer_put_format(text, "%s'%s'", i > 0 ? ", " : "",
-                          join(addresses.list[i / plan->port_count], plan->ports[i % plan->port_count]).text);
+        buffer_put_format(
+            text, "%s'%s'", i > 0 ? ", " : "",
+            furnish_address(addresses.list[i / plan->port_count], plan->ports[i % plan->port_count]).text);
     buffer_put_format(text, "}\ncertificate_file = 'server.pem'\nkey_file = 'server.key'\n");
     const char *host = node->host;
     struct texts names = plan->public_names.count > 0 ? plan->public_names : (struct texts){&host, 1};
@@ -45,8 +46,8 @@ static void put_network(struct buffer *text, const struct kit *kit, const struct
     for (const struct planned_node *peer = plan->nodes; peer < plan->nodes + plan->node_count; peer++)
         if (kit_has(kit, peer->id, ""))
             buffer_put_format(text, "peer %" PRIu32 " { address = '%s' }\n", peer->id,
-                              join(peer->host, plan->peer_port).text);
-    config_file_put(text, "peer_listen", join(addresses.list[0], plan->peer_port).text);
+                              furnish_address(peer->host, plan->peer_port).text);
+    config_file_put(text, "peer_listen", furnish_address(addresses.list[0], plan->peer_port).text);
     buffer_put_format(text, "peer_ca_file = 'peer-ca.pem'\npeer_certificate_file = 'peer.pem'\n"
                             "peer_key_file = 'peer.key'\n");
 }
@@ -176,7 +177,7 @@ static const char *front_name(const struct plan *plan)
 
 static void add_endpoint(json_object *endpoints, const struct plan *plan, const char *host)
 {
-    char *url = text_format("https://%s", join(host, plan->ports[plan->port_count - 1]).text);
+    char *url = text_format("https://%s", furnish_address(host, plan->ports[plan->port_count - 1]).text);
     json_object_array_add(endpoints, json_object_new_string(url));
     free(url);
 }
@@ -202,7 +203,7 @@ static json_object *new_context(const struct plan *plan, const char *token)
 {
     json_object *context = json_object_new_object();
     json_set_text(context, "token", token);
-    char *url = text_format("sb://%s", join(front_name(plan), plan->ports[0]).text);
+    char *url = text_format("sb://%s", furnish_address(front_name(plan), plan->ports[0]).text);
     if (plan->ports[0] == AMQP_TLS_PORT) /* without one, SDKs take 5671 for AMQP and 443 for HTTP */
         *strrchr(url, ':') = '\0';
     json_set_text(context, "client_endpoint", url);

@@ -1,8 +1,11 @@
 /* Writes what a kit hands out: the nodes' folders, the CAs to trust, and the operator's context. */
 #pragma once
 
+#include "base/endpoint.h"
 #include "broker/cli/init/kit.h"
 
+/* As a configuration has it. */
+struct endpoint_text furnish_address(const char *host, uint16_t port);
 /* Names as its peers all nodes that have a folder, and is read back as the node would read it. */
 enum status furnish_config(const struct kit *kit, const struct planned_node *node, struct error *error);
 /* New keys and certificates for one node, which are verified before any is written. */

@@ -153,7 +153,8 @@ enum status node_issue_run(const struct invocation *invocation, struct error *er
         puts("\n1. Install raftbus on the host, copy the folder to /etc/raftbus, and start it:");
         furnish_print_copy(&kit, node, true);
         puts("2. Add it to the cluster:");
-        terminal_line(stdout, "     raftbus node add %" PRIu32, node->id);
+        terminal_line(stdout, "     raftbus node add %" PRIu32 " --address %s", node->id,
+                      furnish_address(node->host, kit.plan.peer_port).text);
     }
     kit_close(&kit);
     return status;

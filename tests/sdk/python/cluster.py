@@ -157,7 +157,8 @@ class Cluster:
             "--nodes",
             str(nodes),
         ]
-        for key, value in (settings or {}).items():
+        # A test that has looked a leader up must find it there, however long ago a node was restarted.
+        for key, value in {"handover_delay": "1h", **(settings or {})}.items():
             self._command += ["--set", f"{key}={value}"]
         self._output = directory.with_name(f"{directory.name}.out")
 
