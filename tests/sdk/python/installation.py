@@ -137,16 +137,22 @@ class Installation(contextlib.ExitStack):
             return response.status, response.read().decode()
         return 0, ""
 
+    def get(self, path):
+        """For polling, which is cheaper than a command."""
+        status, body = self.request(self.hosts[0], "GET", f"/$api/{path}", self.token())
+        assert status == 200, body
+        return json.loads(body)
+
     def in_use(self, use):
         """The fingerprints of each node's certificates in that use."""
         found = {}
-        for certificate in self.ask("certificate", "list")["certificates"]:
+        for certificate in self.get("cluster/certificates")["certificates"]:
             if certificate["use"] == use:
                 found.setdefault(certificate["node"], []).append(certificate["sha256"])
         return found
 
     def findings(self):
-        return {(found["code"], found.get("node")): found for found in self.ask("cluster", "status")["findings"]}
+        return {(found["code"], found.get("node")): found for found in self.get("cluster")["findings"]}
 
     @contextlib.contextmanager
     def load(self):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import secrets
 import shutil
 import signal
 import ssl
@@ -61,7 +62,7 @@ def test_certificates_the_ca_and_operators_rotate_under_load(site):
 
         roll_out(site, site.do("ca", "drop", "--yes"))
         wait_until("the old links to end", lambda: any("no longer trusted" in site.log(host) for host in site.hosts))
-        wait_until("a healthy cluster", lambda: site.ask("cluster", "status")["healthy"])
+        wait_until("a healthy cluster", lambda: site.get("cluster")["healthy"])
         assert len(fingerprints(site.kit / "ca.pem")) == 1
         with pytest.raises(ssl.SSLCertVerificationError):
             site.presented(site.hosts[0], ca_file=old_ca)
@@ -140,7 +141,7 @@ def test_a_revocation_lasts_and_a_config_lets_one_back_in(site):
     wait_until("a healthy cluster", lambda: json.loads(site.request(one, "GET", "/$api/cluster", lost)[1])["healthy"])
 
     site.stop(one)
-    rescue = "a token that is long and random".replace(" ", "-")
+    rescue = secrets.token_hex(32)
     with (site.etc(one) / "raftbus.conf").open("a") as config:
         config.write(f'operator "rescue" {{ token_sha256 = "{hashlib.sha256(rescue.encode()).hexdigest()}" }}\n')
     site.start(one)
