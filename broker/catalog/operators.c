@@ -22,11 +22,11 @@ void operators_put(struct operators *operators, const struct operator_credential
 
 void operators_remove(struct operators *operators, const uint8_t token_hash[TOKEN_HASH_BYTES])
 {
-    const struct operator_credential *found = operators_find(operators, token_hash);
-    if (found == NULL)
-        return;
-    size_t at = (size_t)(found - operators->list);
-    memmove(&operators->list[at], found + 1, (--operators->count - at) * sizeof *found);
+    size_t kept = 0;
+    for (size_t i = 0; i < operators->count; i++)
+        if (memcmp(operators->list[i].token_hash, token_hash, TOKEN_HASH_BYTES) != 0)
+            operators->list[kept++] = operators->list[i];
+    operators->count = kept;
 }
 
 void operators_free(struct operators *operators)
