@@ -290,3 +290,30 @@ void config_free(struct config *config)
     free(config->peer_key_file);
     *config = (struct config){0};
 }
+
+static enum status put_setting(struct buffer *text, const char *setting, struct error *error)
+{
+    size_t length = strspn(setting, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    if (length == 0 || setting[length] != '=')
+        return error_set(error, RB_INVALID, "--set takes KEY=VALUE, not '%s'", setting);
+    char *key = bytes_to_text(bytes_of(setting, length));
+    config_file_put(text, key, setting + length + 1);
+    free(key);
+    return RB_OK;
+}
+
+enum status config_write(const char *path, struct buffer *text, const char *const *settings, size_t setting_count,
+                         struct error *error)
+{
+    enum status status = RB_OK;
+    for (size_t i = 0; i < setting_count && status == RB_OK; i++)
+        status = put_setting(text, settings[i], error);
+    if (status == RB_OK)
+        status = file_write_private(path, buffer_bytes(text), error);
+    buffer_free(text);
+    struct config config;
+    if (status != RB_OK || config_load(path, &config, error) != RB_OK)
+        return error->code;
+    config_free(&config);
+    return RB_OK;
+}

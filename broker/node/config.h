@@ -49,3 +49,8 @@ struct config {
 /* An error names the file, the line where there is one, and the cause; then there is nothing to free. */
 enum status config_load(const char *path, struct config *config, struct error *error);
 void config_free(struct config *config);
+
+/* Writes the text, which it frees, and then each "KEY=VALUE" of --set. Reads the file back, because a bad setting is
+ * better reported now than in a node's log. */
+enum status config_write(const char *path, struct buffer *text, const char *const *settings, size_t setting_count,
+                         struct error *error);

@@ -200,14 +200,3 @@ void config_file_put(struct buffer *text, const char *key, const char *value)
         buffer_put_format(text, *at == '\'' || *at == '\\' ? "\\%c" : "%c", *at);
     buffer_put_format(text, "'\n");
 }
-
-enum status config_file_put_setting(struct buffer *text, const char *setting, struct error *error)
-{
-    size_t length = strspn(setting, "abcdefghijklmnopqrstuvwxyz0123456789_");
-    if (length == 0 || setting[length] != '=')
-        return error_set(error, RB_INVALID, "--set takes KEY=VALUE, not '%s'", setting);
-    char *key = bytes_to_text(bytes_of(setting, length));
-    config_file_put(text, key, setting + length + 1);
-    free(key);
-    return RB_OK;
-}

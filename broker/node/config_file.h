@@ -31,5 +31,3 @@ void assignments_free(struct assignments *assignments);
 
 /* Writes a line that assigns exactly this text. */
 void config_file_put(struct buffer *text, const char *key, const char *value);
-/* The same for the "KEY=VALUE" of --set. */
-enum status config_file_put_setting(struct buffer *text, const char *setting, struct error *error);

@@ -8,7 +8,6 @@
 #include "broker/admin/json.h"
 #include "broker/model/names.h"
 #include "broker/node/config.h"
-#include "broker/node/config_file.h"
 
 #define STATE_FILE "dev-state.json"
 
@@ -152,19 +151,7 @@ static enum status write_config(const struct site *site, uint32_t node, const st
     struct buffer text = {0};
     put_config(&text, site, node);
     put_shards(&text, site, settings);
-    enum status status = RB_OK;
-    for (size_t i = 0; i < settings->count && status == RB_OK; i++)
-        status = config_file_put_setting(&text, settings->list[i], error);
-    if (status == RB_OK)
-        status = file_write_private(path.text, buffer_bytes(&text), error);
-    buffer_free(&text);
-
-    /* A bad setting is better reported here than in each node's log. */
-    struct config config;
-    if (status != RB_OK || config_load(path.text, &config, error) != RB_OK)
-        return error->code;
-    config_free(&config);
-    return RB_OK;
+    return config_write(path.text, &text, settings->list, settings->count, error);
 }
 
 static enum status write_context(const struct site *site, struct error *error)

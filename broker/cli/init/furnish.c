@@ -1,6 +1,5 @@
 #include "broker/cli/init/furnish.h"
 
-#include "base/file.h"
 #include "broker/cli/terminal.h"
 #include "broker/node/config.h"
 #include "broker/node/config_file.h"
@@ -62,19 +61,8 @@ enum status furnish_config(const struct kit *kit, const struct planned_node *nod
         config_file_put(&text, "zone", node->zone);
     config_file_put(&text, "data_dir", plan->data_dir);
     put_network(&text, kit, node);
-    enum status status = RB_OK;
-    for (size_t i = 0; i < plan->settings.count && status == RB_OK; i++)
-        status = config_file_put_setting(&text, plan->settings.list[i], error);
-
-    struct kit_path path = kit_path(kit, node->id, "raftbus.conf");
-    if (status == RB_OK)
-        status = file_write_private(path.text, buffer_bytes(&text), error);
-    buffer_free(&text);
-    struct config config;
-    if (status != RB_OK || config_load(path.text, &config, error) != RB_OK)
-        return error->code;
-    config_free(&config);
-    return RB_OK;
+    return config_write(kit_path(kit, node->id, "raftbus.conf").text, &text, plan->settings.list, plan->settings.count,
+                        error);
 }
 
 static struct tls_identity sign_server(const struct kit *kit, const struct planned_node *node)

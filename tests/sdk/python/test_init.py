@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import time
 
 import pytest
 
@@ -129,15 +128,14 @@ def test_the_operators_certificate_for_clients_is_checked_and_served(site):
 def test_a_node_refuses_bad_files_with_the_cause(site):
     site.do("init", *HOSTS, "--cluster", "prod")
     site.do("init", *HOSTS, "--cluster", "prod", "--dir", "foreign")
-    site.do("init", *HOSTS, "--cluster", "prod", "--dir", "brief", "--valid-for", "2s")
     own, second, foreign = files_of(site.kit / "node-1"), files_of(site.kit / "node-2"), site.directory / "foreign"
-    time.sleep(2)
-    brief = files_of(site.directory / "brief/node-1")
+    end_now = ["openssl", "x509", "-in", "server.pem", "-signkey", "server.key", "-days", "0"]
+    expired = subprocess.check_output(end_now, cwd=site.kit / "node-1")
     cases = {
         "does not belong to": {"peer.key": second["peer.key"]},
         "lacks the URI name raftbus://prod/node/1": {name: second[name] for name in ["peer.pem", "peer.key"]},
         "lacks the name bus1.example.com": {name: second[name] for name in ["server.pem", "server.key"]},
-        "expired on": {name: brief[name] for name in ["server.pem", "server.key"]},
+        "expired on": {"server.pem": expired},
         "would refuse": {"peer-ca.pem": (foreign / "ca.pem").read_bytes()},
         "is cut short": {"peer-ca.pem": own["peer-ca.pem"] + own["peer-ca.pem"][:8]},
         "is damaged": {"peer-ca.pem": own["peer-ca.pem"] + own["peer-ca.pem"].replace(b"MII", b"")},

@@ -95,6 +95,7 @@ def test_bad_files_leave_the_earlier_in_use_and_are_reported(single):
     assert ("server-files-refused", 1) not in single.findings()
 
 
+@pytest.mark.threads
 def test_files_behind_a_symbolic_link_are_followed_and_their_expiry_is_told(single):
     """As Kubernetes updates a mounted secret: the link in the middle is replaced."""
     [host] = single.hosts
@@ -148,6 +149,7 @@ def test_a_revocation_lasts_and_a_config_lets_one_back_in(site):
     context = site.kit / "context.json"
     context.write_text(context.read_text().replace(first, rescue))
     wait_until("the node", lambda: site.request(one, "GET", "/$health", "")[0] == 200)
+    wait_until("a healthy cluster", lambda: site.get("cluster")["healthy"])
     assert site.request(one, "GET", "/$api/operators", first)[0] == 401
     found = site.do("operator", "create", "grace").strip()
     for name in ["ada", "rescue"]:
