@@ -5,7 +5,7 @@
 #include "tests/simulator/audit.h"
 #include "tests/simulator/stories.h"
 
-struct desk {
+struct counter {
     struct world *world;
     struct address in, out;
     struct lock_token token; /* of letter 1, in `in` */
@@ -22,13 +22,13 @@ static struct lock_token lock_one(struct world *world, struct address address, u
     return token;
 }
 
-static struct desk open_desk(struct world_options options)
+static struct counter open_counter(struct world_options options)
 {
-    struct desk desk = {.world = scenario_begin(options)};
-    desk.in = story_create(desk.world, ENTITY_QUEUE, "in", standard_settings());
-    desk.out = story_create(desk.world, ENTITY_QUEUE, "out", standard_settings());
-    desk.token = lock_one(desk.world, desk.in, 1);
-    return desk;
+    struct counter counter = {.world = scenario_begin(options)};
+    counter.in = story_create(counter.world, ENTITY_QUEUE, "in", standard_settings());
+    counter.out = story_create(counter.world, ENTITY_QUEUE, "out", standard_settings());
+    counter.token = lock_one(counter.world, counter.in, 1);
+    return counter;
 }
 
 static void add_send(struct transaction *transaction, struct address address, struct letter_form form)
@@ -49,12 +49,13 @@ static enum status add_completion(struct transaction *transaction, struct addres
 }
 
 /* Completes letter 1, and sends 2 and 3 onwards and 4 back. */
-static struct transaction *gather(const struct desk *desk, uint32_t node, size_t size)
+static struct transaction *gather(const struct counter *counter, uint32_t node, size_t size)
 {
-    struct transaction *transaction = transaction_begin(world_gateway(desk->world, node));
-    assert_int_equal(add_completion(transaction, desk->in, desk->token), RB_OK);
+    struct transaction *transaction = transaction_begin(world_gateway(counter->world, node));
+    assert_int_equal(add_completion(transaction, counter->in, counter->token), RB_OK);
     for (uint64_t serial = 2; serial <= 4; serial++)
-        add_send(transaction, serial < 4 ? desk->out : desk->in, (struct letter_form){.serial = serial, .size = size});
+        add_send(transaction, serial < 4 ? counter->out : counter->in,
+                 (struct letter_form){.serial = serial, .size = size});
     return transaction;
 }
 
@@ -66,65 +67,65 @@ static enum status commit(struct world *world, uint32_t node, struct transaction
     return operation_await(world, &operation);
 }
 
-static void assert_desk(const struct desk *desk, uint32_t node, const char *in, const char *out)
+static void assert_counter(const struct counter *counter, uint32_t node, const char *in, const char *out)
 {
-    world_run_for(desk->world, SECOND_MS);
-    assert_letters(desk->world, node, desk->in, in);
-    assert_letters(desk->world, node, desk->out, out);
+    world_run_for(counter->world, SECOND_MS);
+    assert_letters(counter->world, node, counter->in, in);
+    assert_letters(counter->world, node, counter->out, out);
 }
 
 static void a_commit_survives_its_leader_whole_and_once(void **state)
 {
     (void)state;
     for (uint64_t crash_ms = 0; crash_ms < 12; crash_ms++) {
-        struct desk desk = open_desk((struct world_options){.seed = crash_ms});
-        uint32_t leader = world_await_leader(desk.world, desk.in.entity), gateway = other_node(leader, 0);
+        struct counter counter = open_counter((struct world_options){.seed = crash_ms});
+        uint32_t leader = world_await_leader(counter.world, counter.in.entity), gateway = other_node(leader, 0);
         struct operation operation = {0};
-        transaction_commit(gather(&desk, gateway, 140 * KIB), operation_call(&operation));
-        world_run_for(desk.world, crash_ms);
-        world_crash(desk.world, leader, CRASH_REBOOT);
-        assert_int_equal(operation_await(desk.world, &operation), RB_OK);
-        assert_desk(&desk, gateway, "4", "2 3");
-        scenario_end(desk.world);
+        transaction_commit(gather(&counter, gateway, 140 * KIB), operation_call(&operation));
+        world_run_for(counter.world, crash_ms);
+        world_crash(counter.world, leader, CRASH_REBOOT);
+        assert_int_equal(operation_await(counter.world, &operation), RB_OK);
+        assert_counter(&counter, gateway, "4", "2 3");
+        scenario_end(counter.world);
     }
 }
 
 static void a_settlement_elsewhere_fails_it_and_the_locks_hold(void **state)
 {
     (void)state;
-    struct desk desk = open_desk((struct world_options){0});
-    struct lock_token foreign = lock_one(desk.world, desk.out, 9);
-    struct transaction *transaction = gather(&desk, 2, 0);
-    assert_int_equal(add_completion(transaction, desk.out, foreign), RB_NOT_ALLOWED);
-    assert_int_equal(commit(desk.world, 2, transaction), RB_NOT_ALLOWED);
-    assert_desk(&desk, 2, "1", "9");
-    assert_int_equal(client_settle(desk.world, 3, desk.in, SETTLE_COMPLETE, desk.token), RB_OK);
-    scenario_end(desk.world);
+    struct counter counter = open_counter((struct world_options){0});
+    struct lock_token foreign = lock_one(counter.world, counter.out, 9);
+    struct transaction *transaction = gather(&counter, 2, 0);
+    assert_int_equal(add_completion(transaction, counter.out, foreign), RB_NOT_ALLOWED);
+    assert_int_equal(commit(counter.world, 2, transaction), RB_NOT_ALLOWED);
+    assert_counter(&counter, 2, "1", "9");
+    assert_int_equal(client_settle(counter.world, 3, counter.in, SETTLE_COMPLETE, counter.token), RB_OK);
+    scenario_end(counter.world);
 }
 
 static void a_step_that_fails_undoes_those_before_it(void **state)
 {
     (void)state;
-    struct desk desk = open_desk((struct world_options){0});
-    struct transaction *transaction = gather(&desk, 2, 0);
-    story_update(desk.world, 1, desk.in, SETTING_STATUS, STATUS_SEND_DISABLED);
-    assert_int_equal(commit(desk.world, 2, transaction), RB_DISABLED);
-    assert_desk(&desk, 2, "1", "");
-    assert_int_equal(client_settle(desk.world, 3, desk.in, SETTLE_COMPLETE, desk.token), RB_OK);
-    audit_emptiness(desk.world);
-    scenario_end(desk.world);
+    struct counter counter = open_counter((struct world_options){0});
+    struct transaction *transaction = gather(&counter, 2, 0);
+    story_update(counter.world, 1, counter.in, SETTING_STATUS, STATUS_SEND_DISABLED);
+    assert_int_equal(commit(counter.world, 2, transaction), RB_DISABLED);
+    assert_counter(&counter, 2, "1", "");
+    assert_int_equal(client_settle(counter.world, 3, counter.in, SETTLE_COMPLETE, counter.token), RB_OK);
+    audit_emptiness(counter.world);
+    scenario_end(counter.world);
 }
 
 static void what_its_target_refuses_becomes_a_transfer_dead_letter(void **state)
 {
     (void)state;
-    struct desk desk = open_desk((struct world_options){0});
-    struct transaction *transaction = gather(&desk, 2, 0);
-    story_update(desk.world, 1, desk.out, SETTING_STATUS, STATUS_SEND_DISABLED);
-    assert_int_equal(commit(desk.world, 2, transaction), RB_OK);
-    assert_desk(&desk, 2, "4", "");
-    assert_letters(desk.world, 2, subqueue_of(desk.in, SUBQUEUE_TRANSFER_DEAD_LETTER), "2 3");
-    scenario_end(desk.world);
+    struct counter counter = open_counter((struct world_options){0});
+    struct transaction *transaction = gather(&counter, 2, 0);
+    story_update(counter.world, 1, counter.out, SETTING_STATUS, STATUS_SEND_DISABLED);
+    assert_int_equal(commit(counter.world, 2, transaction), RB_OK);
+    assert_counter(&counter, 2, "4", "");
+    assert_letters(counter.world, 2, subqueue_of(counter.in, SUBQUEUE_TRANSFER_DEAD_LETTER), "2 3");
+    scenario_end(counter.world);
 }
 
 static void keep_number(struct schedule_call *call, uint64_t sequence)
@@ -136,27 +137,27 @@ static void keep_number(struct schedule_call *call, uint64_t sequence)
 static void a_scheduled_number_is_told_first_and_is_real_after_the_commit(void **state)
 {
     (void)state;
-    struct desk desk = open_desk((struct world_options){0});
-    struct world *world = desk.world;
+    struct counter counter = open_counter((struct world_options){0});
+    struct world *world = counter.world;
     struct transaction *transaction = transaction_begin(world_gateway(world, 2));
     struct operation schedule = {.schedule.numbered = keep_number}, cancel = {0};
     struct buffer letter = {0};
     letter_encode(&letter,
                   &(struct letter_form){.serial = 2, .due_ms = timeline_unix_ms(&world->timeline) + 60 * SECOND_MS});
-    assert_int_equal(add_completion(transaction, desk.in, desk.token), RB_OK);
+    assert_int_equal(add_completion(transaction, counter.in, counter.token), RB_OK);
     operation_call(&schedule);
-    transaction_schedule(transaction, desk.out, &(struct incoming_message){.encoded = buffer_bytes(&letter)}, 1,
+    transaction_schedule(transaction, counter.out, &(struct incoming_message){.encoded = buffer_bytes(&letter)}, 1,
                          &schedule.schedule);
     assert_int_equal(operation_await(world, &schedule), RB_OK);
-    assert_int_equal(send_letter(world, 3, desk.out, (struct letter_form){.serial = 3}), RB_OK);
-    assert_desk(&desk, 2, "1", "3");
+    assert_int_equal(send_letter(world, 3, counter.out, (struct letter_form){.serial = 3}), RB_OK);
+    assert_counter(&counter, 2, "1", "3");
 
     assert_int_equal(commit(world, 2, transaction), RB_OK);
-    assert_desk(&desk, 2, "", "2 3");
-    gateway_cancel_scheduled(world_gateway(world, 3), desk.out, &schedule.peeked.list[0].sequence, 1,
+    assert_counter(&counter, 2, "", "2 3");
+    gateway_cancel_scheduled(world_gateway(world, 3), counter.out, &schedule.peeked.list[0].sequence, 1,
                              operation_call(&cancel));
     assert_int_equal(operation_await(world, &cancel), RB_OK);
-    assert_desk(&desk, 2, "", "3");
+    assert_counter(&counter, 2, "", "3");
     messages_free(&schedule.peeked);
     buffer_free(&letter);
     scenario_end(world);
@@ -196,17 +197,17 @@ static bool pass_one_large_packet(void *context, uint32_t from, uint32_t to, str
 static void a_commit_that_timed_out_leaves_nothing_staged(void **state)
 {
     (void)state;
-    struct desk desk = open_desk((struct world_options){.limits.request_timeout_ms = 2 * SECOND_MS});
-    struct bottleneck bottleneck = {other_node(world_await_leader(desk.world, desk.in.entity), 0), 0};
-    assert_letters(desk.world, bottleneck.node, desk.in, "1");
-    desk.world->wire.intercept = pass_one_large_packet;
-    desk.world->wire.intercept_context = &bottleneck;
-    assert_int_equal(commit(desk.world, bottleneck.node, gather(&desk, bottleneck.node, 900 * KIB)), RB_TIMEOUT);
-    desk.world->wire.intercept = NULL;
-    assert_desk(&desk, bottleneck.node, "1", "");
-    assert_int_equal(client_settle(desk.world, 1, desk.in, SETTLE_COMPLETE, desk.token), RB_OK);
-    audit_emptiness(desk.world);
-    scenario_end(desk.world);
+    struct counter counter = open_counter((struct world_options){.limits.request_timeout_ms = 2 * SECOND_MS});
+    struct bottleneck bottleneck = {other_node(world_await_leader(counter.world, counter.in.entity), 0), 0};
+    assert_letters(counter.world, bottleneck.node, counter.in, "1");
+    counter.world->wire.intercept = pass_one_large_packet;
+    counter.world->wire.intercept_context = &bottleneck;
+    assert_int_equal(commit(counter.world, bottleneck.node, gather(&counter, bottleneck.node, 900 * KIB)), RB_TIMEOUT);
+    counter.world->wire.intercept = NULL;
+    assert_counter(&counter, bottleneck.node, "1", "");
+    assert_int_equal(client_settle(counter.world, 1, counter.in, SETTLE_COMPLETE, counter.token), RB_OK);
+    audit_emptiness(counter.world);
+    scenario_end(counter.world);
 }
 
 int main(void)
