@@ -1,7 +1,6 @@
 #include "replication/peers.h"
 
 enum {
-    HEADER_BYTES = 1 + 6 * 8 + sizeof(struct release),
     BEAT_MS = 100,
     /* Beats are counted, not timed, so that a node that was itself paused does not take everyone for lost. */
     SILENT_BEATS_MAX = 10,
@@ -84,13 +83,13 @@ static void pass_others_on(struct peers *peers, uint32_t node, struct bytes pack
     struct buffer parts[CREW_MAX];
     memset(parts, 0, crew->count * sizeof *parts);
     struct parcel parcel;
-    for (struct reader reader = reader_of(bytes_after(packet, HEADER_BYTES)); next_parcel(&reader, &parcel);) {
+    for (struct reader reader = reader_of(bytes_after(packet, PACKET_HEADER_BYTES)); next_parcel(&reader, &parcel);) {
         size_t first = parcel.slot == EVERY_SLOT ? 0 : slot_shard(parcel.slot, crew);
         for (size_t shard = first; shard < (parcel.slot == EVERY_SLOT ? crew->count : first + 1); shard++) {
             if (shard == peers->shard)
                 continue;
             if (parts[shard].size == 0)
-                buffer_put(&parts[shard], bytes_of(packet.data, HEADER_BYTES));
+                buffer_put(&parts[shard], bytes_of(packet.data, PACKET_HEADER_BYTES));
             buffer_put(&parts[shard], parcel.whole);
         }
     }
@@ -102,7 +101,7 @@ static void pass_others_on(struct peers *peers, uint32_t node, struct bytes pack
 static void deliver_own(struct peers *peers, uint32_t node, struct bytes packet, bool was_alive)
 {
     struct parcel parcel;
-    for (struct reader reader = reader_of(bytes_after(packet, HEADER_BYTES)); next_parcel(&reader, &parcel);) {
+    for (struct reader reader = reader_of(bytes_after(packet, PACKET_HEADER_BYTES)); next_parcel(&reader, &parcel);) {
         if (parcel.slot != EVERY_SLOT && !peers_has_slot(peers, parcel.slot))
             continue;
         struct peer_listener *listener = parcel.type < PARCEL_TYPE_COUNT ? peers->by_type[parcel.type] : NULL;
@@ -185,10 +184,10 @@ static void take_from_stranger(struct peers *peers, uint32_t node, struct bytes 
     reader_take(&reader, 1 + 2 * sizeof(uint64_t));
     uint64_t founding = reader_u64(&reader), own_founding = peers_self(peers)->founding;
     struct peer_listener *listener = peers->by_type[PARCEL_ROSTER];
-    if (listener == NULL || packet.size < HEADER_BYTES || (own_founding != 0 && founding != own_founding))
+    if (listener == NULL || packet.size < PACKET_HEADER_BYTES || (own_founding != 0 && founding != own_founding))
         return;
     struct parcel parcel;
-    for (reader = reader_of(bytes_after(packet, HEADER_BYTES)); next_parcel(&reader, &parcel);)
+    for (reader = reader_of(bytes_after(packet, PACKET_HEADER_BYTES)); next_parcel(&reader, &parcel);)
         if (parcel.type == PARCEL_ROSTER)
             listener->parcel(listener, node, PARCEL_ROSTER, parcel.content);
 }
@@ -276,7 +275,7 @@ bool peers_is_congested(struct peers *peers, uint32_t node)
 static struct buffer *open_packet(struct peer *peer)
 {
     if (peer->packet.size == 0)
-        memset(buffer_extend(&peer->packet, HEADER_BYTES), 0, HEADER_BYTES);
+        memset(buffer_extend(&peer->packet, PACKET_HEADER_BYTES), 0, PACKET_HEADER_BYTES);
     return &peer->packet;
 }
 
@@ -292,7 +291,7 @@ static void send_packet(struct peers *peers, uint32_t node)
     header[0] = self->version;
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
         store_u64(header + 1 + 8 * i, fields[i]);
-    memcpy(header + HEADER_BYTES - sizeof self->release, &self->release, sizeof self->release);
+    memcpy(header + PACKET_HEADER_BYTES - sizeof self->release, &self->release, sizeof self->release);
     if (peer->configured)
         peers->network->send(peers->network, node, buffer_bytes(&peer->packet));
     peer->packet.size = 0;

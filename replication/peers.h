@@ -18,6 +18,8 @@
 #include "replication/network.h"
 #include "replication/slots.h"
 
+enum { PACKET_HEADER_BYTES = 1 + 6 * 8 + sizeof(struct release) };
+
 /* The numbers are on the wire. */
 enum parcel_type {
     PARCEL_RAFT = 1,

@@ -5,7 +5,7 @@
 #include "tests/simulator/simulation.h"
 #include "tests/support/test.h"
 
-enum { SEEDS_MAX = 40, PACKET_HEADER_BYTES = 49 + sizeof(struct release) };
+enum { SEEDS_MAX = 40 };
 
 static void a_seed_replays_exactly(void **state)
 {
