@@ -1,5 +1,7 @@
 #include "base/metrics.h"
 
+enum { PART_BYTES_FULL = 120 * 1024 };
+
 struct series {
     struct buffer labels;
     double value;
@@ -11,7 +13,8 @@ struct family {
     const struct metric *metric;
     struct series *summed;
     size_t summed_count;
-    struct buffer appended;
+    struct rope appended;
+    struct buffer appending; /* the lines after those */
 };
 
 static struct family *family_of(struct samples *samples, const struct metric *metric)
@@ -84,7 +87,10 @@ static void write_line(struct buffer *text, const char *name, const char *suffix
 
 void samples_append(struct samples *samples, const struct metric *metric, struct bytes labels, double value)
 {
-    write_line(&family_of(samples, metric)->appended, metric->name, "", labels, value);
+    struct family *family = family_of(samples, metric);
+    write_line(&family->appending, metric->name, "", labels, value);
+    if (family->appending.size >= PART_BYTES_FULL)
+        rope_append(&family->appended, &family->appending);
 }
 
 static void write_histogram(struct buffer *text, const char *name, const struct series *series)
@@ -104,24 +110,37 @@ static void write_histogram(struct buffer *text, const char *name, const struct 
     write_line(text, name, "_count", labels, (double)count);
 }
 
-void samples_write(const struct samples *samples, struct buffer *text)
+static void write_summed(struct buffer *text, const struct family *family)
 {
     static const char *const types[] = {
         [METRIC_COUNTER] = "counter", [METRIC_GAUGE] = "gauge", [METRIC_HISTOGRAM] = "histogram"};
-    for (size_t i = 0; i < samples->count; i++) {
-        const struct family *family = &samples->families[i];
-        const struct metric *metric = family->metric;
-        buffer_put_format(text, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
-                          types[metric->type]);
-        for (size_t j = 0; j < family->summed_count; j++) {
-            const struct series *series = &family->summed[j];
-            if (metric->type == METRIC_HISTOGRAM)
-                write_histogram(text, metric->name, series);
-            else
-                write_line(text, metric->name, "", buffer_bytes(&series->labels), series->value);
-        }
-        buffer_put(text, buffer_bytes(&family->appended));
+    const struct metric *metric = family->metric;
+    buffer_put_format(text, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
+                      types[metric->type]);
+    for (size_t i = 0; i < family->summed_count; i++) {
+        const struct series *series = &family->summed[i];
+        if (metric->type == METRIC_HISTOGRAM)
+            write_histogram(text, metric->name, series);
+        else
+            write_line(text, metric->name, "", buffer_bytes(&series->labels), series->value);
     }
+}
+
+struct rope samples_take_text(struct samples *samples)
+{
+    struct rope rope = {0};
+    struct buffer text = {0};
+    for (size_t i = 0; i < samples->count; i++) {
+        struct family *family = &samples->families[i];
+        write_summed(&text, family);
+        if (family->appended.count > 0 || text.size >= PART_BYTES_FULL)
+            rope_append(&rope, &text);
+        for (size_t part = 0; part < family->appended.count; part++)
+            rope_append(&rope, &family->appended.parts[part]);
+        buffer_put(&text, buffer_bytes(&family->appending));
+    }
+    rope_append(&rope, &text);
+    return rope;
 }
 
 void samples_free(struct samples *samples)
@@ -131,7 +150,8 @@ void samples_free(struct samples *samples)
         for (size_t j = 0; j < family->summed_count; j++)
             buffer_free(&family->summed[j].labels);
         free(family->summed);
-        buffer_free(&family->appended);
+        rope_free(&family->appended);
+        buffer_free(&family->appending);
     }
     free(samples->families);
     *samples = (struct samples){0};

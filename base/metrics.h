@@ -8,7 +8,7 @@
  * docs/monitoring.md lists them all. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/rope.h"
 
 enum metric_type { METRIC_COUNTER, METRIC_GAUGE, METRIC_HISTOGRAM };
 
@@ -55,7 +55,8 @@ void labels_write(struct buffer *text, const char *const *labels);
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-void samples_write(const struct samples *samples, struct buffer *text);
+/* Call it once: it moves the text out. The caller frees the rope, and still the samples. */
+struct rope samples_take_text(struct samples *samples);
 void samples_free(struct samples *samples);
 
 /* Embedded in whoever adds figures from outside the shards. */

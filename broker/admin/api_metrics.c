@@ -2,11 +2,9 @@
 
 static void reply_with_samples(struct exchange *exchange)
 {
-    struct buffer text = {0};
-    samples_write(exchange->waiting.scrape.samples, &text);
-    exchange->respond(exchange, &(struct http_response){
-                                    .status = 200, .content_type = METRICS_CONTENT_TYPE, .body = buffer_bytes(&text)});
-    buffer_free(&text);
+    struct rope text = samples_take_text(exchange->waiting.scrape.samples);
+    exchange->respond(exchange,
+                      &(struct http_response){.status = 200, .content_type = METRICS_CONTENT_TYPE, .rest = text});
 }
 
 void api_metrics(struct exchange *exchange)

@@ -14,6 +14,10 @@ struct connection {
     enum phase phase;
     bool in_flight; /* from a request's first byte until its answer */
     struct timer deadline;
+    /* A long answer goes out a part in each turn, and no faster than the client reads. */
+    struct rope unsent;
+    struct timer next_part;
+    bool last_answer;
     struct http_parser parser;
     struct exchange exchange;
 };
@@ -22,8 +26,6 @@ static void send_response(struct transport *transport, const struct http_respons
 {
     http_response_write(&transport->output, response);
     transport->flush(transport);
-    if (response->close)
-        transport->close(transport);
 }
 
 static void send_refusal(struct transport *transport, enum dialect dialect, unsigned status, const struct error *cause)
@@ -32,6 +34,7 @@ static void send_refusal(struct transport *transport, enum dialect dialect, unsi
     struct http_response response = failure_response(dialect, status, cause, &body);
     response.close = true;
     send_response(transport, &response);
+    transport->close(transport);
     buffer_free(&body);
 }
 
@@ -51,6 +54,8 @@ static void begin_closing(struct connection *connection)
 {
     connection->phase = PHASE_CLOSING;
     end_request(connection);
+    rope_free(&connection->unsent);
+    timer_stop(&connection->next_part);
     timer_stop(&connection->deadline);
     connection->transport->close(connection->transport);
 }
@@ -66,6 +71,25 @@ static void update_pause(struct connection *connection)
     connection->transport->pause(connection->transport, !can_read(connection));
 }
 
+static void send_part(struct timer *timer)
+{
+    struct connection *connection = CONTAINER_OF(timer, struct connection, next_part);
+    timer_start(&connection->deadline, IDLE_TIMEOUT_MS);
+    if (connection->unsent.count > 0) {
+        rope_move_first(&connection->unsent, &connection->transport->output);
+        connection->transport->flush(connection->transport);
+    }
+    if (connection->unsent.count > 0)
+        return;
+    rope_free(&connection->unsent);
+    if (connection->last_answer) {
+        begin_closing(connection);
+        return;
+    }
+    connection->phase = PHASE_IDLE;
+    update_pause(connection);
+}
+
 static void respond(struct exchange *exchange, struct http_response *response)
 {
     struct connection *connection = CONTAINER_OF(exchange, struct connection, exchange);
@@ -78,13 +102,11 @@ static void respond(struct exchange *exchange, struct http_response *response)
     send_response(connection->transport, response);
     exchange_free(exchange);
     http_parser_reset(&connection->parser);
-    if (response->close) {
-        begin_closing(connection);
-        return;
-    }
-    connection->phase = PHASE_IDLE;
-    timer_start(&connection->deadline, IDLE_TIMEOUT_MS);
-    update_pause(connection);
+    if (response->head_only)
+        rope_free(&response->rest);
+    connection->unsent = response->rest;
+    connection->last_answer = response->close;
+    send_part(&connection->next_part);
 }
 
 static void read_request(struct connection *connection, struct bytes *input)
@@ -128,7 +150,10 @@ static size_t received(struct transport_handler *handler, struct bytes input)
 
 static void writable(struct transport_handler *handler)
 {
-    update_pause(CONTAINER_OF(handler, struct connection, handler));
+    struct connection *connection = CONTAINER_OF(handler, struct connection, handler);
+    if (connection->unsent.count > 0)
+        timer_start(&connection->next_part, 0);
+    update_pause(connection);
 }
 
 static void closed(struct transport_handler *handler)
@@ -137,6 +162,8 @@ static void closed(struct transport_handler *handler)
     timer_stop(&connection->deadline);
     end_request(connection);
     exchange_free(&connection->exchange);
+    rope_free(&connection->unsent);
+    timer_stop(&connection->next_part);
     http_parser_free(&connection->parser);
     free(connection);
 }
@@ -172,6 +199,7 @@ void http_server_serve(const struct http_service *service, struct transport *tra
                                              .respond = respond};
     http_parser_init(&connection->parser, BODY_BYTES_MAX);
     connection->parser.raise_limit = raise_limit;
+    timer_init(&connection->next_part, gateway_scheduler(connection->exchange.gateway), send_part);
     timer_init(&connection->deadline, gateway_scheduler(connection->exchange.gateway), time_out);
     timer_start(&connection->deadline, service->request_arrival_ms);
     transport->handler = &connection->handler;

@@ -73,11 +73,11 @@ static enum request_kind kind_of(const struct channel *channel, const struct req
                                            : REQUEST_OTHER;
 }
 
-/* One without a deadline is the gateway's own, or was counted when it timed out. */
+/* Only what clients wait for. One that has timed out was counted then, and now does nothing. */
 static void count_outcome(struct channel *channel, const struct request *request, enum status status, uint64_t now_us)
 {
     struct gateway_counts *counts = &channel->gateway->counts;
-    if (request->deadline_ms == NEVER)
+    if (request->essential || request->operation.data[0] == OPERATION_NOTHING)
         return;
     histogram_observe(&counts->durations[kind_of(channel, request)], now_us - request->submitted_us);
     if (status != RB_OK)

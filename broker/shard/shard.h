@@ -17,7 +17,7 @@ struct desk *shard_desk(struct shard *shard);
 
 struct scrape_call {
     struct call call;
-    const struct samples *samples; /* borrowed for `done` */
+    struct samples *samples; /* borrowed for `done` */
 };
 
 /* Gathers the metrics of all this node's shards. Never fails. */

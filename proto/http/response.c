@@ -33,7 +33,7 @@ static const char *reason_phrase(unsigned status)
 void http_response_write(struct buffer *output, const struct http_response *response)
 {
     buffer_put_format(output, "HTTP/1.1 %u %s\r\nContent-Length: %zu\r\nCache-Control: no-store\r\n", response->status,
-                      reason_phrase(response->status), response->body.size);
+                      reason_phrase(response->status), response->body.size + response->rest.size);
     if (response->content_type != NULL)
         buffer_put_format(output, "Content-Type: %s\r\nX-Content-Type-Options: nosniff\r\n", response->content_type);
     buffer_put_format(output, "%s%s\r\n", response->headers != NULL ? response->headers : "",

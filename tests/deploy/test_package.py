@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -92,7 +93,8 @@ def test_the_units_command_serves_port_443_as_its_user_and_a_purge_keeps_the_dat
                 f"--context={tmp_path}/raftbus-cluster/context.json",
             ]
             wait_until("the founding", lambda: subprocess.run([*cli, "cluster", "found"]).returncode == 0)
-            run("sh", "-c", 'kill -HUP "$0"', node.pid)
+            for reload in re.findall(r"^ExecReload=(.*)$", (UNITS / "raftbus.service").read_text(), re.MULTILINE):
+                run(*as_user, *shlex.split(reload.replace("$$", "$")), env=os.environ | {"MAINPID": str(node.pid)})
             assert "Endpoint=sb://localhost" in run(*cli, "namespace", "create", "default")
         finally:
             node.terminate()

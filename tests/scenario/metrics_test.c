@@ -3,6 +3,15 @@
 
 #include "tests/simulator/stories.h"
 
+static void write_text(struct samples *samples, struct buffer *text)
+{
+    struct rope rope = samples_take_text(samples);
+    while (rope.count > 0)
+        rope_move_first(&rope, text);
+    rope_free(&rope);
+    buffer_put_u8(text, '\0');
+}
+
 struct scraping {
     struct scrape_call call;
     struct buffer text;
@@ -12,8 +21,7 @@ static void on_scraped(struct call *call, const struct error *failure)
 {
     struct scraping *scraping = CONTAINER_OF(call, struct scraping, call.call);
     assert_null(failure);
-    samples_write(scraping->call.samples, &scraping->text);
-    buffer_put_u8(&scraping->text, '\0');
+    write_text(scraping->call.samples, &scraping->text);
 }
 
 static void start_scrape(struct world *world, uint32_t node, struct scraping *scraping)
@@ -178,8 +186,7 @@ static void labels_are_escaped_and_buckets_add_up(void **state)
     samples_add_histogram(&samples, &times, NULL, &histogram);
     samples_add(&samples, &gauge, LABELS("a", "\"} 1\n\\é"), 0.5);
     struct buffer text = {0};
-    samples_write(&samples, &text);
-    buffer_put_u8(&text, '\0');
+    write_text(&samples, &text);
     const char *const parts[] = {"# TYPE g gauge\ng{a=\"\\\"} 1\\n\\\\é\"} 1.5\n# HELP h H.\n",
                                  "h_bucket{le=\"0.000125\"} 2\nh_bucket{le=\"0.00025\"} 4\n",
                                  "h_bucket{le=\"16.384\"} 5\nh_bucket{le=\"+Inf\"} 6\nh_sum 32.768502\nh_count 6\n"};

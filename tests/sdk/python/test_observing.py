@@ -158,6 +158,19 @@ def test_metrics_need_a_credential_except_on_their_own_listener(watched):
         assert connection.makefile("rb").read().startswith(b"HTTP/1.1 400")
 
 
+def test_a_long_answer_comes_whole_and_may_be_left_unread(watched):
+    topic = watched.create_topic("t" * 250)
+    for number in range(500):
+        ask(watched, "PUT", f"/$api/namespaces/default/topics/{topic}/subscriptions/s{number}")
+    with socket.create_connection(watched.metrics, PATIENCE_S) as connection:
+        connection.sendall(b"GET /$metrics HTTP/1.1\r\n\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 200"
+    with contextlib.closing(http.client.HTTPConnection(*watched.metrics, timeout=PATIENCE_S)) as connection:
+        for method, series, headers in [("GET", 501, {}), ("HEAD", 0, {}), ("GET", 501, {"Connection": "close"})]:
+            connection.request(method, "/$metrics", headers=headers)
+            assert len(samples(connection.getresponse().read().decode(), "raftbus_messages_active")) == series
+
+
 def version_1(host, port):
     return f"PROXY TCP4 {host} 127.0.0.1 {port} 443\r\n".encode()
 
