@@ -98,8 +98,19 @@ static void run_step(struct state *state, void *context)
     }
 }
 
+/* All that was moved into it has been released since, so the next flush deletes it, with whatever else it has then. */
+static bool open_repack_has_died(const struct state *state)
+{
+    for (struct reader dead = reader_of(buffer_bytes(&state->dead_packs)); reader_has_more(&dead);)
+        if (reader_u64(&dead) == state->repack_number)
+            return true;
+    return false;
+}
+
 enum repack_outcome repack_step(struct state *state, struct repacker *repacker, uint64_t log_base)
 {
+    if (open_repack_has_died(state))
+        return REPACK_FULL;
     struct attempt attempt = {*repacker, log_base, state->repack_number, false};
     size_t size = state->repack.size;
     if (!state_run(state, run_step, &attempt)) {

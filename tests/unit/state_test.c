@@ -2,6 +2,7 @@
 #include "storage/keys.h"
 #include "storage/state/bodies.h"
 #include "storage/state/export.h"
+#include "storage/state/repack.h"
 #include "tests/support/seeded.h"
 #include "tests/support/stepped_storage.h"
 
@@ -373,6 +374,66 @@ static void the_record_at_the_end_of_a_load_is_not_taken_for_absent(void **fixtu
     state_pool_free(&pool);
 }
 
+static const uint8_t SPARSE_ENTRY[4096] = "body";
+
+static void keep_a_small_part(struct state *state, void *context)
+{
+    (void)context;
+    body_keep(state, state->entry_index, bytes_of(SPARSE_ENTRY, 4));
+}
+
+static void release_the_first(struct state *state, void *context)
+{
+    (void)context;
+    body_release(state, 1);
+}
+
+static void read_the_second(struct state *state, void *context)
+{
+    (void)context;
+    assert_bytes_equal(body_read(state, 2), bytes_of_text("body"));
+}
+
+static void flush_now(struct state *state, struct stepped_storage *disk, uint64_t log_base)
+{
+    struct storage_batch batch = {0};
+    state_flush(state, log_base, &batch);
+    stepped_storage_commit(disk, &batch);
+    batch_free(&batch);
+    state_flushed(state);
+}
+
+static void a_body_is_not_moved_into_a_pack_that_has_died_meanwhile(void **fixture)
+{
+    enum { LOG_BASE = 2 };
+    struct state_pool pool;
+    struct state state;
+    struct stepped_storage *disk = *fixture;
+    struct blob *entry = blob_copy(bytes_of(SPARSE_ENTRY, sizeof SPARSE_ENTRY));
+    state_pool_init(&pool, &disk->storage, MIB);
+    state_init(&state, &pool, 1, true, ignore_resumption);
+    state.entry = bytes_of(SPARSE_ENTRY, sizeof SPARSE_ENTRY);
+    while (state.entry_index < LOG_BASE) {
+        packs_insert(&pool.packs, state.store, ++state.entry_index, entry);
+        assert_true(state_run(&state, keep_a_small_part, NULL));
+    }
+    blob_release(entry);
+
+    struct repacker repacker = {0};
+    assert_int_equal(repack_step(&state, &repacker, LOG_BASE), REPACK_GOES_ON);
+    assert_true(state_run(&state, release_the_first, NULL));
+    for (enum repack_outcome outcome; (outcome = repack_step(&state, &repacker, LOG_BASE)) != REPACK_FINISHED;)
+        if (outcome == REPACK_FULL)
+            flush_now(&state, disk, LOG_BASE);
+    flush_now(&state, disk, LOG_BASE);
+
+    assert_int_equal(stepped_storage_count(disk, STORAGE_PACKS), 1);
+    while (!state_query(&state, read_the_second, NULL))
+        assert_true(stepped_storage_step_job(disk, 0));
+    state_free(&state);
+    state_pool_free(&pool);
+}
+
 static void a_damaged_chunk_is_refused_or_stays_within_its_store(void **state)
 {
     (void)state;
@@ -404,6 +465,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         stepped_storage_test(no_result_depends_on_what_is_cached_and_nothing_is_left_on_disk),
         stepped_storage_test(the_record_at_the_end_of_a_load_is_not_taken_for_absent),
+        stepped_storage_test(a_body_is_not_moved_into_a_pack_that_has_died_meanwhile),
         cmocka_unit_test(a_damaged_chunk_is_refused_or_stays_within_its_store),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
