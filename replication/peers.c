@@ -148,6 +148,9 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
     /* A dead process's last packets may come after its refusal, and would only hold the elections up. */
     if (boot == peer->boot && peer->refused)
         return false;
+    /* Or after its successor's first, by another shard's link, and would have the successor taken for dead. */
+    if (boot == peer->previous_boot && peer->alive)
+        return false;
     const struct peer before = *peer;
     if (boot != peer->boot) {
         peer->previous_boot = peer->boot;

@@ -1,4 +1,4 @@
-/* One node's host on RocksDB, with a group in which it is the only voter. Node 2 is never heard from. */
+/* One node's host on RocksDB, with a group in which it is the only voter. Node 2 holds no replica. */
 #include "replication/replica.h"
 #include "storage/state/bodies.h"
 #include "tests/support/stepped_storage.h"
@@ -161,11 +161,41 @@ static void an_idle_group_trims_a_long_log_and_then_stops_writing(void **state)
     node_free(node);
 }
 
+static void hear_boot(struct node *node, uint64_t boot)
+{
+    struct buffer header = {0};
+    buffer_put_u8(&header, 0);
+    const uint64_t fields[6] = {boot};
+    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
+        buffer_put_u64(&header, fields[i]);
+    buffer_put(&header, bytes_of(&RELEASE, sizeof RELEASE));
+    node->network.handler->received(node->network.handler, 2, buffer_bytes(&header));
+    buffer_free(&header);
+}
+
+static void a_late_packet_of_a_dead_process_does_not_end_its_successor(void **state)
+{
+    enum { OLD_BOOT = 0x100, NEW_BOOT = 0x200 };
+    struct node *node = node_new(*state);
+    const struct peers *peers = &node->host.peers;
+    hear_boot(node, OLD_BOOT);
+    hear_boot(node, NEW_BOOT);
+    hear_boot(node, OLD_BOOT);
+    assert_int_equal(peers_find_boot(peers, NEW_BOOT), 2);
+    assert_false(peers_boot_is_over(peers, NEW_BOOT));
+
+    wait_ms(node, 2000); /* Had the two been taken in the wrong order, the silence would put that right. */
+    hear_boot(node, OLD_BOOT);
+    assert_int_equal(peers_find_boot(peers, OLD_BOOT), 2);
+    node_free(node);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         stepped_storage_test(rule_12_a_replica_id_is_not_used_again_after_its_data_is_gone),
         stepped_storage_test(an_idle_group_trims_a_long_log_and_then_stops_writing),
+        stepped_storage_test(a_late_packet_of_a_dead_process_does_not_end_its_successor),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
