@@ -1,4 +1,4 @@
-"""`raftbus init` on three machines, behind Debian's HAProxy and watched by Debian's Prometheus, with deploy/'s files."""
+"""`raftbus init` on three machines, behind HAProxy and watched by Prometheus, with deploy/'s own files."""
 
 import json
 import re
