@@ -82,6 +82,7 @@ static void take_over(struct memo *memo, bool alive)
     struct handover *handover = CONTAINER_OF(memo, struct handover, memo);
     struct listener *listener = handover->listener;
     struct bytes unread = bytes_of(handover->unread, handover->unread_size);
+    listener->arriving_count--;
     if (alive)
         listener->accepted(listener, stream_adopt(listener->streams, handover->descriptor, unread));
     else
@@ -98,5 +99,6 @@ void listener_hand_over(struct listener *listener, struct crew *crew, size_t loo
     struct handover *handover = memory_allocate(sizeof *handover + unread.size);
     *handover = (struct handover){{.arrive = take_over}, listener, descriptor, unread.size};
     bytes_copy(handover->unread, unread);
+    listener->arriving_count++;
     crew->post(crew, loop, &handover->memo);
 }

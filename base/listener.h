@@ -10,6 +10,7 @@ struct listener {
     /* Sets the transport's handler, or aborts it. */
     void (*accepted)(struct listener *listener, struct transport *transport);
     SLIST_HEAD(, listening_socket) sockets;
+    atomic_size_t arriving_count; /* handed over, and not accepted yet */
 };
 
 /* Listens at every address of the host, whose look-up blocks. An IPv6 address never stands for IPv4 too.

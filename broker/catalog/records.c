@@ -280,8 +280,18 @@ bool incarnation_is_retired(struct state *state, uint64_t incarnation)
     return state_get(state, key_add_u64(key_of(KIND_RETIRED), incarnation), &value);
 }
 
-static void read_all(struct catalog *catalog, struct state *state, uint8_t kind,
-                     void (*read)(struct catalog *catalog, struct reader *key, struct reader *reader))
+typedef void record_reader(struct catalog *catalog, struct reader *key, struct reader *reader);
+
+/* The record whose key is the bare kind. */
+static void read_one(struct catalog *catalog, struct state *state, uint8_t kind, record_reader *read)
+{
+    struct reader reader = {0};
+    if (state_get(state, key_of(kind), &reader.rest))
+        read(catalog, &(struct reader){0}, &reader);
+    CHECK(reader_finished(&reader));
+}
+
+static void read_all(struct catalog *catalog, struct state *state, uint8_t kind, record_reader *read)
 {
     struct reader reader = {0};
     for (struct key key = key_of(kind); state_seek(state, &key, key_of(kind), &reader.rest); key = key_successor(key)) {
@@ -294,8 +304,8 @@ static void read_all(struct catalog *catalog, struct state *state, uint8_t kind,
 void catalog_load(struct catalog *catalog, struct state *state)
 {
     catalog_clear(catalog);
-    read_all(catalog, state, KIND_HEAD, read_head);
-    read_all(catalog, state, KIND_ROSTER, read_roster);
+    read_one(catalog, state, KIND_HEAD, read_head);
+    read_one(catalog, state, KIND_ROSTER, read_roster);
     read_all(catalog, state, KIND_OPERATOR, read_operator);
     read_all(catalog, state, KIND_NAMESPACE, read_namespace);
     read_all(catalog, state, KIND_ENTITY, read_entity);

@@ -2,7 +2,7 @@
 #include "broker/model/envelope.h"
 
 enum { WINDOW_BYTES_FIRST = 64 * 1024, WINDOW_BYTES_MAX = 2 * 1024 * 1024, DRAIN_MS = 100 };
-enum { PROMPT_MS = 100, PROMPT_RENEWALS = 8, ADVANCE_MIN = 32, ADVANCE_MAX = 1024 };
+enum { PROMPT_MS = 100, PROMPT_RENEWALS = 8, ADVANCE_MIN = 32, ADVANCE_MAX = 1024, ADVANCE_DELIVERIES_MIN = 10 };
 
 static uint64_t size_of(const struct outgoing_message *message)
 {
@@ -206,10 +206,19 @@ static void on_renewal_overdue(struct timer *timer)
     end_advance(CONTAINER_OF(timer, struct receiver, renewal_overdue));
 }
 
-/* Not for a receiver that deletes, whose messages would be lost with this node. */
+/* If this node dies, what it took in advance is lost to a receiver that deletes, and otherwise counts as a failed
+ * delivery, which matters where few are allowed. */
+static bool may_advance(const struct receiver *receiver)
+{
+    const struct entity *entity = catalog_entity(gateway_catalog(receiver->gateway), receiver->address.entity);
+    const struct settings *settings = entity != NULL ? catalog_settings(entity, receiver->address.subscription) : NULL;
+    return !receiver->deletes && settings != NULL &&
+           settings->values[SETTING_MAX_DELIVERY_COUNT] >= ADVANCE_DELIVERIES_MIN;
+}
+
 static void note_renewal(struct receiver *receiver, uint32_t added)
 {
-    if (added < ADVANCE_MIN || receiver->deletes)
+    if (added < ADVANCE_MIN || !may_advance(receiver))
         return;
     timer_start(&receiver->renewal_overdue, PROMPT_MS);
     if (receiver->prompt_renewals < PROMPT_RENEWALS)

@@ -155,7 +155,7 @@ static size_t count_connections(const struct entrance *entrance)
 {
     size_t count = 0;
     for (size_t shard = 0; shard < entrance->crew->count; shard++)
-        count += entrance->lobbies[shard].streams.count;
+        count += entrance->lobbies[shard].listener.arriving_count + entrance->lobbies[shard].streams.count;
     return count;
 }
 
@@ -163,11 +163,8 @@ static void accepted(struct listener *listener, struct transport *transport)
 {
     struct lobby *lobby = CONTAINER_OF(listener, struct lobby, listener);
     bool monitoring = lobby->http.monitoring;
-    if (monitoring ? lobby->streams.count > MONITORING_CONNECTIONS_MAX
-                   : count_connections(lobby->entrance) > lobby->entrance->connections_max) {
-        log_refusal(lobby, transport,
-                    monitoring ? "metrics_listen has as many connections as it takes"
-                               : "this node has as many connections as max_connections allows");
+    if (monitoring && lobby->streams.count > MONITORING_CONNECTIONS_MAX) {
+        log_refusal(lobby, transport, "metrics_listen has as many connections as it takes");
         stream_abort(transport, NULL);
         return;
     }
@@ -184,6 +181,11 @@ static void deal_out(struct listener *door, struct transport *transport)
 {
     struct entrance *entrance = CONTAINER_OF(door, struct entrance, door);
     size_t shard = entrance->dealt_count++ % entrance->crew->count;
+    if (count_connections(entrance) >= entrance->connections_max) {
+        log_refusal(entrance->lobbies, transport, "this node has as many connections as max_connections allows");
+        stream_abort(transport, NULL);
+        return;
+    }
     listener_hand_over(&entrance->lobbies[shard].listener, entrance->crew, shard, transport, (struct bytes){0});
 }
 
