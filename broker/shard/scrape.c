@@ -109,8 +109,8 @@ static void visit(struct memo *memo, bool alive)
     }
     struct shard *shard = scrape->shard;
     struct metric_source *source;
-    SLIST_FOREACH(source, &shard->scraper.sources, link)
-    source->collect(source, &scrape->samples);
+    SLIST_FOREACH (source, &shard->scraper.sources, link)
+        source->collect(source, &scrape->samples);
     figures_add_shard(&scrape->samples, shard);
 
     scrape->groups = memory_resize(scrape->groups, host_group_count(&shard->host), sizeof *scrape->groups);
