@@ -127,9 +127,8 @@ static size_t receive(struct transport_handler *handler, struct bytes input)
     arrival->header_due = header.size == 0;
     if (header.client.ss_family != AF_UNSPEC)
         stream_set_address(arrival->transport, &header.client);
-    if (header.size == 0 || header.size == input.size)
-        return header.size;
-    return header.size + sniff(handler, bytes_after(input, header.size));
+    struct bytes rest = bytes_after(input, header.size);
+    return header.size + (header.size > 0 && rest.size > 0 ? sniff(handler, rest) : 0);
 }
 
 static void ignore_writable(struct transport_handler *handler)
