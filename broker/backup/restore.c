@@ -39,23 +39,41 @@ static void report(struct restore *restore, const char *stage, uint64_t done, ui
         restore->error->code = restore->link->progress(restore->link, stage, done, total, restore->error);
 }
 
-/* `take` is given each errand's result, and may be NULL. */
-static void flush(struct restore *restore, void (*take)(void *subject, struct reader *result))
+/* The subject of a creation is its entity. That of a revival or an inspection is its vessel, and both results start
+ * with 0 until the partition has got there. */
+static void take_result(const struct errand *errand)
+{
+    struct reader result = reader_of(buffer_bytes(&errand->result));
+    uint64_t first = reader_varint(&result);
+    if (errand->group == CATALOG_GROUP)
+        ((struct planned_entity *)errand->subject)->id = reader_varint(&result);
+    else
+        ((struct vessel *)errand->subject)->is_done = first != 0;
+}
+
+static void flush(struct restore *restore)
 {
     struct errands *errands = &restore->errands;
     if (is_going_well(restore))
         restore->error->code = errands_run(errands, TRIES_PATIENT, restore->error);
-    for (size_t i = 0; take != NULL && is_going_well(restore) && i < errands->count; i++)
-        take(errands->list[i].subject, &(struct reader){.rest = buffer_bytes(&errands->list[i].result)});
+    for (size_t i = 0; is_going_well(restore) && i < errands->count; i++)
+        if (errands->list[i].subject != NULL)
+            take_result(&errands->list[i]);
     errands_clear(errands);
 }
 
-/* For an operation whose result is of no interest. */
 static struct errand *ask(struct restore *restore, uint32_t group, uint8_t operation)
 {
     if (errands_are_full(&restore->errands))
-        flush(restore, NULL);
+        flush(restore);
     return errands_ask(&restore->errands, group, operation);
+}
+
+static void ask_vessel(struct restore *restore, struct vessel *vessel, enum partition_operation operation)
+{
+    struct errand *errand = ask(restore, vessel->group, (uint8_t)operation);
+    errand->subject = vessel;
+    buffer_put_varint(&errand->content, operation == OPERATION_REVIVE ? vessel->loads : 0);
 }
 
 static struct buffer *ask_catalog(struct restore *restore, enum catalog_operation operation, const uint64_t *numbers,
@@ -99,7 +117,7 @@ static void make_namespaces(struct restore *restore)
         buffer_put_sized(fields, bytes_of_text(space->name));
         access_rules_write(fields, &space->access);
     }
-    flush(restore, NULL);
+    flush(restore);
     fetch_cluster(restore);
     for (const struct planned_namespace *space = spaces; space < end; space++) {
         if (space->keys == KEYS_KEPT)
@@ -109,7 +127,7 @@ static void make_namespaces(struct restore *restore)
         access_rules_write(fields, &space->access);
         quotas_write(fields, &space->quotas);
     }
-    flush(restore, NULL);
+    flush(restore);
 }
 
 static void delete_leftovers(struct restore *restore)
@@ -117,13 +135,7 @@ static void delete_leftovers(struct restore *restore)
     for (size_t i = 0; i < restore->plan->entity_count; i++)
         if (restore->plan->entities[i].leftover != 0)
             ask_catalog(restore, OPERATION_DELETE_LEFTOVER, (uint64_t[]){restore->plan->entities[i].leftover, 0, 0}, 3);
-    flush(restore, NULL);
-}
-
-static void take_id(void *subject, struct reader *result)
-{
-    reader_varint(result);
-    ((struct planned_entity *)subject)->id = reader_varint(result);
+    flush(restore);
 }
 
 /* Each starts groups on the nodes, so they come in small batches. */
@@ -144,13 +156,13 @@ static void make_entities(struct restore *restore)
         access_rules_free(&access);
         restore->errands.list[restore->errands.count - 1].subject = entity;
         partitions += source->partition_count;
-        if (partitions >= 2 * PARTITIONS_MAX || errands_are_full(&restore->errands)) {
+        if (partitions >= 2 * PARTITIONS_MAX) {
             report(restore, "Creating entities", i, restore->plan->entity_count);
-            flush(restore, take_id);
+            flush(restore);
             partitions = 0;
         }
     }
-    flush(restore, take_id);
+    flush(restore);
 }
 
 static void make_subscriptions(struct restore *restore, const struct planned_entity *topic)
@@ -204,6 +216,8 @@ static void load_chunk(struct restore *restore, const struct frame *frame)
              count < LOAD_ITEMS_MAX && load->size < LOAD_BYTES_FULL && export_item_read(&items, &item); count++)
             translation_add(&vessel->translation, item, load);
     }
+    if (frame->is_last) /* while its group is awake */
+        ask_vessel(restore, vessel, OPERATION_REVIVE);
 }
 
 static void load_partitions(struct restore *restore, struct archive *archive)
@@ -216,32 +230,18 @@ static void load_partitions(struct restore *restore, struct archive *archive)
             load_chunk(restore, &frame);
         report(restore, "Loading", archive->position, archive->size);
     }
-    flush(restore, NULL);
-}
-
-/* Both a revival's result and an inspection's start with 0 until the partition has got there. */
-static void take_doneness(void *subject, struct reader *result)
-{
-    ((struct vessel *)subject)->is_done = reader_varint(result) != 0;
+    flush(restore);
 }
 
 /* Asks those that are not done. True if none was left. */
 static bool ask_vessels(struct restore *restore, enum partition_operation operation, const char *stage)
 {
-    size_t asked = 0;
     for (size_t i = 0; i < restore->vessel_count; i++) {
-        struct vessel *vessel = &restore->vessels[i];
-        if (vessel->is_done)
-            continue;
-        struct errand *errand = errands_ask(&restore->errands, vessel->group, (uint8_t)operation);
-        errand->subject = vessel;
-        buffer_put_varint(&errand->content, operation == OPERATION_REVIVE ? vessel->loads : 0);
-        if (++asked % ERRANDS_MAX == 0) {
-            report(restore, stage, i, restore->vessel_count);
-            flush(restore, take_doneness);
-        }
+        report(restore, stage, i, restore->vessel_count);
+        if (!restore->vessels[i].is_done)
+            ask_vessel(restore, &restore->vessels[i], operation);
     }
-    flush(restore, take_doneness);
+    flush(restore);
     for (size_t i = 0; i < restore->vessel_count; i++)
         if (!restore->vessels[i].is_done)
             return false;
@@ -252,7 +252,7 @@ static void bring_into_use(struct restore *restore)
 {
     const struct restore_plan *plan = restore->plan;
     ask_catalog(restore, OPERATION_FINISH_RESTORE, (uint64_t[]){plan->entities[0].id, plan->entity_count}, 2);
-    flush(restore, NULL);
+    flush(restore);
     if (!is_going_well(restore))
         return;
     for (size_t i = 0; i < restore->vessel_count; i++)
@@ -276,7 +276,7 @@ static void carry_out(struct restore *restore, struct archive *archive)
     make_entities(restore);
     for (size_t i = 0; i < restore->plan->entity_count; i++)
         make_subscriptions(restore, &restore->plan->entities[i]);
-    flush(restore, NULL);
+    flush(restore);
     list_vessels(restore);
     load_partitions(restore, archive);
     while (is_going_well(restore) && !ask_vessels(restore, OPERATION_REVIVE, "Returning locked messages"))
