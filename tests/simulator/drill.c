@@ -43,7 +43,8 @@ static enum status create_unevenly(struct drill *drill)
     struct world *world = drill->post->world;
     struct disk *disk = &world->nodes[post_between(drill->post, 1, world->node_count)].disk;
     uint64_t usual_ms = disk->delay_ms_max;
-    disk->delay_ms_max = SLOW_MS;
+    if (world->node_count > 1)
+        disk->delay_ms_max = SLOW_MS;
     enum status status = safe_create(&drill->safe, world);
     if (disk->delay_ms_max == SLOW_MS) /* unless the nemesis has been at it */
         disk->delay_ms_max = usual_ms;
@@ -56,7 +57,7 @@ void drill_back_up(struct drill *drill, bool calm)
     uint64_t began = post->moment;
     if (drill->fates != NULL)
         return;
-    if (create_unevenly(drill) != RB_OK) {
+    if ((calm ? safe_create(&drill->safe, post->world) : create_unevenly(drill)) != RB_OK) {
         if (calm)
             post_fail(post, NULL, "a whole cluster makes no backup: %s", drill->safe.error.text);
         return;

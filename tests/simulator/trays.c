@@ -185,6 +185,7 @@ void post_empty(struct post *post)
     for (struct tray *tray = post->trays; tray < end && !timeline_has_failed(&post->world->timeline); tray++)
         if (exists(tray))
             empty_tray(tray);
+    bulks_await(post->world); /* A large letter is deleted only once it has been read. */
     world_run_for(post->world, 100);
     for (struct tray *tray = post->trays; tray < end; tray++)
         if (exists(tray) && client_counts(post->world, 1, tray->address.entity).size_bytes != 0)
