@@ -493,18 +493,22 @@ bool group_hand_over(struct group *group)
     const struct consensus *consensus = &group->consensus;
     if (!consensus_is_leader(consensus))
         return false;
-    uint64_t successor = 0;
+    uint64_t furthest[NODES_MAX], best_match = 0;
+    size_t count = 0;
     for (size_t i = 0; i < consensus->members.count; i++) {
-        /* Groups start at different members, so that equals share the leaderships. */
-        const struct member *member = &consensus->members.list[(group->id / 2 + i) % consensus->members.count];
-        if (can_stand_in(group, member) &&
-            (successor == 0 || consensus_match(consensus, member->replica) > consensus_match(consensus, successor)))
-            successor = member->replica;
+        const struct member *member = &consensus->members.list[i];
+        uint64_t match = consensus_match(consensus, member->replica);
+        if (!can_stand_in(group, member) || match < best_match)
+            continue;
+        count = match > best_match ? 0 : count;
+        best_match = match;
+        furthest[count++] = member->replica;
     }
-    if (successor == 0)
+    if (count == 0)
         return false;
     group_wake(group);
-    consensus_transfer(group_enter(group), successor);
+    /* Equals take turns. A node's groups tend to be as far apart as they have members. */
+    consensus_transfer(group_enter(group), furthest[group->id / consensus->members.count % count]);
     group_leave(group);
     return true;
 }

@@ -37,7 +37,7 @@ static bool holds_message(struct link *link)
 
 static bool is_finishing_arrival(struct link *link)
 {
-    return link->may_finish_arrival;
+    return amqp_link_is_arriving(link->wire) && link->late_sends.fate != LATE_IGNORED;
 }
 
 static bool is_owed_anything(const struct client *client)
@@ -51,13 +51,16 @@ static bool takes_credit(const struct link *link)
     return !link->wire->attach.client_receives && link->wire->phase == AMQP_LINK_ATTACHED;
 }
 
-/* A flow counts the message that is arriving, which lets its sender finish it. */
-static void withdraw_credit(struct client *client)
+static void withdraw_credit(struct link *link, uint64_t now_ms)
 {
-    struct link *link;
-    LIST_FOREACH (link, &client->links, in_client)
-        if (takes_credit(link) && (link->wire->credit > 0 || amqp_link_is_arriving(link->wire)))
-            amqp_link_grant(link->wire, 0);
+    struct late_sends *late = &link->late_sends;
+    bool arriving = amqp_link_is_arriving(link->wire);
+    /* A flow counts the message that is arriving, which lets its sender finish it. */
+    if (link->wire->credit > 0 || arriving)
+        amqp_link_grant(link->wire, 0);
+    bool crossed = late->first_ms != 0 && now_ms - late->first_ms >= CROSSING_MS && !link->client->paused;
+    if (late->fate == LATE_SERVED && (crossed || now_ms + QUIET_MS / 2 >= link->client->farewell.deadline_ms))
+        late->fate = arriving ? LATE_FINISHING : LATE_IGNORED;
 }
 
 static void enter(struct client *client, enum farewell_stage stage, uint64_t now_ms)
@@ -76,22 +79,17 @@ static void await_settlements(struct client *client, uint64_t now_ms)
     bool rested = !any_link(client, receive_link_holds_session) || now_ms - farewell->stage_ms >= SESSION_REST_MS;
     if ((holds || !rested) && now_ms < farewell->let_go_ms)
         return;
-    enter(client, now_ms + LAST_STAGES_MS / 2 < farewell->deadline_ms ? FAREWELL_PAUSING : FAREWELL_WITHDRAWING,
-          now_ms);
+    enter(client, now_ms + LAST_STAGES_MS / 2 < farewell->deadline_ms ? FAREWELL_PAUSING : FAREWELL_CLOSING, now_ms);
 }
 
-static void await_crossing(struct client *client, uint64_t now_ms)
+static void await_quiet(struct client *client, uint64_t now_ms)
 {
-    struct farewell *farewell = &client->farewell;
-    withdraw_credit(client);
-    if (client->paused)
-        farewell->stage_ms = now_ms;
-    if (now_ms - farewell->stage_ms < MIN((uint64_t)CROSSING_MS, (farewell->deadline_ms - now_ms) / 2))
-        return;
     struct link *link;
     LIST_FOREACH (link, &client->links, in_client)
-        link->may_finish_arrival = amqp_link_is_arriving(link->wire);
-    enter(client, FAREWELL_CLOSING, now_ms);
+        if (takes_credit(link))
+            withdraw_credit(link, now_ms);
+    if (now_ms - MAX(client->farewell.busy_ms, client->farewell.stage_ms) >= QUIET_MS)
+        close_connection(client);
 }
 
 static void look(struct timer *timer)
@@ -103,18 +101,15 @@ static void look(struct timer *timer)
     farewell->stirred = false;
     if (busy)
         farewell->busy_ms = now_ms;
-    if (now_ms >= farewell->deadline_ms ||
-        (farewell->stage == FAREWELL_CLOSING && now_ms - farewell->busy_ms >= QUIET_MS)) {
-        close_connection(client);
-        return;
-    }
     timer_start(timer, LOOK_MS);
-    if (farewell->stage == FAREWELL_SETTLING)
+    if (now_ms >= farewell->deadline_ms)
+        close_connection(client);
+    else if (farewell->stage == FAREWELL_SETTLING)
         await_settlements(client, now_ms);
     else if (farewell->stage == FAREWELL_PAUSING && (!busy || now_ms - farewell->stage_ms >= PAUSE_MS_MAX))
-        enter(client, FAREWELL_WITHDRAWING, now_ms);
-    else if (farewell->stage == FAREWELL_WITHDRAWING)
-        await_crossing(client, now_ms);
+        enter(client, FAREWELL_CLOSING, now_ms);
+    else if (farewell->stage == FAREWELL_CLOSING)
+        await_quiet(client, now_ms);
 }
 
 static void ask_to_leave(struct guest *guest, uint64_t within_ms)
@@ -158,21 +153,25 @@ void farewell_note_open(struct client *client)
 
 void farewell_grant(struct link *link, uint32_t credit)
 {
-    if (link->client->farewell.stage < FAREWELL_WITHDRAWING)
+    if (link->client->farewell.stage < FAREWELL_CLOSING)
         amqp_link_grant(link->wire, credit);
 }
 
 bool farewell_admits(struct link *link, const struct amqp_arrival *arrival)
 {
-    enum farewell_stage stage = link->client->farewell.stage;
-    if (stage < FAREWELL_WITHDRAWING)
+    struct farewell *farewell = &link->client->farewell;
+    struct late_sends *late = &link->late_sends;
+    if (farewell->stage < FAREWELL_CLOSING)
         return true;
     /* Before the answer, so that the sender's count of its credit is 0 again when it goes on. */
     amqp_link_grant(link->wire, 0);
     /* One that expects no answer would not be sent again. */
-    bool admitted = stage == FAREWELL_WITHDRAWING || link->may_finish_arrival || arrival->settled;
-    link->may_finish_arrival = false;
-    link->client->farewell.stirred |= admitted;
+    bool admitted = late->fate != LATE_IGNORED || arrival->settled;
+    if (late->fate == LATE_FINISHING)
+        late->fate = LATE_IGNORED;
+    if (late->first_ms == 0)
+        late->first_ms = scheduler_now_ms(farewell->look.scheduler);
+    farewell->stirred |= admitted;
     return admitted;
 }
 

@@ -16,10 +16,15 @@ enum farewell_stage {
     /* The socket is not read, until the senders all wait for answers and nothing is on the wire. Credit that is taken
      * back under a send wraps round in the Go SDK, and strands the JavaScript SDK's next send for 90 s. */
     FAREWELL_PAUSING,
-    /* Credit is taken back. Sends that crossed that are still served. */
-    FAREWELL_WITHDRAWING,
-    /* Further sends are ignored: the Python SDK grants itself credit. The connection closes once it is quiet. */
+    /* Credit is taken back, and the connection closes once it is quiet. */
     FAREWELL_CLOSING,
+};
+
+/* What becomes of a link's sends once it has no credit. Those that crossed the withdrawal are served, however late the
+ * first comes. But they must end, and the Python SDK grants itself credit. */
+struct late_sends {
+    enum { LATE_SERVED, LATE_FINISHING /* the one that is arriving */, LATE_IGNORED } fate;
+    uint64_t first_ms; /* 0 until one has come */
 };
 
 struct farewell {

@@ -46,7 +46,7 @@ struct link {
     LIST_ENTRY(link) in_client;
     TAILQ_ENTRY(link) in_waiting;
     bool is_waiting;
-    bool may_finish_arrival; /* it had begun when the farewell stopped taking sends */
+    struct late_sends late_sends;
 };
 
 void link_attach(struct client *client, struct amqp_link *wire);

@@ -292,8 +292,30 @@ static void rezone(struct nemesis *nemesis, uint32_t node)
     start_set_zone(nemesis->world, node, zones[between(nemesis, 0, ARRAY_LENGTH(zones) - 1)], NULL);
 }
 
+static void order_drain(struct nemesis *nemesis, uint32_t node, enum drain_order order)
+{
+    if (nemesis->world->nodes[node].shard == NULL)
+        return;
+    struct drain_call unheeded = {0};
+    shard_order_drain(nemesis->world->nodes[node].shard, node, order, &unheeded);
+    call_cancel(&unheeded.call);
+    process_wake(&nemesis->world->nodes[node].process);
+}
+
+static void undrain(struct nemesis *nemesis, uint32_t node)
+{
+    order_drain(nemesis, node, DRAIN_UNDO);
+}
+
+static void drain(struct nemesis *nemesis, uint32_t node)
+{
+    timeline_note(nemesis->timeline, "node %" PRIu32 " is drained", node);
+    order_drain(nemesis, node, DRAIN_FORCE);
+    later(nemesis, undrain, node, draw_duration_ms(nemesis));
+}
+
 static action *const FAULTS[] = {crash_one, crash_many, pause_one, split, cut_links, flap,        spoil_wire, congest,
-                                 slow_disk, jump_clock, transfer,  wipe,  banish,    remove_node, rezone};
+                                 slow_disk, jump_clock, transfer,  wipe,  banish,    remove_node, rezone,     drain};
 
 static void deafen(struct nemesis *nemesis, uint32_t node)
 {
@@ -390,6 +412,8 @@ void nemesis_stop(struct nemesis *nemesis)
     for (uint32_t node = 1; node <= nemesis->world->node_count; node++)
         restore_disk(nemesis, node);
     world_heal(nemesis->world);
+    for (uint32_t node = 1; node <= nemesis->world->node_count; node++)
+        undrain(nemesis, node);
     if (nemesis->world->wire.clear_ms > nemesis->timeline->now_ms)
         world_run_for(nemesis->world, nemesis->world->wire.clear_ms - nemesis->timeline->now_ms);
     if (nemesis->has_removed)

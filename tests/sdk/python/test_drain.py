@@ -35,6 +35,7 @@ def await_no_credit(connection):
         pass
 
 
+@pytest.mark.threads
 def test_a_stopping_node_finishes_what_is_in_flight(start_cluster, log_in):
     cluster = start_cluster(drain_timeout="10m")
     node = cluster.nodes[0]
@@ -120,6 +121,7 @@ def test_the_wait_ends_with_the_timeout_or_a_second_signal(start_cluster, log_in
         other.await_stop()
 
 
+@pytest.mark.threads
 def test_node_drain_reports_refuses_and_is_undone(fresh_cluster, log_in):
     cluster = fresh_cluster
     queue = cluster.create_queue(partitions=8)

@@ -69,19 +69,23 @@ def traffic(fresh_cluster, tmp_path):
         ]
 
 
-def test_an_upgrade_and_a_rollback_fail_and_repeat_nothing(fresh_cluster, traffic):
+@pytest.mark.parametrize("rolls_back", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_a_rolling_upgrade_fails_and_repeats_nothing(fresh_cluster, traffic, rolls_back):
     cluster = fresh_cluster
     old, new = binary(), str(Path(binary()).parent / "tests" / "raftbus_next")
     first, second, third = cluster.nodes
+
+    def advance():
+        for each in traffic:
+            if each.language != SLOW:
+                each.advance()
 
     def restart(node, program):
         node.stop()
         assert "out of time" not in node.log()
         node.command[0] = program
         cluster.restart_killed()
-        for each in traffic:
-            if each.language != SLOW:
-                each.advance()
+        advance()
 
     def versions():
         status = cluster.cli("cluster", "status")
@@ -97,19 +101,22 @@ def test_an_upgrade_and_a_rollback_fail_and_repeat_nothing(fresh_cluster, traffi
     cluster.cli("node", "drain", third.id)
     restart(third, new)
     assert versions() == (1, [True] * 3, ["upgrade-pending"])
-    restart(first, old)
-    restart(first, new)
+    if rolls_back:
+        restart(first, old)
+        restart(first, new)
 
     assert cluster.run("cluster", "upgrade", "finalize").returncode == 1
     assert cluster.cli("cluster", "upgrade", "finalize", "--yes") == {"version": 2}
     assert versions() == (2, [True] * 3, [])
-    wait_until("node 1 to record it", lambda: cluster.cli("cluster", "status")["nodes"][0]["version"] == 2)
-    first.stop()
-    refusal = subprocess.run([old, *first.command[1:]], capture_output=True, text=True, timeout=PATIENCE_S)
-    assert refusal.returncode == 1
-    assert "the cluster is at version 2" in refusal.stderr
+    advance()
 
     for each in traffic:
         each.process.stdin.close()
     for each in traffic:
         each.verify(cluster)
+
+    wait_until("node 1 to record it", lambda: cluster.cli("cluster", "status")["nodes"][0]["version"] == 2)
+    first.stop()
+    refusal = subprocess.run([old, *first.command[1:]], capture_output=True, text=True, timeout=PATIENCE_S)
+    assert refusal.returncode == 1
+    assert "the cluster is at version 2" in refusal.stderr
