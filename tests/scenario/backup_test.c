@@ -83,7 +83,7 @@ static void locked_messages_come_back_uncounted_and_numbers_jump(void **state)
     scenario_end(world);
 }
 
-/* Sends a letter every millisecond, to one address. */
+/* Sends a letter every few milliseconds, to one address. */
 static struct stream {
     struct world *world;
     struct address address;
@@ -97,7 +97,7 @@ static void send_next(struct timer *timer)
     start_letters(STREAM.world, 1, STREAM.address, &(struct letter_form){.serial = STREAM.count + 1}, 1,
                   &STREAM.sends[STREAM.count]);
     if (++STREAM.count < ARRAY_LENGTH(STREAM.sends))
-        timer_start(timer, 1);
+        timer_start(timer, 4);
 }
 
 static void messages_on_their_way_are_restored_once_and_in_order(void **state)
@@ -115,6 +115,7 @@ static void messages_on_their_way_are_restored_once_and_in_order(void **state)
         timer_init(&STREAM.next, &old->timeline.scheduler, send_next);
         timer_start(&STREAM.next, 0);
         world_run_for(old, 10 * round);
+        old->nodes[round % 3 + 1].disk.delay_ms_max = 15; /* so that its views are opened later than the others */
         safe_init(&safe);
         assert_int_equal(safe_create(&safe, old), RB_OK);
         world_run_for(old, SECOND_MS);
@@ -127,8 +128,10 @@ static void messages_on_their_way_are_restored_once_and_in_order(void **state)
             last = MAX(last, each->issued);
 
         struct world *world = restored_after(old, &safe, EVERYTHING);
+        send_serials(world, find(world, "start"), last + 1, last + 1);
+        world_run_for(world, SECOND_MS);
         struct messages arrived = client_browse(world, 1, find(world, "end"));
-        assert_int_equal(arrived.count, last);
+        assert_int_equal(arrived.count, last + 1);
         for (size_t i = 0; i < arrived.count; i++)
             assert_int_equal(letter_serial(arrived.list[i].encoded), i + 1);
         messages_free(&arrived);
