@@ -22,7 +22,8 @@ static const char DATABASE_OPTIONS[] =
 static const struct {
     const char *name, *options;
 } FAMILIES[STORAGE_SPACE_COUNT] = {
-    [STORAGE_STATE] = {"default", "write_buffer_size=16M;max_write_buffer_number=3;compression=kNoCompression;"
+    [STORAGE_STATE] = {"default", "memtable_whole_key_filtering=true;memtable_prefix_bloom_size_ratio=0.05;"
+                                  "write_buffer_size=16M;max_write_buffer_number=3;compression=kNoCompression;"
                                   "level_compaction_dynamic_level_bytes=true"},
     /* Packs die in the order of their birth, so most blob files empty without being rewritten. */
     [STORAGE_PACKS] = {"packs", "write_buffer_size=64M;max_write_buffer_number=3;compression=kNoCompression;"
@@ -271,7 +272,10 @@ static rocksdb_options_t *new_family_options(enum storage_space space, rocksdb_c
 {
     rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
     rocksdb_block_based_options_set_block_cache(table, cache);
-    /* Counted in the cache, indexes and filters cannot grow with the backlog. */
+    /* Counted in the cache, indexes and filters cannot grow with the backlog. They are cut into small blocks, since one
+     * that does not fit a shard of the cache would be read whole for every lookup. */
+    rocksdb_block_based_options_set_index_type(table, rocksdb_block_based_table_index_type_two_level_index_search);
+    rocksdb_block_based_options_set_partition_filters(table, space == STORAGE_STATE);
     rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, true);
     rocksdb_block_based_options_set_pin_l0_filter_and_index_blocks_in_cache(table, true);
     if (space == STORAGE_STATE)

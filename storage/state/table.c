@@ -313,7 +313,7 @@ void table_commit(struct table *table)
         recount(table, row);
         set_dirty(table, row, row->cells.present != 0);
         if (row->cells.present == 0 && row->stored) {
-            buffer_put_sized(&table->deleted, key_bytes(&row->key));
+            buffer_put(&table->deleted, bytes_of(&row->key, sizeof row->key));
             row->stored = false;
         }
         if (row->unlinked)
@@ -409,23 +409,53 @@ void table_fill(struct table *table, const struct key *from, const struct key *e
     }
 }
 
-void table_flush(struct table *table, uint64_t store, struct storage_batch *batch)
+static int compare_keys(const void *a, const void *b)
 {
-    /* Deletes go first: a key may have been deleted and then made again. */
-    for (struct reader reader = reader_of(buffer_bytes(&table->deleted)); reader_has_more(&reader);) {
-        struct storage_key key = record_key(store, reader_sized(&reader));
+    return key_compare(a, b);
+}
+
+static void flush_deletes(struct table *table, uint64_t store, struct storage_batch *batch)
+{
+    struct key *keys = (struct key *)table->deleted.data;
+    size_t count = table->deleted.size / sizeof *keys;
+    if (count > 0)
+        qsort(keys, count, sizeof *keys, compare_keys);
+    for (size_t i = 0; i < count; i++) {
+        struct storage_key key = record_key(store, key_bytes(&keys[i]));
         batch_delete(batch, STORAGE_STATE, storage_key_bytes(&key));
     }
     buffer_free(&table->deleted);
-    struct buffer encoded = {0};
-    for (struct row *row; (row = TAILQ_FIRST(&table->dirty)) != NULL; encoded.size = 0) {
-        cells_write(&row->cells, &encoded);
-        struct storage_key key = record_key(store, key_bytes(&row->key));
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+    return row_compare(*(struct row *const *)a, *(struct row *const *)b);
+}
+
+static void flush_rows(struct table *table, uint64_t store, struct storage_batch *batch)
+{
+    struct buffer list = {0}, encoded = {0};
+    for (struct row *row; (row = TAILQ_FIRST(&table->dirty)) != NULL; set_dirty(table, row, false))
+        buffer_put(&list, bytes_of((void *)&row, sizeof(struct row *)));
+    struct row **rows = (struct row **)list.data;
+    size_t count = list.size / sizeof(struct row *);
+    if (count > 0)
+        qsort((void *)rows, count, sizeof(struct row *), compare_rows);
+    for (size_t i = 0; i < count; i++, encoded.size = 0) {
+        struct storage_key key = record_key(store, key_bytes(&rows[i]->key));
+        cells_write(&rows[i]->cells, &encoded);
         batch_put(batch, STORAGE_STATE, storage_key_bytes(&key), buffer_bytes(&encoded));
-        row->stored = true;
-        set_dirty(table, row, false);
+        rows[i]->stored = true;
     }
     buffer_free(&encoded);
+    buffer_free(&list);
+}
+
+/* Deletes go first: a row may have been deleted and then made again. The storage takes keys much faster in order. */
+void table_flush(struct table *table, uint64_t store, struct storage_batch *batch)
+{
+    flush_deletes(table, store, batch);
+    flush_rows(table, store, batch);
     table->generation++;
 }
 

@@ -16,7 +16,7 @@ struct table {
     RB_HEAD(row_tree, row) rows;
     struct row *fingers[TABLE_FINGERS]; /* for each kind, where it was last used */
     TAILQ_HEAD(, row) dirty;
-    struct buffer deleted; /* rows that the next flush deletes */
+    struct buffer deleted; /* an array of the keys of rows that the next flush deletes */
     struct buffer undo;
     uint32_t generation;         /* of the next flush */
     uint32_t written_generation; /* the storage has everything up to this one */
