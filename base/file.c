@@ -56,7 +56,7 @@ enum status file_draft_open(struct file_draft *draft, const char *path, struct e
     if (descriptor < 0) {
         fail_with_errno(error, "write", path);
         free(draft->path);
-        return error->code;
+        return error->code = RB_IO;
     }
     draft->file = fdopen(descriptor, "w+");
     CHECK(draft->file != NULL);

@@ -115,8 +115,8 @@ static void messages_on_their_way_are_restored_once_and_in_order(void **state)
         timer_init(&STREAM.next, &old->timeline.scheduler, send_next);
         timer_start(&STREAM.next, 0);
         world_run_for(old, 10 * round);
-        old->nodes[round % 3 + 1].disk.delay_ms_max = 15; /* so that its views are opened later than the others */
         safe_init(&safe);
+        safe.spacing_ms = 20;
         assert_int_equal(safe_create(&safe, old), RB_OK);
         world_run_for(old, SECOND_MS);
         assert_int_equal(client_counts(old, 1, find(old, "end").entity).active, STREAM.count);

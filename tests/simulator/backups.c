@@ -52,6 +52,34 @@ static enum status exchange(struct backup_link *link, struct bytes request, stru
     return error->code;
 }
 
+/* Real clusters have so many partitions that their views are opened by many requests, with time between. */
+static enum status exchange_spaced(struct backup_link *link, struct bytes request, struct buffer *reply,
+                                   struct error *error)
+{
+    struct safe *safe = safe_of(link);
+    if (safe->spacing_ms == 0 || strcmp(safe->stage, "Opening views") != 0)
+        return exchange(link, request, reply, error);
+    struct reader errands = reader_of(request);
+    struct bytes header = reader_take(&errands, 1 + 8);
+    struct buffer one = {0}, answer = {0};
+    enum status status = RB_OK;
+    for (reply->size = 0; status == RB_OK && reader_has_more(&errands); one.size = 0) {
+        struct bytes start = errands.rest;
+        if (reader_u8(&errands) == ERRAND_OPEN)
+            world_run_for(safe->world, safe->spacing_ms);
+        reader_varint(&errands);
+        reader_varint(&errands);
+        reader_sized(&errands);
+        buffer_put(&one, header);
+        buffer_put(&one, bytes_of(start.data, start.size - errands.rest.size));
+        status = exchange(link, buffer_bytes(&one), &answer, error);
+        buffer_put(reply, buffer_bytes(&answer));
+    }
+    buffer_free(&one);
+    buffer_free(&answer);
+    return status;
+}
+
 static enum status pause_for(struct backup_link *link, uint64_t duration_ms, struct error *error)
 {
     (void)error;
@@ -69,7 +97,8 @@ static enum status note_stage(struct backup_link *link, const char *stage, uint6
 
 void safe_init(struct safe *safe)
 {
-    *safe = (struct safe){.link = {exchange, pause_for, note_stage}, .archive.file = tmpfile()};
+    *safe = (struct safe){.link = {.exchange = exchange_spaced, .pause = pause_for, .progress = note_stage},
+                          .archive.file = tmpfile()};
     CHECK(safe->archive.file != NULL);
 }
 

@@ -16,6 +16,7 @@ struct safe {
     /* May be set. Called before each request, and may harm the world. After false the operator's machine is dead, and
      * says nothing more until this is changed. */
     bool (*meddle)(struct safe *safe);
+    uint64_t spacing_ms; /* may be set: the time between the openings of two views */
     const char *stage;
     uint64_t requests; /* of the present call */
 };

@@ -25,6 +25,7 @@ struct drill *drill_new(struct post *post)
     struct drill *drill = NEW(struct drill);
     drill->post = post;
     safe_init(&drill->safe);
+    drill->safe.spacing_ms = post_between(post, 0, 100);
     return drill;
 }
 
@@ -36,28 +37,13 @@ static bool is_untouched(const struct letter *letter)
     return letter->cancels == 0;
 }
 
-/* With one slow disk the partitions' views lie far enough apart for letters to cross in between, if they could. */
-static enum status create_unevenly(struct drill *drill)
-{
-    enum { SLOW_MS = 173 };
-    struct world *world = drill->post->world;
-    struct disk *disk = &world->nodes[post_between(drill->post, 1, world->node_count)].disk;
-    uint64_t usual_ms = disk->delay_ms_max;
-    if (world->node_count > 1)
-        disk->delay_ms_max = SLOW_MS;
-    enum status status = safe_create(&drill->safe, world);
-    if (disk->delay_ms_max == SLOW_MS) /* unless the nemesis has been at it */
-        disk->delay_ms_max = usual_ms;
-    return status;
-}
-
 void drill_back_up(struct drill *drill, bool calm)
 {
     struct post *post = drill->post;
     uint64_t began = post->moment;
     if (drill->fates != NULL)
         return;
-    if ((calm ? safe_create(&drill->safe, post->world) : create_unevenly(drill)) != RB_OK) {
+    if (safe_create(&drill->safe, post->world) != RB_OK) {
         if (calm)
             post_fail(post, NULL, "a whole cluster makes no backup: %s", drill->safe.error.text);
         return;
