@@ -273,7 +273,7 @@ static void on_hurry(struct timer *timer)
     group_leave(group);
     /* Ranks are no whole number of steps apart, or two attempts could coincide and split the vote. */
     if (++group->hurry_attempts < HURRY_ATTEMPTS)
-        timer_start(timer, (HURRY_STEP_MS << (group->hurry_attempts - 1)) + HURRY_RANK_MS * rank);
+        timer_start(timer, ((unsigned)HURRY_STEP_MS << (group->hurry_attempts - 1)) + HURRY_RANK_MS * rank);
 }
 
 static void hurry(struct group *group)
