@@ -38,6 +38,7 @@ static inline bool node_is_listed(const struct roster_node *node)
 /* Sets of nodes are the bits of a number. */
 static inline uint64_t node_bit(uint32_t node)
 {
+    CHECK(node >= 1 && node <= NODES_MAX);
     return UINT64_C(1) << (node - 1);
 }
 
