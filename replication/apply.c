@@ -36,10 +36,12 @@ bool apply_is_saving(const struct group *group)
 
 static uint64_t trim_target(struct group *group)
 {
+    const struct peers *peers = &group->host->peers;
     const struct log *log = &group->consensus.log;
     uint64_t limit = MIN(group->consensus.applied.index, log->base + TRIM_ENTRIES_MAX);
-    uint64_t retained_bytes = group->host->log_retained_bytes, needed_after = feeds_need_after(group);
-    uint64_t base = MAX(log->base, MIN(group->everyone_has, limit));
+    uint64_t retained_bytes = peers_is_full(peers, peers->self) ? 0 : group->host->log_retained_bytes;
+    uint64_t needed_after = feeds_need_after(group);
+    uint64_t base = MAX(log->base, MIN(MAX(group->everyone_has, group->repair.trim_through), limit));
     while (base < limit &&
            log_weight(log, base, log->last) > retained_bytes + (base < needed_after ? 0 : CATCH_UP_LOG_BYTES))
         base++;
@@ -167,6 +169,12 @@ static void on_payload_loaded(struct pack_request *request, uint64_t index, stru
     queue_apply(group);
 }
 
+static void on_payload_damaged(struct pack_request *request, uint64_t index, const struct error *cause)
+{
+    (void)index;
+    succession_condemn(CONTAINER_OF(request, struct group, pack_request), cause);
+}
+
 static bool fetch_payload(struct group *group, uint64_t index, struct log_entry *entry)
 {
     struct packs *packs = &group->host->states.packs;
@@ -258,12 +266,18 @@ static void apply_entries(struct task *task)
     struct consensus *consensus = &group->consensus;
     if (consensus->installing || group->slice_is_spent)
         return;
+    if (!group_is_sound(group)) {
+        shed_payloads(consensus);
+        return;
+    }
     size_t slice = SLICE_CHANGES;
-    while (consensus->applied.index < applicable(consensus) && apply_next_entry(group, &slice))
+    while (!scrub_holds_applying(group) && consensus->applied.index < applicable(consensus) &&
+           apply_next_entry(group, &slice))
         if (!group->resident)
             checkpoint_if_due(group);
     checkpoint_if_due(group);
     repack(group);
+    mend_review(group);
     group->slice_is_spent = slice == 0;
     if (group->slice_is_spent)
         timer_start(&group->apply_later, 0);
@@ -290,6 +304,11 @@ static void on_state_resumed(struct state *state)
     queue_apply(CONTAINER_OF(state, struct group, state));
 }
 
+static void on_state_damaged(struct state *state, uint64_t pack, const struct error *cause)
+{
+    mend_note_damage(CONTAINER_OF(state, struct group, state), pack, cause);
+}
+
 void apply_review(struct group *group)
 {
     const struct consensus *consensus = &group->consensus;
@@ -308,12 +327,14 @@ void apply_init(struct group *group)
     timer_init(&group->repack_timer, scheduler, on_repack_timer);
     timer_init(&group->checkpoint_timer, scheduler, on_checkpoint_timer);
     group->checkpoint_write = (struct write_request){.done = on_checkpoint_written};
-    group->pack_request = (struct pack_request){.loaded = on_payload_loaded};
+    group->pack_request = (struct pack_request){.loaded = on_payload_loaded, .damaged = on_payload_damaged};
     state_init(&group->state, &group->host->states, 0, true, on_state_resumed);
 }
 
 void apply_free(struct group *group)
 {
+    mend_stop(group);
+    scrub_stop(group);
     task_cancel(&group->apply);
     timer_stop(&group->apply_later);
     timer_stop(&group->repack_timer);
@@ -328,9 +349,11 @@ enum status apply_open_state(struct group *group, bool empty, struct error *erro
 {
     apply_free(group);
     state_init(&group->state, &group->host->states, group->store, empty, on_state_resumed);
+    group->state.damaged = on_state_damaged;
     group->state.entry_index = group->consensus.applied.index;
     group->apply_offset = 0;
     if (!empty && !group->resident)
         timer_start(&group->repack_timer, REPACK_MS); /* A restart may have cut a round short. */
-    return group->resident ? state_make_resident(&group->state, error) : RB_OK;
+    group->state.resident = group->resident;
+    return group->resident && !empty ? state_make_resident(&group->state, error) : RB_OK;
 }

@@ -129,6 +129,8 @@ static void send_message(struct consensus *consensus, const struct raft_message 
         note.disrupt_leader = message->request_vote.disrupt_leader;
         break;
     case RAFT_REQUEST_VOTE_RESULT:
+        if (consensus->overruling)
+            return;
         note.kind = VOTE_RESULT;
         note.term = message->request_vote_result.term;
         note.granted = message->request_vote_result.vote_granted;
@@ -408,6 +410,35 @@ static void receive_vote(struct consensus *consensus, const struct raft_note *no
         standby->role = RAFT_STANDBY;
 }
 
+/* Nor does libraft let a replica vote that is in none of its own lists of members. After a
+ * recovery the survivor needs the votes of replicas that it has yet to fill. Nobody else asks one of those. */
+static bool is_owed_outsiders_vote(const struct consensus *consensus, const struct raft_note *note)
+{
+    uint64_t last_term = log_term(&consensus->log, consensus->log.last);
+    bool is_free = note->term > consensus->term ||
+                   (note->term == consensus->term && (consensus->vote == 0 || consensus->vote == note->from));
+    return members_find(&consensus->members, consensus->replica) == NULL && consensus->raft.state == RAFT_FOLLOWER &&
+           is_free &&
+           (note->index_term > last_term || (note->index_term == last_term && note->index >= consensus->log.last));
+}
+
+static void vote_as_outsider(struct consensus *consensus, const struct raft_note *note)
+{
+    if (!note->pre_vote) {
+        /* An outsider never times out, so it must be made to forget its leader and take the term. */
+        struct raft_request_vote request = {2, note->term, note->from, note->index, note->index_term, true, false};
+        consensus->overruling = true;
+        step_message(consensus, note->from, (struct raft_message){RAFT_REQUEST_VOTE, .request_vote = request});
+        consensus->overruling = false;
+        CHECK(consensus->term == note->term);
+        consensus->vote = consensus->raft.voted_for = note->from;
+    }
+    send_note(
+        consensus,
+        (struct raft_note){
+            .kind = VOTE_RESULT, .to = note->from, .term = note->term, .granted = true, .pre_vote = note->pre_vote});
+}
+
 void consensus_receive(struct consensus *consensus, const struct raft_note *note)
 {
     /* Rule 12: during an install the log is in neither state. The leader repeats itself afterwards. */
@@ -422,7 +453,10 @@ void consensus_receive(struct consensus *consensus, const struct raft_note *note
         receive_append_result(consensus, *note);
         return;
     case VOTE:
-        receive_vote(consensus, note);
+        if (is_owed_outsiders_vote(consensus, note))
+            vote_as_outsider(consensus, note);
+        else
+            receive_vote(consensus, note);
         return;
     case VOTE_RESULT:
         /* Rule 6: in any other state libraft reads the candidate's half of a union, which holds a heap address. */

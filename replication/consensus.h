@@ -51,6 +51,7 @@ struct consensus {
     bool installing;
 
     struct raft raft;
+    bool overruling; /* libraft's answer to a request for a vote */
     uint64_t compacted;
     uint64_t last_timeout_ms;
     uint64_t transferee, transfer_deadline_ms;

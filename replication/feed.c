@@ -2,6 +2,7 @@
  * that was sent, so a loss shows as a refusal; the feed then probes back to where the logs agree, or sends a snapshot.
  */
 #include "replication/replica.h"
+#include "storage/state/patch.h"
 
 enum { WINDOW_BYTES = 8 * 1024 * 1024, NOTE_BYTES_FULL = 512 * 1024 };
 
@@ -52,6 +53,14 @@ static void on_payload_loaded(struct pack_request *request, uint64_t index, stru
     feed_pump(feed);
 }
 
+static void on_payload_damaged(struct pack_request *request, uint64_t index, const struct error *cause)
+{
+    struct group *group = CONTAINER_OF(request, struct feed, pack_request)->group;
+    mend_give_up_entry(group, index);
+    if (index <= group->consensus.applied.index && group_is_sound(group))
+        state_note_damage(&group->state, index, cause);
+}
+
 static const struct blob *find_payload(struct feed *feed, uint64_t index, const struct log_entry *entry)
 {
     if (entry->payload != NULL)
@@ -72,6 +81,10 @@ static bool send_entries(struct feed *feed)
          count++) {
         const struct log_entry *entry = log_entry(&consensus->log, feed->next + count);
         const struct blob *payload = entry->size > 0 ? find_payload(feed, feed->next + count, entry) : NULL;
+        if (payload != NULL && entry->type == ENTRY_COMMANDS && !pack_is_whole_entry(payload->bytes)) {
+            mend_give_up_entry(group, feed->next + count);
+            break;
+        }
         if (entry->size > 0 && payload == NULL)
             break;
         entries[count] =
@@ -79,7 +92,7 @@ static bool send_entries(struct feed *feed)
         bytes += entry->size;
     }
     if (count == 0) {
-        if (feed->pack_request.load == NULL)
+        if (feed->pack_request.load == NULL && feed->next > group->repair.trim_through)
             packs_load(&group->host->states.packs, &feed->pack_request, group->store, feed->next,
                        MIN(consensus->commit, consensus->persisted));
         return false;
@@ -176,7 +189,7 @@ static void add_feed(struct group *group, const struct member *member)
                           .next = last,
                           .confirmed = last - 1,
                           .sent_ms = group->consensus.now_ms - HEARTBEAT_MS,
-                          .pack_request.loaded = on_payload_loaded};
+                          .pack_request = {.loaded = on_payload_loaded, .damaged = on_payload_damaged}};
     LIST_INSERT_HEAD(&group->feeds, feed, link);
 }
 

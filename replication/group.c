@@ -1,4 +1,5 @@
 #include "replication/replica.h"
+#include "storage/keys.h"
 
 enum {
     ENTRY_BYTES_FULL = 512 * 1024,
@@ -89,6 +90,17 @@ static void drop_proposals(struct group *group)
     }
 }
 
+void group_resign(struct group *group)
+{
+    group->converged = false;
+    drop_proposals(group);
+    feeds_free(group);
+    if (group->leading) {
+        group->leading = false;
+        group->handler->leading_changed(group->handler, false);
+    }
+}
+
 static void follow_leadership(struct group *group)
 {
     struct consensus *consensus = &group->consensus;
@@ -97,13 +109,7 @@ static void follow_leadership(struct group *group)
         return;
     group->led_term = led_term;
     group->host->counts.elections_won += led_term != 0;
-    group->converged = false;
-    drop_proposals(group);
-    feeds_free(group);
-    if (group->leading) {
-        group->leading = false;
-        group->handler->leading_changed(group->handler, false);
-    }
+    group_resign(group);
     /* Only an entry of its own term shows a leader that it has applied all there is. */
     if (led_term != 0 && log_term(&consensus->log, consensus->log.last) != led_term)
         consensus_submit(consensus, ENTRY_BARRIER, NULL);
@@ -138,10 +144,18 @@ void group_leave(struct group *group)
     }
 }
 
+void group_stamp_entry(struct group *group, uint8_t *header)
+{
+    struct platform *platform = group->host->platform;
+    header[0] = ENTRY_VERSION;
+    store_u64(header + 1, group_time_ms(group));
+    platform->random(platform, header + 9, 16);
+}
+
 static void submit_proposals(struct task *task)
 {
     struct group *group = CONTAINER_OF(task, struct group, propose);
-    struct platform *platform = group->host->platform;
+    group->proposed_ms = scheduler_now_ms(group->host->scheduler);
     group_wake(group);
     struct consensus *consensus = group_enter(group);
     struct open_entry *entry;
@@ -149,9 +163,7 @@ static void submit_proposals(struct task *task)
     while ((entry = STAILQ_FIRST(&group->proposals)) != NULL && consensus_can_submit(consensus) &&
            consensus->log.last - consensus->commit < UNCOMMITTED_ENTRIES_MAX) {
         STAILQ_REMOVE_HEAD(&group->proposals, link);
-        entry->bytes.data[0] = ENTRY_VERSION;
-        store_u64(entry->bytes.data + 1, group_time_ms(group));
-        platform->random(platform, entry->bytes.data + 9, 16);
+        group_stamp_entry(group, entry->bytes.data);
         struct blob *payload = blob_adopt(&entry->bytes);
         consensus_submit(consensus, ENTRY_COMMANDS, payload);
         blob_release(payload);
@@ -208,6 +220,10 @@ static void lead_one_beat(struct group *group)
     struct consensus *consensus = &group->consensus;
     group->commit_at_beat[1] = group->commit_at_beat[0];
     group->commit_at_beat[0] = consensus->commit;
+    if (!group_is_sound(group)) {
+        succession_hand_over(group);
+        return;
+    }
     if (!group->converged && group->target.count > 0)
         group->converged = consensus_converge(consensus, &group->target);
     group->idle_beats = may_sleep(group) ? group->idle_beats + 1 : 0;
@@ -301,6 +317,8 @@ void group_peer_changed(struct group *group, uint32_t node, enum peer_event even
 
 void group_receive(struct group *group, uint32_t node, const struct raft_note *note)
 {
+    if (group->repair.soundness == REPLICA_FORGETFUL)
+        return;
     /* The answers to a leader's last heartbeat come when it is asleep already. */
     if (note->kind != APPEND_RESULT || note->rejected != 0 || note->term != group->consensus.term)
         group_wake(group);
@@ -317,11 +335,9 @@ void group_receive(struct group *group, uint32_t node, const struct raft_note *n
     group_leave(group);
 }
 
-struct group *group_new(struct host *host, uint32_t id)
+static void init_parts(struct group *group)
 {
-    struct group *group = NEW(struct group);
-    group->id = id;
-    group->host = host;
+    struct host *host = group->host;
     group->consensus_handler = (struct consensus_handler){on_send, on_answered};
     group->consensus.handler = &group->consensus_handler;
     STAILQ_INIT(&group->proposals);
@@ -330,15 +346,27 @@ struct group *group_new(struct host *host, uint32_t id)
     task_init(&group->propose, host->scheduler, STAGE_PROPOSE, submit_proposals);
     persist_init(group);
     apply_init(group);
+    succession_init(group);
+}
+
+struct group *group_new(struct host *host, uint32_t id)
+{
+    struct group *group = NEW(struct group);
+    group->id = id;
+    group->host = host;
+    init_parts(group);
     return group;
 }
 
 enum status group_start(struct group *group, struct group_handler *handler, bool resident, struct error *error)
 {
-    bool is_new = group->record_dirty;
+    bool is_new = group->record_dirty && group_is_sound(group);
     group->handler = handler;
     group->resident = resident;
-    if (apply_open_state(group, is_new, error) != RB_OK)
+    enum status status = apply_open_state(group, is_new || !group_is_sound(group), error);
+    if (status == RB_CORRUPT && succession_condemn_stored(group, REPLICA_CONDEMNED, error) == RB_OK)
+        status = apply_open_state(group, true, error);
+    if (status != RB_OK)
         return error->code;
     consensus_start(group_enter(group), (unsigned)platform_random_u64(group->host->platform));
     group_leave(group);
@@ -347,8 +375,10 @@ enum status group_start(struct group *group, struct group_handler *handler, bool
     return RB_OK;
 }
 
-void group_free(struct group *group)
+static void free_parts(struct group *group)
 {
+    scrubber_forget(group);
+    timer_stop(&group->repair.plea);
     snapshot_stop_receiving(group);
     feeds_free(group);
     drop_proposals(group);
@@ -358,10 +388,33 @@ void group_free(struct group *group)
     timer_stop(&group->hurry);
     task_cancel(&group->propose);
     consensus_free(&group->consensus);
-    members_free(&group->target);
     members_free(&group->checkpoint.members);
     buffer_free(&group->held);
+}
+
+void group_free(struct group *group)
+{
+    free_parts(group);
+    members_free(&group->target);
     free(group);
+}
+
+/* The old store goes in the same batch that brings the new replica's record. */
+void group_begin_anew(struct group *group, uint64_t replica, const struct members *founders)
+{
+    struct host *host = group->host;
+    struct group_handler *handler = group->handler;
+    bool resident = group->resident;
+    group_resign(group);
+    batch_delete_store(writer_batch(&host->writer), group->store);
+    free_parts(group);
+    *group = (struct group){.id = group->id, .hh = group->hh, .host = host, .target = group->target};
+    init_parts(group);
+    persist_create(group, replica, founders);
+    struct error error;
+    CHECK(group_start(group, handler, resident, &error) == RB_OK);
+    if (founders != NULL)
+        handler->restored(handler);
 }
 
 uint32_t group_id(const struct group *group)
@@ -412,16 +465,20 @@ bool group_is_caught_up(struct group *group)
            consensus->applied.index == consensus->commit;
 }
 
-bool group_is_whole(struct group *group)
+bool group_member_is_current(const struct group *group, const struct member *member)
 {
     const struct consensus *consensus = &group->consensus;
-    for (size_t i = 0; i < consensus->members.count; i++) {
-        const struct member *member = &consensus->members.list[i];
-        const struct peer *peer = &group->host->peers.nodes[member->node];
-        if (!peer->alive || peer->incarnation != member->incarnation ||
-            consensus_match(consensus, member->replica) < MAX(group->commit_at_beat[1], consensus->members_index))
+    const struct peer *peer = &group->host->peers.nodes[member->node];
+    return peer->alive && peer->incarnation == member->incarnation &&
+           consensus_match(consensus, member->replica) >= MAX(group->commit_at_beat[1], consensus->members_index);
+}
+
+bool group_is_whole(struct group *group)
+{
+    const struct members *members = &group->consensus.members;
+    for (size_t i = 0; i < members->count; i++)
+        if (!group_member_is_current(group, &members->list[i]))
             return false;
-    }
     return group->converged;
 }
 
@@ -453,7 +510,7 @@ void group_forget_if_asleep(struct group *group)
 void group_set_target(struct group *group, const struct members *target)
 {
     members_copy(&group->target, target);
-    if (!consensus_is_leader(&group->consensus))
+    if (!consensus_is_leader(&group->consensus) || !group_is_sound(group))
         return;
     group->converged = consensus_converge(group_enter(group), target);
     if (!group->converged)

@@ -35,7 +35,9 @@ static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel
     struct group *group = host_find_group(host, reader_varint32(&reader));
     if (group == NULL)
         return;
-    if (type == PARCEL_SNAPSHOT_CHUNK)
+    if (type == PARCEL_REPAIR)
+        repair_receive(group, node, reader);
+    else if (type == PARCEL_SNAPSHOT_CHUNK)
         snapshot_receive_chunk(group, node, reader);
     else
         snapshot_receive_answer(group, reader);
@@ -65,6 +67,8 @@ void host_init(struct host *host, const struct host_options *options)
     peers_route(&host->peers, PARCEL_RAFT, &host->listener);
     peers_route(&host->peers, PARCEL_SNAPSHOT_CHUNK, &host->listener);
     peers_route(&host->peers, PARCEL_SNAPSHOT_ANSWER, &host->listener);
+    peers_route(&host->peers, PARCEL_REPAIR, &host->listener);
+    scrubber_init(host, options->scrub_interval_ms);
 }
 
 static void save_counters(struct host *host, uint8_t slot)
@@ -142,6 +146,7 @@ void host_stop(struct host *host)
 {
     while (host->groups != NULL)
         forget_group(host, host->groups);
+    scrubber_stop(host);
     writer_stop(&host->writer);
     peers_stop(&host->peers);
 }

@@ -3,6 +3,7 @@
 
 #include "replication/members.h"
 #include "replication/peers.h"
+#include "replication/repair/parts.h"
 #include "storage/state/state.h"
 #include "storage/writer.h"
 
@@ -22,6 +23,9 @@ struct host {
         uint64_t stores, last_replica;
     } counters[SLOT_COUNT];
     size_t snapshots_being_sent;
+    uint64_t idle_snapshots_after_ms; /* a busy group is waiting for its turn */
+    struct scrubber scrubber;
+    struct repair_counts repairs;
     struct peer_listener listener;
     struct host_counts {
         uint64_t elections_won, entries_applied, snapshots_installed;
@@ -32,6 +36,7 @@ struct host_options {
     struct peers_options peers;
     struct storage *storage;
     size_t log_retained_bytes, cache_bytes;
+    uint64_t scrub_interval_ms; /* 0 for no scrub */
 };
 
 void host_init(struct host *host, const struct host_options *options);

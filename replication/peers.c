@@ -132,6 +132,14 @@ static void complain_of_release(struct peers *peers, uint32_t node)
                   release_format(release).text, release->oldest, release->newest);
 }
 
+bool incarnations_include(const struct buffer *incarnations, uint64_t incarnation)
+{
+    for (size_t at = 0; incarnations != NULL && at < incarnations->size; at += sizeof incarnation)
+        if (load_u64(incarnations->data + at) == incarnation)
+            return true;
+    return false;
+}
+
 /* False if the packet is not for this node. */
 static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
 {
@@ -140,11 +148,16 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
     uint8_t version = reader_u8(&reader);
     uint64_t boot = reader_u64(&reader), incarnation = reader_u64(&reader), founding = reader_u64(&reader);
     uint64_t wall_ms = reader_u64(&reader), catalog_version = reader_u64(&reader);
-    uint64_t drain_changes = reader_u64(&reader);
+    uint64_t drain_changes = reader_u64(&reader), full_changes = reader_u64(&reader);
     struct bytes release = reader_take(&reader, sizeof peer->release);
     uint64_t own_founding = peers_self(peers)->founding;
     if (peer == NULL || reader.failed || (founding != 0 && own_founding != 0 && founding != own_founding))
         return false;
+    if (incarnation != peer->incarnation && incarnations_include(peers->switchboard->retired, incarnation)) {
+        buffer_put_u64(parcel_begin(peers, node, FIRST_SLOT, PARCEL_RETIRED), incarnation);
+        parcel_end(peers, node);
+        return false;
+    }
     /* A dead process's last packets may come after its refusal, and would only hold the elections up. */
     if (boot == peer->boot && peer->refused)
         return false;
@@ -157,7 +170,7 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
         peer->boot = boot;
         peer->refused = false;
         set_alive(peers, node, false);
-        peer->incarnation = peer->founding = peer->catalog_version = peer->drain_changes = 0;
+        peer->incarnation = peer->founding = peer->catalog_version = peer->drain_changes = peer->full_changes = 0;
         peer->version = 0;
         bytes_copy(&peer->release, release);
     }
@@ -167,6 +180,7 @@ static bool take_header(struct peers *peers, uint32_t node, struct bytes packet)
     peer->catalog_version = MAX(peer->catalog_version, catalog_version);
     peer->drain_changes = MAX(peer->drain_changes, drain_changes);
     peer->version = MAX(peer->version, version);
+    peer->full_changes = MAX(peer->full_changes, full_changes);
     peer->clock_offset_ms = (int64_t)(wall_ms - scheduler_now_ms(peers->scheduler));
     peer->silent_beats = 0;
     bool fits = can_speak_with(peers_self(peers), peer);
@@ -289,8 +303,8 @@ static void send_packet(struct peers *peers, uint32_t node)
     struct peer *peer = &peers->nodes[node];
     uint8_t *header = open_packet(peer)->data;
     const uint64_t fields[] = {
-        self->boot,         self->incarnation, self->founding, platform->wall_ms(platform), self->catalog_version,
-        self->drain_changes};
+        self->boot,          self->incarnation, self->founding, platform->wall_ms(platform), self->catalog_version,
+        self->drain_changes, self->full_changes};
     header[0] = self->version;
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
         store_u64(header + 1 + 8 * i, fields[i]);
@@ -350,6 +364,7 @@ void peers_announce(struct peers *peers)
         copy->incarnation = self->incarnation;
         copy->founding = self->founding;
         copy->catalog_version = self->catalog_version;
+        copy->full_changes = self->full_changes;
         copy->drain_changes = self->drain_changes;
         copy->version = self->version;
     }

@@ -2,7 +2,7 @@
  * Every packet is a heartbeat, so groups need none of their own while they sleep.
  *
  *     packet    version: 1 | boot: 8 | incarnation: 8 | founding: 8 | wall clock: 8 | catalog version: 8 |
- *               drain changes: 8 | release: 3 | oldest version: 1 | newest version: 1 | parcel...
+ *               drain changes: 8 | full changes: 8 | release: 3 | oldest version: 1 | newest version: 1 | parcel...
  *     parcel    type: 1 | slot: 1 | size: 4 | content
  *
  * The header is the same in every version, so that any two releases can tell whether they fit. Its `version` is the one
@@ -18,15 +18,17 @@
 #include "replication/network.h"
 #include "replication/slots.h"
 
-enum { PACKET_HEADER_BYTES = 1 + 6 * 8 + sizeof(struct release) };
+enum { PACKET_HEADER_BYTES = 1 + 7 * 8 + sizeof(struct release) };
 
 /* The numbers are on the wire. */
 enum parcel_type {
     PARCEL_RAFT = 1,
     PARCEL_SNAPSHOT_CHUNK = 2,
     PARCEL_SNAPSHOT_ANSWER = 3,
-    PARCEL_BEAT = 4,       /* empty: takes a header to every shard */
-    PARCEL_LINKED = 5,     /* empty: one of the sender's links is new, so earlier parcels may have been lost */
+    PARCEL_BEAT = 4,   /* empty: takes a header to every shard */
+    PARCEL_LINKED = 5, /* empty: one of the sender's links is new, so earlier parcels may have been lost */
+    PARCEL_REPAIR = 9,
+    PARCEL_RETIRED = 10,   /* incarnation: 8, to a node that runs on a data directory which was replaced */
     PARCEL_DISMISSED = 14, /* empty, and from this node itself: a peer says that it was removed */
     PARCEL_ROSTER = 15,    /* the only one that is taken from a node which is not known here */
     /* The broker's, which this part only carries. */
@@ -41,7 +43,11 @@ enum parcel_type {
     PARCEL_MOVES = 27,
     PARCEL_VAULT = 28,
     PARCEL_VAULT_ANSWER = 29,
-    PARCEL_TYPE_COUNT = 32,
+    PARCEL_RENEWAL = 40,
+    PARCEL_RECOVERY = 41,
+    PARCEL_INQUEST = 42,
+    PARCEL_INQUEST_ANSWER = 43,
+    PARCEL_TYPE_COUNT = 48,
 };
 
 enum peer_event {
@@ -67,6 +73,7 @@ struct peer {
     uint64_t founding; /* tells clusters apart that share a configuration; 0 before it belongs to one */
     uint64_t catalog_version;
     uint64_t drain_changes; /* how often it has begun or ceased to drain in this boot */
+    uint64_t full_changes;  /* likewise, to be short of room on its disk */
     struct release release;
     uint8_t version; /* of the cluster, as it has it on disk; 0 before it belongs to one */
 
@@ -81,6 +88,8 @@ struct peer {
 struct switchboard {
     struct crew *crew;
     struct peers *shards[CREW_MAX];
+    const struct buffer
+        *retired; /* (incarnation: 8)... whose packets are dropped; changes only in a halt. May be NULL */
     atomic_uint_fast64_t past_ms; /* about the latest time in any log */
 };
 
@@ -134,6 +143,12 @@ static inline bool peers_is_draining(const struct peers *peers, uint32_t node)
     return peers->nodes[node].drain_changes % 2 == 1;
 }
 
+/* Its disk is short of room. */
+static inline bool peers_is_full(const struct peers *peers, uint32_t node)
+{
+    return peers->nodes[node].alive && peers->nodes[node].full_changes % 2 == 1;
+}
+
 static inline bool peers_has_slot(const struct peers *peers, uint8_t slot)
 {
     return slot_shard(slot, peers->switchboard->crew) == peers->shard;
@@ -158,6 +173,7 @@ static inline uint8_t boot_shard(uint64_t boot)
 uint32_t peers_find_boot(const struct peers *peers, uint64_t boot);
 /* That process is known to be gone, not merely silent. */
 bool peers_boot_is_over(const struct peers *peers, uint64_t boot);
+bool incarnations_include(const struct buffer *incarnations, uint64_t incarnation);
 bool peers_have_majority(const struct peers *peers);
 
 /* The median of the nodes' wall clocks, which one wrong clock cannot move. Between two middle clocks it takes the

@@ -1,8 +1,29 @@
-/*     replica      replica id | store | term | vote
+/*     replica      replica id | store | term | vote | condemned: 1
  *     checkpoint   position | log base | its term | log time
  *     entry        term | type: 1 | size */
 #include "replication/replica.h"
 #include "storage/keys.h"
+#include "storage/state/patch.h"
+
+void replica_record_write(struct buffer *buffer, const struct replica_record *record)
+{
+    buffer_put_varint(buffer, record->replica);
+    buffer_put_varint(buffer, record->store);
+    buffer_put_varint(buffer, record->term);
+    buffer_put_varint(buffer, record->vote);
+    buffer_put_u8(buffer, record->condemned);
+}
+
+enum status replica_record_read(struct bytes value, struct replica_record *record, struct error *error)
+{
+    struct reader reader = reader_of(value);
+    record->replica = reader_varint(&reader);
+    record->store = reader_varint(&reader);
+    record->term = reader_varint(&reader);
+    record->vote = reader_varint(&reader);
+    record->condemned = reader_u8(&reader) != 0;
+    return reader_finished(&reader) ? RB_OK : error_set(error, RB_CORRUPT, "a term and vote are malformed");
+}
 
 static void put_state(struct storage_batch *batch, struct storage_key key, struct buffer *value)
 {
@@ -60,10 +81,8 @@ static void fill_write(struct write_request *request, struct storage_batch *batc
     const struct consensus *consensus = &group->consensus;
     struct buffer *value = state_scratch(&group->state);
     if (record_has_changed(group)) {
-        buffer_put_varint(value, consensus->replica);
-        buffer_put_varint(value, group->store);
-        buffer_put_varint(value, consensus->term);
-        buffer_put_varint(value, consensus->vote);
+        replica_record_write(value, &(struct replica_record){consensus->replica, group->store, consensus->term,
+                                                             consensus->vote, !group_is_sound(group)});
         put_state(batch, replica_key(group->id), value);
         group->saved_term = consensus->term;
         group->saved_vote = consensus->vote;
@@ -106,6 +125,8 @@ static void on_written(struct write_request *request)
     consensus_write_synced(group_enter(group));
     if (group->install_writing)
         finish_install(group);
+    if (group->repair.forced_term != 0)
+        force_commit_when_written(group);
     group_leave(group);
 }
 
@@ -190,21 +211,16 @@ static bool load_entry(void *context, struct bytes key, struct bytes value)
         struct buffer payload = {0};
         read_required(loader->group, STORAGE_PACKS, pack_key(loader->group->store, index), &payload, &loader->error);
         entry.payload = blob_adopt(&payload);
+        if (loader->error.code == RB_OK && type == ENTRY_COMMANDS && !pack_is_whole_entry(entry.payload->bytes))
+            error_set(&loader->error, RB_CORRUPT, "only the bodies of entry %" PRIu64 " are left", index);
     }
     log_append(&consensus->log, entry);
     return loader->error.code == RB_OK;
 }
 
-enum status persist_load(struct group *group, struct bytes record, struct error *error)
+static enum status load_log(struct group *group, struct error *error)
 {
     struct consensus *consensus = &group->consensus;
-    struct reader reader = reader_of(record);
-    consensus->replica = reader_varint(&reader);
-    group->store = reader_varint(&reader);
-    consensus->term = group->saved_term = reader_varint(&reader);
-    consensus->vote = group->saved_vote = reader_varint(&reader);
-    if (!reader_finished(&reader))
-        return error_set(error, RB_CORRUPT, "its term and vote are malformed");
     if (load_checkpoint(group, error) != RB_OK)
         return error->code;
 
@@ -220,4 +236,33 @@ enum status persist_load(struct group *group, struct bytes record, struct error 
     group->stored_last = consensus->log.last;
     *error = loader.error;
     return error->code;
+}
+
+static void forget_log(struct group *group)
+{
+    log_reset(&group->consensus.log, 0, 0);
+    position_copy(&group->checkpoint, &(struct position){0});
+    position_copy(&group->consensus.applied, &group->checkpoint);
+    group->stored_last = 0;
+}
+
+enum status persist_load(struct group *group, struct bytes value, struct error *error)
+{
+    struct consensus *consensus = &group->consensus;
+    struct replica_record record;
+    if (replica_record_read(value, &record, error) != RB_OK)
+        return error->code;
+    consensus->replica = record.replica;
+    group->store = record.store;
+    consensus->term = group->saved_term = record.term;
+    consensus->vote = group->saved_vote = record.vote;
+    enum status status = load_log(group, error);
+    if (status == RB_CORRUPT) {
+        forget_log(group);
+        return succession_condemn_stored(group, REPLICA_FORGETFUL, error);
+    }
+    if (status != RB_OK || !record.condemned)
+        return status;
+    error_set(error, RB_CORRUPT, "that was found before this start");
+    return succession_condemn_stored(group, REPLICA_CONDEMNED, error);
 }

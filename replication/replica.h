@@ -4,12 +4,14 @@
  *     persist.c    the log, term and vote on disk, and starting from them
  *     apply.c      applying committed entries, checkpoints, and trimming the log
  *     feed.c       what a leader sends to each follower
- *     snapshot.c   sending and receiving the state when the log does not reach back far enough */
+ *     snapshot.c   sending and receiving the state when the log does not reach back far enough
+ *     repair/      finding damage, and getting over it */
 #pragma once
 
 #include "base/containers.h"
 #include "replication/consensus.h"
 #include "replication/group.h"
+#include "replication/repair/parts.h"
 #include "storage/state/repack.h"
 
 /* An entry of commands:   version: 1 | time: 8 | seed: 16 | (size: 4 | command)... */
@@ -63,6 +65,7 @@ struct group {
     struct task propose;
     struct members target;
     bool converged;
+    uint64_t proposed_ms;
     uint64_t commit_at_beat[2]; /* at the last two heartbeats, newest first */
 
     /* On disk */
@@ -94,7 +97,13 @@ struct group {
     bool repacking;
 
     struct incoming_snapshot *incoming;
+    struct repair repair;
 };
+
+static inline bool group_is_sound(const struct group *group)
+{
+    return group->repair.soundness == REPLICA_SOUND;
+}
 
 /* group.c */
 struct group *group_new(struct host *host, uint32_t id);
@@ -109,12 +118,25 @@ void group_leave(struct group *group);
 void group_wake(struct group *group);
 /* Its log has reached this time. */
 void group_pass_time(struct group *group, uint64_t time_ms);
+/* Fills in an entry's header. */
+void group_stamp_entry(struct group *group, uint8_t *header);
+/* Ends its service as a leader, and any snapshots that it sends. */
+void group_resign(struct group *group);
+/* On the leader: it is reachable, and keeps up. */
+bool group_member_is_current(const struct group *group, const struct member *member);
 
 /* persist.c */
+struct replica_record {
+    uint64_t replica, store, term, vote;
+    bool condemned;
+};
+
+void replica_record_write(struct buffer *buffer, const struct replica_record *record);
+enum status replica_record_read(struct bytes value, struct replica_record *record, struct error *error);
 void persist_init(struct group *group);
 /* `founders` is NULL for a replica that joins. */
 void persist_create(struct group *group, uint64_t replica, const struct members *founders);
-enum status persist_load(struct group *group, struct bytes record, struct error *error);
+enum status persist_load(struct group *group, struct bytes value, struct error *error);
 /* Asks for a write if consensus has anything new for the disk. */
 void persist_changes(struct group *group);
 /* Nothing may be said to another replica until this is true. */

@@ -8,6 +8,8 @@
 #include "storage/state/export.h"
 
 enum { SNAPSHOTS_AT_ONCE = 4, RESEND_MS = 1000, ABANDON_MS = 15000 };
+/* A group that has had a command this lately goes before the idle ones, and does not wait for theirs to end. */
+enum { BUSY_MS = 2000, MORE_FOR_BUSY_GROUPS = 2 };
 
 struct outgoing_snapshot {
     struct feed *feed; /* NULL once stopped while a chunk is being read */
@@ -77,12 +79,27 @@ static void read_chunk(struct storage_job *job)
     exporter_next(&snapshot->exporter, snapshot->chunk_bytes, &snapshot->chunk, &snapshot->error);
 }
 
+/* It starts over once the pack is mended, since its view has only the damaged one. */
+static void give_up_on_damage(struct outgoing_snapshot *snapshot)
+{
+    struct group *group = snapshot->feed->group;
+    struct error cause = snapshot->error;
+    uint64_t pack = snapshot->exporter.pack_is_damaged ? snapshot->exporter.pack : 0;
+    snapshot_stop_sending(snapshot->feed);
+    if (pack != 0)
+        state_note_damage(&group->state, pack, &cause);
+    else
+        succession_condemn(group, &cause);
+}
+
 static void on_chunk_read(struct storage_job *job)
 {
     struct outgoing_snapshot *snapshot = CONTAINER_OF(job, struct outgoing_snapshot, job);
     snapshot->reading = false;
     if (snapshot->feed == NULL)
         outgoing_free(snapshot);
+    else if (snapshot->error.code == RB_CORRUPT)
+        give_up_on_damage(snapshot);
     else if (snapshot->error.code != RB_OK)
         fatal("cannot read from the data directory: %s", snapshot->error.text);
     else
@@ -97,12 +114,24 @@ static void read_next_chunk(struct outgoing_snapshot *snapshot)
     snapshot->exporter.storage->run(snapshot->exporter.storage, &snapshot->job);
 }
 
+static bool has_turn(struct group *group)
+{
+    struct host *host = group->host;
+    uint64_t now_ms = scheduler_now_ms(host->scheduler);
+    if (!group->resident && (group->proposed_ms == 0 || now_ms - group->proposed_ms > BUSY_MS))
+        return host->snapshots_being_sent < SNAPSHOTS_AT_ONCE && now_ms >= host->idle_snapshots_after_ms;
+    if (host->snapshots_being_sent < SNAPSHOTS_AT_ONCE + MORE_FOR_BUSY_GROUPS)
+        return true;
+    host->idle_snapshots_after_ms = now_ms + 2 * HEARTBEAT_MS;
+    return false;
+}
+
 /* If it cannot start now, the refusal of the next heartbeat asks again. */
 void snapshot_start_sending(struct feed *feed)
 {
     struct group *group = feed->group;
     struct host *host = group->host;
-    if (host->snapshots_being_sent == SNAPSHOTS_AT_ONCE || apply_is_saving(group))
+    if (!group_is_sound(group) || state_next_damage(&group->state) != 0 || apply_is_saving(group) || !has_turn(group))
         return;
     host->snapshots_being_sent++;
     struct outgoing_snapshot *snapshot = feed->snapshot = NEW(struct outgoing_snapshot);
@@ -253,7 +282,8 @@ void snapshot_receive_chunk(struct group *group, uint32_t node, struct reader re
     bool last = reader_u8(&reader) != 0;
     struct position position = {0};
     position_read(&reader, &position);
-    if (reader.failed || to != consensus->replica || consensus->installing || position.members.count == 0)
+    if (reader.failed || to != consensus->replica || consensus->installing || position.members.count == 0 ||
+        group->repair.soundness == REPLICA_FORGETFUL)
         goto done;
 
     bool known = group->incoming != NULL && group->incoming->transfer == transfer;

@@ -16,7 +16,13 @@
 /* Of this layout and of every value in it. A node refuses a storage with a higher one. */
 enum { STORAGE_FORMAT = 1 };
 
-enum node_fact { FACT_IDENTITY = 'i', FACT_FOUNDING = 'f', FACT_COUNTERS = 'c', FACT_VERSION = 'v' };
+enum node_fact {
+    FACT_IDENTITY = 'i',
+    FACT_FOUNDING = 'f',
+    FACT_COUNTERS = 'c',
+    FACT_VERSION = 'v',
+    FACT_RETIRED = 'x'
+};
 
 struct storage_key {
     uint8_t data[48];

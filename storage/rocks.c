@@ -15,6 +15,7 @@ enum { BLOCK_CACHE_BYTES = 32 * 1024 * 1024, BLOOM_BITS_PER_KEY = 10 };
  * out recycling log files, whose stale tails look like damage. They are still preallocated. */
 static const char DATABASE_OPTIONS[] =
     "wal_recovery_mode=kTolerateCorruptedTailRecords;max_total_wal_size=128M;"
+    "track_and_verify_wals_in_manifest=true;"
     "create_if_missing=true;create_missing_column_families=true;max_open_files=1024;max_background_jobs=3;"
     "enable_write_thread_adaptive_yield=false;allow_concurrent_memtable_write=false;avoid_unnecessary_blocking_io=true;"
     "keep_log_file_num=4;max_log_file_size=4M;stats_dump_period_sec=0;max_manifest_file_size=32M";
@@ -38,6 +39,10 @@ struct database {
     rocksdb_t *handle;
     rocksdb_column_family_handle_t *families[STORAGE_SPACE_COUNT];
     struct reclaimer reclaimer;
+    struct witness witness;
+    struct warden warden;
+    void (*on_damage)(void *context, const struct error *cause);
+    void *damage_context;
 };
 
 /* One loop's way to it. */
@@ -81,9 +86,26 @@ static enum status take_complaint(char *complaint, struct error *error)
 {
     if (complaint == NULL)
         return RB_OK;
-    bool corrupt = bytes_start_with(bytes_of_text(complaint), bytes_of_text("Corruption"));
+    bool corrupt = bytes_start_with(bytes_of_text(complaint), bytes_of_text("Corruption")) ||
+                   bytes_start_with(bytes_of_text(complaint), bytes_of_text("IO error: No such file"));
     error_set(error, corrupt ? RB_CORRUPT : RB_IO, "%s", complaint);
     rocksdb_free(complaint);
+    return error->code;
+}
+
+static void report_damage(const struct database *database, const struct error *error)
+{
+    if (error->code == RB_CORRUPT && database->on_damage != NULL)
+        database->on_damage(database->damage_context, error);
+}
+
+/* A damaged blob does no harm where it lies: it is not read again once its pack has been written anew. */
+static enum status take_read_complaint(const struct rocks *rocks, char *complaint, struct error *error)
+{
+    if (take_complaint(complaint, error) == RB_OK)
+        return RB_OK;
+    if (strstr(error->text, ".sst") != NULL)
+        report_damage(rocks->database, error);
     return error->code;
 }
 
@@ -105,7 +127,7 @@ static enum status get_with(struct storage *storage, rocksdb_readoptions_t *opti
         rocks->database->handle, options, rocks->database->families[space], chars(key), key.size, &complaint);
     rocksdb_readoptions_destroy(options);
     if (complaint != NULL)
-        return take_complaint(complaint, error);
+        return take_read_complaint(rocks, complaint, error);
     if (found == NULL)
         return error_set(error, RB_NOT_FOUND, "no such record");
     size_t size;
@@ -153,7 +175,7 @@ static enum status scan(struct storage *storage, struct storage_view *view, enum
     rocksdb_iter_get_error(iterator, &complaint);
     rocksdb_iter_destroy(iterator);
     rocksdb_readoptions_destroy(options);
-    return take_complaint(complaint, error);
+    return take_read_complaint(rocks, complaint, error);
 }
 
 static struct storage_view *open_view(struct storage *storage)
@@ -226,8 +248,14 @@ static void write_until_closed(void *argument)
         translate_batch(rocks, rocks->write.batch, native);
         rocksdb_writeoptions_set_sync(options, rocks->write.batch->sync);
         char *complaint = NULL;
+        /* Other shards' writes may come between, which only makes this too low. */
+        uint64_t sequence =
+            rocksdb_get_latest_sequence_number(rocks->database->handle) + (uint64_t)rocksdb_writebatch_count(native);
         rocksdb_write(rocks->database->handle, options, native, &complaint);
         rocks->write.outcome.code = take_complaint(complaint, &rocks->write.outcome);
+        report_damage(rocks->database, &rocks->write.outcome);
+        if (rocks->write.outcome.code == RB_OK && rocks->write.batch->sync)
+            witness_note_synced(&rocks->database->witness, sequence);
         uv_sem_post(&rocks->write_finished);
         uv_async_send(&rocks->wake_loop);
         rocksdb_writebatch_clear(native);
@@ -287,7 +315,18 @@ static rocksdb_options_t *new_family_options(enum storage_space space, rocksdb_c
     return options;
 }
 
-static enum status open_database(struct database *database, const char *directory, struct error *error)
+/* The log and the flushes of the write buffers must fit into the reserve, which is a third of a small disk. */
+static void fit_to_disk(rocksdb_options_t *options, rocksdb_options_t *const *family_options, const char *directory)
+{
+    uint64_t disk_bytes = room_measure(directory).total_bytes;
+    if (disk_bytes == 0 || disk_bytes >= 2048 * MIB)
+        return;
+    rocksdb_options_set_max_total_wal_size(options, disk_bytes / 16);
+    for (enum storage_space space = 0; space < STORAGE_SPACE_COUNT; space++)
+        rocksdb_options_set_write_buffer_size(family_options[space], disk_bytes / 64);
+}
+
+static enum status open_database(struct database *database, const char *directory, bool read_only, struct error *error)
 {
     rocksdb_cache_t *cache = rocksdb_cache_create_lru(BLOCK_CACHE_BYTES);
     rocksdb_options_t *options = new_options(DATABASE_OPTIONS), *family_options[STORAGE_SPACE_COUNT];
@@ -296,10 +335,14 @@ static enum status open_database(struct database *database, const char *director
         names[space] = FAMILIES[space].name;
         family_options[space] = new_family_options(space, cache);
     }
+    fit_to_disk(options, family_options, directory);
+    const rocksdb_options_t *const *each = (const rocksdb_options_t *const *)family_options;
     char *complaint = NULL;
-    database->handle =
-        rocksdb_open_column_families(options, directory, STORAGE_SPACE_COUNT, names,
-                                     (const rocksdb_options_t *const *)family_options, database->families, &complaint);
+    database->handle = read_only
+                           ? rocksdb_open_for_read_only_column_families(options, directory, STORAGE_SPACE_COUNT, names,
+                                                                        each, database->families, false, &complaint)
+                           : rocksdb_open_column_families(options, directory, STORAGE_SPACE_COUNT, names, each,
+                                                          database->families, &complaint);
     for (enum storage_space space = 0; space < STORAGE_SPACE_COUNT; space++)
         rocksdb_options_destroy(family_options[space]);
     rocksdb_options_destroy(options);
@@ -307,10 +350,38 @@ static enum status open_database(struct database *database, const char *director
     return take_complaint(complaint, error);
 }
 
+static void close_handle(struct database *database)
+{
+    for (enum storage_space space = 0; space < STORAGE_SPACE_COUNT; space++)
+        rocksdb_column_family_handle_destroy(database->families[space]);
+    rocksdb_close(database->handle);
+}
+
+/* Opening it for writing would delete the damaged log, and with it whatever might be saved by hand. */
+static enum status check_synced_writes(struct database *database, const char *directory, struct error *error)
+{
+    uint64_t synced = database->witness.testimony.sequence;
+    if (synced == 0)
+        return RB_OK;
+    if (open_database(database, directory, true, error) != RB_OK)
+        return error->code;
+    uint64_t found = rocksdb_get_latest_sequence_number(database->handle);
+    close_handle(database);
+    if (found < synced)
+        return error_set(error, RB_CORRUPT, "the write-ahead log has lost %" PRIu64 " changes that were synced",
+                         synced - found);
+    return RB_OK;
+}
+
+static struct storage_room room(struct storage *storage)
+{
+    return warden_room(&rocks_of(storage)->database->warden);
+}
+
 static struct storage *attach(struct database *database, struct loop *loop)
 {
     struct rocks *rocks = NEW(struct rocks);
-    rocks->storage = (struct storage){get, scan, get_cached, open_view, close_view, run, start_write};
+    rocks->storage = (struct storage){get, scan, get_cached, open_view, close_view, run, start_write, room};
     rocks->loop = loop;
     rocks->database = database;
     database->users++;
@@ -327,15 +398,31 @@ enum status rocks_open(struct loop *loop, const char *directory, struct storage 
     if (directory_make(directory, error) != RB_OK || directory_lock(directory, &lock, error) != RB_OK)
         return error->code;
     struct database *database = NEW(struct database);
-    if (open_database(database, directory, error) != RB_OK) {
+    if (witness_open(&database->witness, directory, error) != RB_OK ||
+        check_synced_writes(database, directory, error) != RB_OK ||
+        open_database(database, directory, false, error) != RB_OK) {
+        witness_close(&database->witness);
         free(database);
         close(lock);
         return error_wrap(error, "cannot open the data in %s", directory);
     }
     database->directory_lock = lock;
-    reclaimer_start(&database->reclaimer, database->handle, database->families);
+    warden_start(&database->warden, database->handle, database->families, &database->witness);
+    reclaimer_start(&database->reclaimer, database->handle, database->families, &database->warden);
     *storage = attach(database, loop);
     return RB_OK;
+}
+
+void rocks_set_reserve(struct storage *storage, uint64_t bytes)
+{
+    warden_set_reserve(&rocks_of(storage)->database->warden, bytes);
+}
+
+void rocks_watch_damage(struct storage *storage, void (*on_damage)(void *context, const struct error *cause),
+                        void *context)
+{
+    rocks_of(storage)->database->on_damage = on_damage;
+    rocks_of(storage)->database->damage_context = context;
 }
 
 struct storage *rocks_share(struct storage *storage, struct loop *loop)
@@ -345,10 +432,12 @@ struct storage *rocks_share(struct storage *storage, struct loop *loop)
 
 static void close_database(struct database *database)
 {
+    warden_stop(&database->warden);
     reclaimer_stop(&database->reclaimer);
-    for (enum storage_space space = 0; space < STORAGE_SPACE_COUNT; space++)
-        rocksdb_column_family_handle_destroy(database->families[space]);
-    rocksdb_close(database->handle);
+    warden_free(&database->warden);
+    close_handle(database);
+    witness_follow_manifest(&database->witness);
+    witness_close(&database->witness);
     close(database->directory_lock);
     free(database);
 }

@@ -17,6 +17,12 @@ struct storage_job {
     void *backend;
 };
 
+struct storage_room {
+    uint64_t total_bytes, free_bytes;
+    uint64_t reserve_bytes; /* that the storage needs in order to give space back */
+    bool is_short;          /* nothing should be added that can be refused */
+};
+
 struct storage {
     /* These two block, so once a node serves they belong in a job. A failure is RB_IO or RB_CORRUPT, and never
      * looks like an absent key. `get` appends to `value`, or returns RB_NOT_FOUND. `scan` visits [from, to). */
@@ -37,4 +43,7 @@ struct storage {
      * `batch->sync`, it and all earlier batches are on disk by then. A crash loses only whole batches, newest first. */
     void (*write)(struct storage *storage, const struct storage_batch *batch,
                   void (*done)(void *context, const struct error *failure), void *context);
+
+    /* As last measured; it does not block. */
+    struct storage_room (*room)(struct storage *storage);
 };

@@ -25,3 +25,6 @@ endforeach()
 # The same program as a later release, for tests of upgrades. The linker takes this file before the library's.
 add_executable(raftbus_next ${PROJECT_SOURCE_DIR}/broker/cli/main.c next_release.c)
 target_link_libraries(raftbus_next broker)
+
+# Preloaded into a node by tests/sdk/python/test_repair.py.
+add_library(failing_sync MODULE failing_sync.c)

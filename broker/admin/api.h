@@ -6,6 +6,7 @@
 exchange_step api_live, api_health, api_show_drain, api_begin_drain, api_undo_drain, api_finalize_upgrade;
 exchange_step api_show_cluster, api_found_cluster;
 exchange_step api_metrics;
+exchange_step api_verify, api_show_verification, api_recover, api_show_recovery;
 exchange_step api_list_nodes, api_show_node, api_add_node, api_update_node, api_remove_node;
 exchange_step api_list_certificates, api_list_operators, api_create_operator, api_revoke_operator;
 exchange_step api_list_namespaces, api_show_namespace, api_create_namespace, api_update_namespace;

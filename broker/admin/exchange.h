@@ -51,6 +51,7 @@ struct exchange {
     /* These are cancelled if the client goes away. */
     union {
         struct call call;
+        struct inquest_call inquest;
         struct scrape_call scrape;
         struct survey_call survey;
         struct desk_call desk;

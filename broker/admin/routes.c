@@ -29,6 +29,8 @@ static const struct route ROUTES[] = {
     {"/$health/live", .handlers = {api_live}},
     {METRICS, .handlers = {api_metrics}},
     {API "cluster", .handlers = {api_show_cluster}},
+    {API "cluster/verify", .handlers = {api_show_verification, [POST] = api_verify}},
+    {API "cluster/recover", .handlers = {api_show_recovery, [POST] = api_recover}},
     {API "cluster/found", .handlers = {[POST] = api_found_cluster}},
     {API "nodes", .handlers = {api_list_nodes}},
     {API "nodes/*", .handlers = {api_show_node, api_add_node, api_update_node, [DELETE] = api_remove_node}},
@@ -179,10 +181,13 @@ static bool admit_operator(struct exchange *exchange)
 }
 
 /* A node that is behind may not have heard that a token was revoked. So a change waits until it has caught up, and so
- * does any other request to one without a catalog, except those that show or found a cluster. */
+ * does any other request to one without a catalog, except those that show or found a cluster. A recovery cannot wait,
+ * and checks for itself that this node's catalog is the best there is. */
 static bool needs_current_catalog(const struct exchange *exchange)
 {
     const struct http_request *request = exchange->request;
+    if (has_path(request->path, API "cluster/recover"))
+        return false;
     if (!is_read(request))
         return !has_path(request->path, API "cluster/found");
     return gateway_catalog(exchange->gateway)->version == 0 && !has_path(request->path, METRICS) &&

@@ -78,6 +78,8 @@ static struct inflow *inflow_for(struct link *link, const struct amqp_arrival *a
 static void append(struct inflow *inflow, struct bytes piece)
 {
     struct link *link = inflow->link;
+    if (gateway_check_disks(link->client->gateway, link->address, &inflow->failure) != RB_OK)
+        return;
     if (inflow->bulk == NULL)
         inflow->bulk =
             bulk_start(link->client->gateway, link->address,

@@ -242,6 +242,8 @@ static void on_chunk_read(struct storage_job *job)
     struct vault *vault = reading->exhibit->vault;
     if (vault != NULL && reading->error.code != RB_OK) {
         answer(vault, reading->asker, reading->error.code, reading->error.text);
+        if (reading->error.code == RB_CORRUPT)
+            host_verify(vault->host); /* so that the next backup finds it mended */
     } else if (vault != NULL) {
         struct buffer *parcel = answer_begin(vault, reading->asker, RB_OK);
         buffer_put_u8(parcel, reading->exporter.finished);

@@ -131,7 +131,8 @@ struct catalog {
     uint8_t cluster_version; /* of all that nodes send and store; see base/release.h */
     struct members members;  /* the admitted nodes, each with its replica of the catalog */
     struct roster roster;
-    bool levelling; /* nodes or zones have changed, and replicas and leaders have yet to be spread evenly */
+    struct buffer retired; /* (incarnation: 8)... that were replaced, and may never come back */
+    bool levelling;        /* nodes or zones have changed, and replicas and leaders have yet to be spread evenly */
     struct tally tally;
     uint32_t shared[NODES_MAX + 1][NODES_MAX + 1]; /* partitions with a replica on both nodes */
     uint32_t *moving;                              /* the groups that are; the balancer keeps them few */

@@ -81,3 +81,9 @@ void change_dismiss(struct change_context *change, uint32_t node);
 
 /* change_placement.c */
 enum status change_rebalance(struct change_context *change);
+/* Of one that was uncounted before it changed. */
+void change_save_partition(struct change_context *change, const struct partition_placement *partition);
+
+/* change_repair.c */
+bool change_renew(struct change_context *change);
+void change_recover(struct change_context *change);

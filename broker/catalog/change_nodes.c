@@ -57,12 +57,12 @@ bool change_admit(struct change_context *change)
     struct roster_node *node = &catalog->roster.nodes[id];
     const struct member *member = members_on_node(&catalog->members, id);
     if (!node_is_listed(node) || (member != NULL && member->incarnation == incarnation) ||
-        incarnation_is_retired(change->state, incarnation))
+        incarnations_include(&catalog->retired, incarnation))
         return false;
 
     struct member successor = {++catalog->last_replica, incarnation, id, .voter = member != NULL && member->voter};
     if (member != NULL) {
-        incarnation_retire(change->state, member->incarnation);
+        incarnation_retire(change->state, catalog, member->incarnation);
         catalog->members.list[member - catalog->members.list] = successor;
         catalog->tally.lost[id] = catalog->tally.replicas[id];
     } else {
@@ -241,7 +241,7 @@ void change_dismiss(struct change_context *change, uint32_t node)
     if (check_listed(change, node) != RB_OK || catalog->roster.nodes[node].state != NODE_DEPARTING)
         return;
     const struct member *member = members_on_node(&catalog->members, node);
-    incarnation_retire(change->state, member->incarnation);
+    incarnation_retire(change->state, catalog, member->incarnation);
     members_remove(&catalog->members, member->replica);
     strike_off(change, node);
 }

@@ -3,7 +3,7 @@
 #include "broker/catalog/spread.h"
 #include "broker/model/operations.h"
 
-static void save_partition(struct change_context *change, const struct partition_placement *partition)
+void change_save_partition(struct change_context *change, const struct partition_placement *partition)
 {
     const struct entity *entity = catalog_group_entity(change->catalog, partition->group);
     spread_count(change->catalog, partition);
@@ -43,7 +43,7 @@ static void move(struct change_context *change, struct partition_placement *part
         members_add(members, successor);
     members->revision++;
     partition->moving = true;
-    save_partition(change, partition);
+    change_save_partition(change, partition);
 }
 
 static void settle(struct change_context *change, struct partition_placement *partition)
@@ -51,7 +51,7 @@ static void settle(struct change_context *change, struct partition_placement *pa
     spread_uncount(change->catalog, partition);
     partition->moving = false;
     members_free(&partition->leaving);
-    save_partition(change, partition);
+    change_save_partition(change, partition);
 }
 
 static void prefer(struct change_context *change, struct partition_placement *partition, uint32_t node)
@@ -63,7 +63,7 @@ static void prefer(struct change_context *change, struct partition_placement *pa
     spread_uncount(change->catalog, partition);
     list[0] = *chosen;
     list[chosen - list] = first;
-    save_partition(change, partition);
+    change_save_partition(change, partition);
 }
 
 static void take_step(struct change_context *change, const struct rebalance_step *step)

@@ -143,6 +143,7 @@ void catalog_clear(struct catalog *catalog)
     }
     members_free(&catalog->members);
     roster_free(&catalog->roster);
+    buffer_free(&catalog->retired);
     free(catalog->moving);
     catalog->moving = NULL;
     operators_free(&catalog->operators);

@@ -11,7 +11,7 @@ const struct members *keeper_members(const struct keeper *keeper)
     return keeper->catalog.version > 0 ? &keeper->catalog.members : &keeper->founders;
 }
 
-static void propose_admission(struct keeper *keeper, struct state *state, uint32_t node)
+static void propose_admission(struct keeper *keeper, uint32_t node)
 {
     struct service *service = &keeper->service;
     const struct peer *peer = &service->host->peers.nodes[node];
@@ -23,12 +23,6 @@ static void propose_admission(struct keeper *keeper, struct state *state, uint32
         peer->incarnation == keeper->proposed_incarnations[node])
         return;
     keeper->proposed_incarnations[node] = peer->incarnation;
-    if (incarnation_is_retired(state, peer->incarnation)) {
-        log_write(service->host->platform, LOG_ERROR,
-                  "node %" PRIu32 " runs on a data directory that was replaced: empty it, and the node will refill",
-                  node);
-        return;
-    }
     if (member != NULL)
         log_write(service->host->platform, LOG_WARNING, "node %" PRIu32 " has lost its data, and is admitted anew",
                   node);
@@ -85,6 +79,7 @@ static void propose_founding(struct keeper *keeper)
 
 static void review(struct service *service, struct state *state)
 {
+    (void)state;
     struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
     if (!service->open)
         memset(keeper->proposed_incarnations, 0, sizeof keeper->proposed_incarnations);
@@ -92,7 +87,7 @@ static void review(struct service *service, struct state *state)
         propose_founding(keeper);
     for (uint32_t node = 1; node <= service->host->peers.highest; node++) {
         propose_zone(keeper, node);
-        propose_admission(keeper, state, node);
+        propose_admission(keeper, node);
     }
 }
 

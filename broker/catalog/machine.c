@@ -85,8 +85,15 @@ static void configure(struct step *step, struct reader *reader)
     struct change_context change = begin_change(step, reader, NULL);
     uint8_t kind = reader_u8(reader);
     if ((kind == MEMBERSHIP_FOUND && change_found(&change)) || (kind == MEMBERSHIP_ADMIT && change_admit(&change)) ||
-        (kind == MEMBERSHIP_ZONE && change_give_zone(&change)))
+        (kind == MEMBERSHIP_ZONE && change_give_zone(&change)) || (kind == MEMBERSHIP_RENEW && change_renew(&change)))
         advance_version(step);
 }
 
-const struct machine_class CATALOG_MACHINE = {.request = request, .configure = configure};
+static void recovered(struct step *step, struct reader *reader)
+{
+    struct change_context change = begin_change(step, reader, NULL);
+    change_recover(&change);
+    advance_version(step);
+}
+
+const struct machine_class CATALOG_MACHINE = {.request = request, .configure = configure, .recovered = recovered};

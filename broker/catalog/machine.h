@@ -8,6 +8,7 @@ enum membership_change {
     MEMBERSHIP_FOUND = 1, /* cluster version: 1 | members | roster */
     MEMBERSHIP_ADMIT = 2, /* node | incarnation: 8 */
     MEMBERSHIP_ZONE = 8,  /* node | zone */
+    MEMBERSHIP_RENEW = 9, /* group | revision of its members | replica... */
 };
 
 extern const struct machine_class CATALOG_MACHINE;

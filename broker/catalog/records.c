@@ -269,15 +269,16 @@ static void read_operator(struct catalog *catalog, struct reader *key, struct re
     operators_put(&catalog->operators, &credential);
 }
 
-void incarnation_retire(struct state *state, uint64_t incarnation)
+void incarnation_retire(struct state *state, struct catalog *catalog, uint64_t incarnation)
 {
+    buffer_put_u64(&catalog->retired, incarnation);
     state_put(state, key_add_u64(key_of(KIND_RETIRED), incarnation), (struct bytes){0});
 }
 
-bool incarnation_is_retired(struct state *state, uint64_t incarnation)
+static void read_retired(struct catalog *catalog, struct reader *key, struct reader *reader)
 {
-    struct bytes value;
-    return state_get(state, key_add_u64(key_of(KIND_RETIRED), incarnation), &value);
+    (void)reader;
+    buffer_put_u64(&catalog->retired, reader_u64(key));
 }
 
 typedef void record_reader(struct catalog *catalog, struct reader *key, struct reader *reader);
@@ -307,6 +308,7 @@ void catalog_load(struct catalog *catalog, struct state *state)
     read_one(catalog, state, KIND_HEAD, read_head);
     read_one(catalog, state, KIND_ROSTER, read_roster);
     read_all(catalog, state, KIND_OPERATOR, read_operator);
+    read_all(catalog, state, KIND_RETIRED, read_retired);
     read_all(catalog, state, KIND_NAMESPACE, read_namespace);
     read_all(catalog, state, KIND_ENTITY, read_entity);
     read_all(catalog, state, KIND_SUBSCRIPTION, read_subscription);

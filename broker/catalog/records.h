@@ -39,5 +39,4 @@ void stored_rule_erase(struct state *state, const struct entity *topic, const st
 void operator_save(struct state *state, const struct operator_credential *credential);
 void operator_erase(struct state *state, const struct operator_credential *credential);
 
-void incarnation_retire(struct state *state, uint64_t incarnation);
-bool incarnation_is_retired(struct state *state, uint64_t incarnation);
+void incarnation_retire(struct state *state, struct catalog *catalog, uint64_t incarnation);

@@ -161,6 +161,25 @@ static enum status read_reply(struct api_client *client, long status, json_objec
     return error->code;
 }
 
+static long send_request(struct api_client *client, size_t endpoint, const struct api_request *request)
+{
+    char *path = encode_path(client->curl, request);
+    struct bytes body = bytes_of_text(request->body != NULL ? json_text(request->body) : "");
+    long status = transfer(client, endpoint, request->method, path, body, ANSWER_TIMEOUT_MS);
+    free(path);
+    return status;
+}
+
+enum status api_client_call_node(struct api_client *client, size_t endpoint, const struct api_request *request,
+                                 json_object **reply, struct error *error)
+{
+    long status = send_request(client, endpoint, request);
+    if (status == 0)
+        return error_set(error, RB_IO, "%s did not answer: %s", context_endpoint(client->context, endpoint),
+                         client->complaint);
+    return read_reply(client, status, reply, error);
+}
+
 enum status api_client_call(struct api_client *client, const struct api_request *request, json_object **reply,
                             struct error *error)
 {
@@ -170,10 +189,7 @@ enum status api_client_call(struct api_client *client, const struct api_request 
         if (choose_endpoint(client, GLANCE_MS, &endpoint, error) != RB_OK &&
             choose_endpoint(client, LOOK_MS, &endpoint, error) != RB_OK)
             return error->code;
-        char *path = encode_path(client->curl, request);
-        struct bytes body = bytes_of_text(request->body != NULL ? json_text(request->body) : "");
-        long status = transfer(client, endpoint, request->method, path, body, ANSWER_TIMEOUT_MS);
-        free(path);
+        long status = send_request(client, endpoint, request);
         if (status != 0)
             return read_reply(client, status, reply, error);
         if (changes || attempt == client->context->endpoint_count)

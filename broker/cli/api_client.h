@@ -21,6 +21,9 @@ const struct context *api_client_context(const struct api_client *client);
  * releases `*reply`, which is set only on success. */
 enum status api_client_call(struct api_client *client, const struct api_request *request, json_object **reply,
                             struct error *error);
+/* Likewise, but asks the node at that place among the endpoints, and no other. RB_IO if it does not answer. */
+enum status api_client_call_node(struct api_client *client, size_t endpoint, const struct api_request *request,
+                                 json_object **reply, struct error *error);
 
 /* The exchange of a `struct backup_link`. It stays with one node for as long as that answers. */
 enum status api_client_run_errands(struct api_client *client, struct bytes request, struct buffer *reply,

@@ -37,6 +37,10 @@ static const struct command COMMANDS[] = {
      BIT(FORCE), .ask = node_drain, node_print_drain},
     {"node", "undrain", "ID", "Let a drained node take clients and leadership again",
      .ask = node_undrain, node_print_drain},
+    {"cluster", "verify", NULL, "Check every stored message, compare the replicas, and repair what is damaged",
+     .ask = cluster_verify, cluster_print_verified},
+    {"cluster", "recover", NULL, "Go on from what is left after a majority of nodes has lost its data",
+     .ask = cluster_recover, cluster_print_recovered},
 
     {"node", "list", NULL, "List the nodes, with their addresses, zones and replicas",
      .ask = node_list, node_print_list},

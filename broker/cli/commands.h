@@ -46,6 +46,8 @@ result_printer backup_print, backup_print_restored;
 local_action completion_run, manual_run;
 remote_action node_drain, node_undrain, cluster_upgrade;
 result_printer node_print_drain, cluster_print_upgraded;
+remote_action cluster_verify, cluster_recover;
+result_printer cluster_print_verified, cluster_print_recovered;
 remote_action bench_run;
 result_printer bench_print;
 result_printer cluster_print_founded, cluster_print_status;

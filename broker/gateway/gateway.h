@@ -44,6 +44,8 @@ enum status gateway_check_use(struct gateway *gateway, struct address address, e
  * goes to a transfer dead-letter queue. */
 enum status gateway_check_send(struct gateway *gateway, struct address address, const struct address *via,
                                struct error *error);
+/* RB_QUOTA if a node with one of the entity's replicas is short of room. A send checks this by itself. */
+enum status gateway_check_disks(struct gateway *gateway, struct address address, struct error *error);
 
 /* Stores all the messages or none. Session, keys, time to live and scheduled time are read from the messages. */
 void gateway_send(struct gateway *gateway, struct address address, const struct incoming_message *messages,

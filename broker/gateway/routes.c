@@ -68,6 +68,33 @@ enum status gateway_check_send(struct gateway *gateway, struct address address, 
     return status == RB_DISABLED && via != NULL && via->entity != address.entity ? RB_OK : status;
 }
 
+uint32_t partition_full_node(const struct gateway *gateway, const struct partition_placement *partition)
+{
+    for (size_t i = 0; i < partition->members.count; i++)
+        if (peers_is_full(gateway->peers, partition->members.list[i].node))
+            return partition->members.list[i].node;
+    return 0;
+}
+
+static enum status check_disks(const struct gateway *gateway, const struct entity *entity, struct error *error)
+{
+    for (size_t i = 0; i < entity->partition_count; i++) {
+        uint32_t node = partition_full_node(gateway, &entity->partitions[i]);
+        if (node != 0)
+            return error_set(error, RB_QUOTA,
+                             "the disk of node %" PRIu32 " is nearly full, so the entity takes no messages until some "
+                             "have been received",
+                             node);
+    }
+    return RB_OK;
+}
+
+enum status gateway_check_disks(struct gateway *gateway, struct address address, struct error *error)
+{
+    const struct entity *entity = route_entity(gateway, address, error);
+    return entity != NULL ? check_disks(gateway, entity, error) : RB_NOT_FOUND;
+}
+
 bool partition_is_up(struct gateway *gateway, const struct partition_placement *partition)
 {
     size_t alive = 0;
@@ -134,7 +161,8 @@ enum status route_messages(struct gateway *gateway, struct address address, cons
                            size_t count, uint8_t *partitions, bool *mixed, struct error *error)
 {
     const struct entity *entity = route_entity(gateway, address, error);
-    if (entity == NULL || check_messages(entity, messages, count, error) != RB_OK)
+    if (entity == NULL || check_messages(entity, messages, count, error) != RB_OK ||
+        check_disks(gateway, entity, error) != RB_OK)
         return error->code;
     *mixed = false;
     memset(partitions, 0, MAX(count, 1));

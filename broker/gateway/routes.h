@@ -10,6 +10,9 @@ const struct entity *route_entity(struct gateway *gateway, struct address addres
 /* A majority of its replicas is reachable, and it is not known to be silent. */
 bool partition_is_up(struct gateway *gateway, const struct partition_placement *partition);
 
+/* A node with one of its replicas that is short of room, or 0. */
+uint32_t partition_full_node(const struct gateway *gateway, const struct partition_placement *partition);
+
 /* Checks a send, and gives each message the index of its partition. Messages without a key go with the others, or to
  * where their bulk lies, or to the next partition that is up. `*mixed` says that they do not all go to the same one. */
 enum status route_messages(struct gateway *gateway, struct address address, const struct incoming_message *messages,

@@ -131,6 +131,11 @@ static void run_command(struct step *step, struct reader *reader)
     case COMMAND_CONFIGURE:
         step->class->configure(step, reader);
         return;
+    case COMMAND_RECOVER:
+        registry_end_all(step);
+        if (step->class->recovered != NULL)
+            step->class->recovered(step, reader);
+        return;
     default:
         fatal("the log holds command %d, which needs a newer release", kind);
     }

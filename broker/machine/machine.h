@@ -19,7 +19,11 @@ enum command_kind {
     COMMAND_PRESENCE = 4,  /* registration | presence: 1 */
     COMMAND_TICK = 5,      /* rings the alarms that are due, up to a limit */
     COMMAND_CONFIGURE = 6, /* the machine's own, from its leader */
+    COMMAND_RECOVER = 7,   /* members: entries that were committed before this one may have been lost */
 };
+
+/* Numbers that lost entries may have given out are skipped by this much. */
+enum { RECOVERY_JUMP = 1 << 20 };
 
 enum presence {
     PRESENCE_HERE = 1,
@@ -67,6 +71,7 @@ struct machine_class {
     void (*end)(struct step *step);
     /* In a query. No alarm rings while the state is not whole yet. Once false, it stays so. */
     bool (*is_dormant)(struct state *state);
+    void (*recovered)(struct step *step, struct reader *members);
 };
 
 /* Returns the version that the state has afterwards. */

@@ -243,3 +243,14 @@ void registry_apply_presence(struct step *step, struct reader *reader)
         registry_sweep(step, registration->id);
     }
 }
+
+void registry_end_all(struct step *step)
+{
+    for (struct registration found = {0}; registry_next(step->state, found.id, &found);) {
+        struct registration *registration = step_registration(step, found.id);
+        registration->away = registration->ended = true;
+    }
+    for (const struct registration *ended = step->registrations; ended != NULL; ended = ended->next)
+        registry_sweep(step, ended->id);
+    step->root.last_registration += RECOVERY_JUMP;
+}

@@ -48,5 +48,7 @@ struct bytes output_read_body(struct state *state, const struct output *output);
 void registry_apply_requests(struct step *step, struct reader *reader);
 void registry_apply_sync(struct step *step, struct reader *reader);
 void registry_apply_presence(struct step *step, struct reader *reader);
+/* After a recovery, when gateways may know of requests, outputs and registrations that the state does not. */
+void registry_end_all(struct step *step);
 void registry_sweep(struct step *step, uint32_t id);
 void registry_save(struct step *step);

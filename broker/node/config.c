@@ -194,6 +194,8 @@ static const struct field FIELDS[] = {
     {{.name = "drain_timeout"}, AT(drain_timeout_ms), parse_duration, .minimum = 100, HOUR_MS},
     {{.name = "handover_delay"}, AT(handover_delay_ms), parse_duration, .minimum = 100, 24 * HOUR_MS},
     {{.name = "log_retained_kb"}, AT(log_retained_kb), parse_number, .minimum = 1, 64 * MIB},
+    {{.name = "disk_reserve_mb"}, AT(disk_reserve_mb), parse_number, .minimum = 1, 1024 * MIB},
+    {{.name = "scrub_interval"}, AT(scrub_interval_ms), parse_duration, .minimum = 1000, 365 * 24 * (uint64_t)HOUR_MS},
     {{.name = "cache_mb"}, AT(cache_mb), parse_number, .minimum = 1, MIB},
     {{.name = "held_requests_mb"}, AT(held_requests_mb), parse_number, .minimum = 1, 64 * KIB},
 };

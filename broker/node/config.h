@@ -44,6 +44,7 @@ struct config {
     uint64_t handshake_timeout_ms;
     /* 0 leaves these to the broker. */
     uint64_t log_retained_kb, cache_mb, held_requests_mb, request_timeout_ms, drain_timeout_ms, handover_delay_ms;
+    uint64_t disk_reserve_mb, scrub_interval_ms;
 };
 
 /* An error names the file, the line where there is one, and the cause; then there is nothing to free. */

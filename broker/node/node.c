@@ -1,14 +1,15 @@
 #include "broker/node/node.h"
 
+#include "broker/node/data_directory.h"
 #include "broker/node/entrance.h"
 #include "broker/node/figures.h"
 #include "broker/node/keyring.h"
-#include "storage/rocks.h"
 
 struct node {
     const struct config *config;
     struct threads threads;
     struct keyring *keyring;
+    struct data_directory directory;
     struct storage *storages[CREW_MAX];
     struct peer_links *links;
     struct broker *broker;
@@ -20,8 +21,9 @@ struct node {
 
 static enum status open_storage(struct node *node, struct error *error)
 {
-    if (rocks_open(&node->threads.list[0].loop, node->config->data_dir, &node->storages[0], error) != RB_OK)
-        return error->code;
+    if (data_directory_open(&node->directory, node->config, &node->threads.list[0].loop, &node->storages[0], error) !=
+        RB_OK)
+        return data_directory_refused(&node->directory, error);
     for (size_t shard = 1; shard < node->threads.crew.count; shard++)
         node->storages[shard] = rocks_share(node->storages[0], &node->threads.list[shard].loop);
     return RB_OK;
@@ -76,6 +78,7 @@ static enum status open_broker(struct node *node, struct error *error)
         .log_retained_bytes = config->log_retained_kb * KIB,
         .cache_bytes = config->cache_mb * MIB,
         .held_request_bytes = config->held_requests_mb * MIB,
+        .scrub_interval_ms = config->scrub_interval_ms,
         .request_timeout_ms = config->request_timeout_ms,
         .drain_timeout_ms = config->drain_timeout_ms,
         .handover_delay_ms = config->handover_delay_ms,
@@ -83,9 +86,12 @@ static enum status open_broker(struct node *node, struct error *error)
     for (size_t shard = 0; shard < node->threads.crew.count; shard++)
         options.shards[shard] = (struct shard_ports){&node->threads.list[shard].loop.scheduler, node->storages[shard],
                                                      peer_links_network(node->links, shard)};
-    if (broker_open(&options, &node->broker, error) != RB_OK)
-        return error_wrap(error, "cannot use the data in %s", config->data_dir);
+    if (broker_open(&options, &node->broker, error) != RB_OK) {
+        error_wrap(error, "cannot use the data in %s", config->data_dir);
+        return data_directory_refused(&node->directory, error);
+    }
     keyring_report_to(node->keyring, broker_shard(node->broker, 0));
+    shard_add_examiner(broker_shard(node->broker, 0), &node->directory.examiner);
     node_figures_init(&node->figures, config, node->broker);
     return RB_OK;
 }
@@ -142,6 +148,7 @@ enum status node_run(const struct config *config, struct error *error)
                                 &node.entrance, error) == RB_OK;
     enum status status = opened ? serve(&node, error) : error->code;
     close_parts(&node);
+    data_directory_close(&node.directory, error);
     threads_free(&node.threads);
     return status;
 }

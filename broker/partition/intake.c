@@ -228,6 +228,7 @@ enum status intake_transfer(struct partition *partition, struct reader *reader, 
     struct key stream = key_under(KIND_INBOX_STREAM, source),
                refusal = key_numbered(KIND_INBOX_REFUSAL, source, number);
     uint64_t last = number_load(partition->state, stream);
+    last = MAX(last, transfer.done_through); /* The source is ahead only after a recovery, of either side. */
     if (number <= last)
         return error_set(error, (enum status)number_load(partition->state, refusal), "it was refused before");
     if (number > last + 1)

@@ -1,9 +1,28 @@
 #include "broker/partition/outbox.h"
 
+/* The stream that says where new ones start. It is the catalog's, to which nothing is forwarded. */
+enum { FIRST_NUMBER_STREAM = 1, NUMBERS_PER_MS_MAX = 1 << 16 };
+
+void outbox_skip_numbers(struct partition *partition)
+{
+    uint64_t number = partition_now_ms(partition) * NUMBERS_PER_MS_MAX;
+    struct bytes value;
+    number_save(partition->state, key_under(KIND_OUTBOX_STREAM, FIRST_NUMBER_STREAM), number);
+    for (struct key key = key_of(KIND_OUTBOX_STREAM);
+         state_seek(partition->state, &key, key_of(KIND_OUTBOX_STREAM), &value); key = key_successor(key))
+        number_save(partition->state, key, number);
+}
+
+static uint64_t last_number(struct state *state, uint32_t target)
+{
+    uint64_t number = number_load(state, key_under(KIND_OUTBOX_STREAM, target));
+    return number != 0 ? number : number_load(state, key_under(KIND_OUTBOX_STREAM, FIRST_NUMBER_STREAM));
+}
+
 void outbox_add(struct partition *partition, const struct message *message, uint32_t target, enum transfer_kind kind,
                 uint64_t reserved_sequence)
 {
-    uint64_t number = number_load(partition->state, key_under(KIND_OUTBOX_STREAM, target)) + 1;
+    uint64_t number = last_number(partition->state, target) + 1;
     number_save(partition->state, key_under(KIND_OUTBOX_STREAM, target), number);
     queue_lane(partition, message->queue)->transferring++;
 

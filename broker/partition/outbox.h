@@ -31,3 +31,7 @@ bool outbox_take_done(struct partition *partition, struct reader command, struct
                       enum status *refusal);
 
 enum status outbox_tell_undelivered(struct partition *partition, struct reader *reader, struct error *error);
+
+/* After a recovery: targets may have taken numbers that this partition no longer knows of. The new ones come from the
+ * time, since it may have lost everything. */
+void outbox_skip_numbers(struct partition *partition);

@@ -285,5 +285,12 @@ static bool is_dormant(struct state *state)
     return configuration_load(state).version == 0;
 }
 
-const struct machine_class PARTITION_MACHINE = {begin,         foresee, request,   configure, ring, gateway_returned,
-                                                gateway_ended, end,     is_dormant};
+static void recovered(struct step *step, struct reader *members)
+{
+    (void)members;
+    revival_jump_sequences(step->scratch, step_now_ms(step));
+    outbox_skip_numbers(step->scratch);
+}
+
+const struct machine_class PARTITION_MACHINE = {begin,         foresee, request,    configure, ring, gateway_returned,
+                                                gateway_ended, end,     is_dormant, recovered};

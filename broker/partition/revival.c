@@ -109,7 +109,7 @@ static bool end_something(struct partition *partition)
 }
 
 /* Half of the numbers that are left always stay. */
-static void jump_sequences(struct partition *partition, uint64_t exported_ms)
+void revival_jump_sequences(struct partition *partition, uint64_t exported_ms)
 {
     const uint64_t end = UINT64_C(1) << SEQUENCE_PARTITION_SHIFT, now_ms = partition_now_ms(partition);
     uint64_t jump = JUMP_AT_LEAST + (now_ms - MIN(now_ms, exported_ms)) * JUMP_PER_MS;
@@ -130,7 +130,7 @@ enum status revival_revive(struct partition *partition, struct reader *reader, s
     if (check_turn(partition, &loading, loads, error) != RB_OK)
         return error->code;
     if (!loading.jumped)
-        jump_sequences(partition, loading.exported_ms);
+        revival_jump_sequences(partition, loading.exported_ms);
     loading.jumped = true;
     save_progress(partition, &loading);
     bool more = true;

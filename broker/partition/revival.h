@@ -15,3 +15,5 @@ enum status revival_load(struct partition *partition, struct reader *reader, str
 /* Does a bounded part, and answers whether that was the last. Locked messages come back uncounted, staged ones go,
  * orphans are dead-lettered, and sequence numbers jump. */
 enum status revival_revive(struct partition *partition, struct reader *reader, struct error *error);
+/* Past any sequence number that another copy of this partition can have given out since that time. */
+void revival_jump_sequences(struct partition *partition, uint64_t exported_ms);

@@ -7,6 +7,7 @@
 #include "broker/shard/upgrade.h"
 
 enum { REQUEST_TIMEOUT_MS = 20000, DRAIN_TIMEOUT_MS = 20000, HANDOVER_DELAY_MS = 30000 };
+enum { SCRUB_INTERVAL_MS = 24 * 60 * 60 * 1000 };
 
 struct broker {
     struct switchboard switchboard;
@@ -40,6 +41,7 @@ static void init_shard(struct broker *broker, uint8_t number, const struct broke
                                 .storage = ports->storage,
                                 .log_retained_bytes = or_standard(options->log_retained_bytes, 64 * MIB),
                                 .cache_bytes = or_standard(options->cache_bytes / broker->shard_count, 64 * MIB),
+                                .scrub_interval_ms = or_standard(options->scrub_interval_ms, SCRUB_INTERVAL_MS),
                             });
     peers_self(&shard->host.peers)->release = *options->release;
     service_router_init(&shard->router, &shard->host);
@@ -51,6 +53,9 @@ static void init_shard(struct broker *broker, uint8_t number, const struct broke
     surveyor_init(&shard->surveyor, &shard->host, &broker->keeper);
     readiness_init(&shard->readiness, &shard->gateway, &broker->ready_until_ms);
     drain_orders_init(&shard->drain_orders, &shard->host.peers);
+    inquirer_init(&shard->inquirer, &shard->host);
+    medic_init(&shard->medic, &shard->host, &broker->keeper);
+    shard_add_examiner(shard, &shard->medic.examiner);
     steward_init(&shard->steward, &shard->host, &shard->gateway,
                  or_standard(options->handover_delay_ms, HANDOVER_DELAY_MS));
     shard_add_examiner(shard, &shard->steward.examiner);
@@ -83,6 +88,7 @@ enum status broker_open(const struct broker_options *options, struct broker **br
     size_t count = options->crew->count;
     struct broker *opened = memory_zeroed(1, sizeof *opened + count * sizeof(struct shard));
     opened->switchboard.crew = options->crew;
+    opened->switchboard.retired = &opened->keeper.catalog.retired;
     opened->shard_count = count;
     for (size_t number = 0; number < count; number++)
         init_shard(opened, (uint8_t)number, options);
@@ -98,6 +104,7 @@ enum status broker_open(const struct broker_options *options, struct broker **br
         return error->code;
     }
     open_directory(opened, options);
+    opened->membership.handler = options->handler;
     *broker = opened;
     return RB_OK;
 }
@@ -124,6 +131,8 @@ void broker_stop(struct broker *broker)
         drain_orders_free(&shard->drain_orders);
         scraper_free(&shard->scraper);
         placement_free(&shard->placement);
+        medic_free(&shard->medic);
+        inquirer_free(&shard->inquirer);
         steward_free(&shard->steward);
         gateway_free(&shard->gateway);
     }

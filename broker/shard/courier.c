@@ -1,6 +1,6 @@
 #include "broker/shard/courier.h"
 
-#include "broker/gateway/core.h"
+#include "broker/gateway/routes.h"
 #include "broker/partition/outbox.h"
 #include "storage/state/bodies.h"
 
@@ -81,6 +81,13 @@ static void propose_done(struct stream_out *stream, enum status refusal)
     stream->proposed = stream->taken;
 }
 
+static void rest(struct stream_out *stream)
+{
+    stream->resting = true;
+    if (!timer_is_running(&stream->courier->retry))
+        timer_start(&stream->courier->retry, RETRY_MS);
+}
+
 /* An unknown outcome, or "not now", is never a reason to dead-letter. */
 static void on_answered(struct call *call, const struct error *failure)
 {
@@ -92,9 +99,7 @@ static void on_answered(struct call *call, const struct error *failure)
     if (transfer != STAILQ_FIRST(&stream->in_flight) ||
         (failure != NULL && (failure->code == RB_TIMEOUT || failure->code == RB_BUSY))) {
         go_back(stream);
-        stream->resting = true;
-        if (!timer_is_running(&stream->courier->retry))
-            timer_start(&stream->courier->retry, RETRY_MS);
+        rest(stream);
         return;
     }
     stream->taken = transfer->number;
@@ -176,6 +181,18 @@ static void send_item(struct stream_out *stream, struct state *state, const stru
     channel_submit(channel_to(gateway, stream->target), request, &transfer->call);
 }
 
+/* Between two replicas on one disk a message only moves, which must go on for that disk to be drained. */
+static bool would_fill_a_disk(const struct stream_out *stream)
+{
+    struct gateway *gateway = stream->courier->gateway;
+    const struct catalog *catalog = gateway_catalog(gateway);
+    const struct partition_placement *target = catalog_partition(catalog, stream->target);
+    uint32_t node = target != NULL ? partition_full_node(gateway, target) : 0;
+    const struct partition_placement *source =
+        node != 0 ? catalog_partition(catalog, group_id(stream->courier->service->group)) : NULL;
+    return source != NULL && members_on_node(&source->members, node) == NULL;
+}
+
 static void carry(struct state *state, void *context)
 {
     struct courier *courier = context;
@@ -188,6 +205,8 @@ static void carry(struct state *state, void *context)
     while (outbox_seek(state, first.target + 1, 0, &first) && !courier->service->class->is_dormant(state)) {
         struct stream_out *stream = find_stream(courier, &first);
         stream->seen = true;
+        if (would_fill_a_disk(stream))
+            rest(stream);
         while (may_send(stream) && outbox_seek(state, stream->target, stream->sent + 1, &item) &&
                item.target == stream->target && (!item.message.large || send_bulk(stream, state, &item.message))) {
             send_item(stream, state, &item, first.number);

@@ -43,6 +43,24 @@ static void add_peers(struct samples *samples, const struct peers *peers)
     }
 }
 
+static void add_repairs(struct samples *samples, const struct host *host)
+{
+    static const struct metric
+        scrubbed = {"raftbus_scrub_bytes_total", METRIC_COUNTER, "What the scrub has read and checked."},
+        mismatches = {"raftbus_scrub_mismatches_total", METRIC_COUNTER, "Comparisons in which replicas differed."},
+        damaged = {"raftbus_repair_damaged_packs_total", METRIC_COUNTER, "Packs of bodies that were found damaged."},
+        mended = {"raftbus_repair_mended_packs_total", METRIC_COUNTER, "Those that have been fetched from peers."},
+        condemned = {"raftbus_repair_condemned_replicas_total", METRIC_COUNTER, "Replicas that had to be replaced."},
+        full = {"raftbus_disk_full", METRIC_GAUGE, "1 while sends are refused because of this node's disk."};
+    samples_add(samples, &scrubbed, NULL, (double)host->repairs.scrubbed_bytes);
+    samples_add(samples, &mismatches, NULL, (double)host->repairs.mismatches);
+    samples_add(samples, &damaged, NULL, (double)host->repairs.damaged_packs);
+    samples_add(samples, &mended, NULL, (double)host->repairs.mended_packs);
+    samples_add(samples, &condemned, NULL, (double)host->repairs.condemned_replicas);
+    if (host->peers.shard == 0)
+        samples_add(samples, &full, NULL, peers_is_full(&host->peers, host->peers.self));
+}
+
 void figures_add_shard(struct samples *samples, struct shard *shard)
 {
     const struct host *host = &shard->host;
@@ -61,6 +79,7 @@ void figures_add_shard(struct samples *samples, struct shard *shard)
         add_peers(samples, &host->peers);
     }
     add_requests(samples, gateway);
+    add_repairs(samples, host);
     samples_add(samples, &held, NULL, (double)gateway->held_bytes);
     samples_add(samples, &denied, NULL, (double)gateway->counts.authentication_failures);
     samples_add(samples, &elections, NULL, (double)host->counts.elections_won);

@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "broker/catalog/spread.h"
+#include "broker/shard/broker.h"
 #include "storage/keys.h"
 
 enum { REVIEW_MS = 200 };
@@ -54,17 +55,39 @@ static void join(struct membership *membership, uint64_t replica, const struct m
     buffer_free(&founding);
 }
 
-static void on_welcome(struct peer_listener *listener, uint32_t node, enum parcel_type type, struct bytes content)
+static const struct error RETIRED = {RB_NOT_ALLOWED, "the cluster has replaced this data directory, and it can never "
+                                                     "rejoin: move it away, and the node will refill"};
+
+static void on_retirement_written(struct write_request *request)
 {
-    (void)node, (void)type;
-    struct membership *membership = CONTAINER_OF(listener, struct membership, listener);
-    struct reader reader = reader_of(content);
+    struct broker_handler *handler = CONTAINER_OF(request, struct membership, retirement_write)->handler;
+    handler->finished(handler, &RETIRED);
+}
+
+/* It goes on the disk, since this data could otherwise form a cluster of its own with that of other lost nodes. */
+static void take_retirement(struct membership *membership, struct reader reader)
+{
+    if (reader_u64(&reader) != membership->incarnation)
+        return;
+    write_fact(membership->host, FACT_RETIRED, (struct bytes){0});
+    writer_request(&membership->host->writer, &membership->retirement_write);
+}
+
+static void take_welcome(struct membership *membership, struct reader reader)
+{
     uint64_t incarnation = reader_u64(&reader), replica = reader_varint(&reader);
     struct members founders = {0};
     members_read(&reader, &founders);
     if (reader_finished(&reader) && !membership->keeper->started && incarnation == membership->incarnation)
         join(membership, replica, &founders);
     members_free(&founders);
+}
+
+static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel_type type, struct bytes content)
+{
+    (void)node;
+    (type == PARCEL_WELCOME ? take_welcome : take_retirement)(CONTAINER_OF(listener, struct membership, listener),
+                                                              reader_of(content));
 }
 
 static void welcome(struct peers *peers, const struct member *member, const struct members *founders)
@@ -170,7 +193,12 @@ static enum status check_identity(struct membership *membership, struct bytes id
                          BYTES_FORMAT(stored_cluster), cluster);
     if (node != peers->self)
         return error_set(error, RB_INVALID, "it belongs to node %" PRIu64 ", not to node %" PRIu32, node, peers->self);
-    return RB_OK;
+    struct buffer nothing = {0};
+    enum status status = read_fact(membership->host, FACT_RETIRED, &nothing, error);
+    buffer_free(&nothing);
+    if (status == RB_OK)
+        return error_set(error, RETIRED.code, "%s", RETIRED.text);
+    return status == RB_NOT_FOUND ? RB_OK : status;
 }
 
 enum status membership_open(struct membership *membership, struct host *host, struct keeper *keeper,
@@ -179,10 +207,12 @@ enum status membership_open(struct membership *membership, struct host *host, st
     *membership = (struct membership){.host = host,
                                       .keeper = keeper,
                                       .identity_write.done = on_identity_written,
-                                      .listener = {.parcel = on_welcome, .event = on_peer_event}};
+                                      .retirement_write.done = on_retirement_written,
+                                      .listener = {.parcel = on_parcel, .event = on_peer_event}};
     timer_init(&membership->review, host->scheduler, review);
     peers_listen(&host->peers, &membership->listener);
     peers_route(&host->peers, PARCEL_WELCOME, &membership->listener);
+    peers_route(&host->peers, PARCEL_RETIRED, &membership->listener);
 
     struct buffer identity = {0};
     enum status status = read_fact(host, FACT_IDENTITY, &identity, error);
@@ -213,4 +243,5 @@ void membership_free(struct membership *membership)
         return;
     timer_stop(&membership->review);
     writer_cancel(&membership->host->writer, &membership->identity_write);
+    writer_cancel(&membership->host->writer, &membership->retirement_write);
 }

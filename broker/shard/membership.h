@@ -12,7 +12,8 @@ struct membership {
     struct host *host;
     struct keeper *keeper;
     uint64_t incarnation;
-    struct write_request identity_write;
+    struct write_request identity_write, retirement_write;
+    struct broker_handler *handler; /* set by the owner; told if the data directory has been replaced */
     struct peer_listener listener;
     struct timer review;
 };

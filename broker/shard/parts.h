@@ -4,6 +4,7 @@
 #include "broker/backup/vault.h"
 #include "broker/gateway/core.h"
 #include "broker/shard/drain.h"
+#include "broker/shard/medic.h"
 #include "broker/shard/placement.h"
 #include "broker/shard/readiness.h"
 #include "broker/shard/scrape.h"
@@ -21,4 +22,6 @@ struct shard {
     struct vault vault;
     struct readiness readiness;
     struct drain_orders drain_orders;
+    struct medic medic;
+    struct inquirer inquirer;
 };

@@ -93,7 +93,7 @@ struct pack_use pack_use_read(struct bytes value)
     return use;
 }
 
-static struct pack_use load_use(struct state *state, uint64_t pack)
+struct pack_use pack_use_load(struct state *state, uint64_t pack)
 {
     struct bytes value = {0};
     state_get(state, pack_use_key(pack), &value);
@@ -114,7 +114,7 @@ static void save_use(struct state *state, uint64_t pack, const struct pack_use *
 
 static void occupy(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place, size_t pack_size)
 {
-    struct pack_use use = load_use(state, place->pack);
+    struct pack_use use = pack_use_load(state, place->pack);
     use.size = pack_size;
     pack_use_add(&use, id, place);
     save_use(state, place->pack, &use);
@@ -123,7 +123,7 @@ static void occupy(struct state *state, uint64_t id, uint32_t piece, const struc
 
 static void vacate(struct state *state, const struct body_place *place)
 {
-    struct pack_use use = load_use(state, place->pack);
+    struct pack_use use = pack_use_load(state, place->pack);
     use.pieces--;
     use.bytes -= place->size;
     save_use(state, place->pack, &use);
@@ -219,11 +219,32 @@ struct bytes body_read_piece(struct state *state, uint64_t id, uint32_t piece)
     struct bytes body;
     struct error error;
     if (body_place_extract(&place, state_read_pack(state, place.pack), &body, &error) != RB_OK)
-        fatal("the data directory is damaged: %s", error.text);
+        state_await_mending(state, place.pack, &error);
     return body;
 }
 
 bool pack_holds_bodies(struct state *state, uint64_t pack)
 {
-    return load_use(state, pack).pieces > 0;
+    return pack_use_load(state, pack).pieces > 0;
+}
+
+bool body_seek_piece(struct state *state, struct piece_id *at, struct body_place *place)
+{
+    struct bytes value;
+    if (at->piece == 0 || !state_get(state, body_key(at->body, at->piece), &value)) {
+        struct key key = body_key(at->body + (at->piece > 0), 0);
+        if (!state_seek(state, &key, key_of(KIND_BODY), &value))
+            return false;
+        *at = (struct piece_id){load_u64(key.bytes + 1), 0};
+    }
+    *place = body_place_read(value);
+    return true;
+}
+
+void body_pass_piece(struct piece_id *at, const struct body_place *place)
+{
+    if (at->piece > 0 || place->tail.pieces > 0)
+        at->piece++;
+    else
+        at->body++;
 }

@@ -26,7 +26,7 @@ struct body_tail body_tail(struct state *state, uint64_t id);
 
 void body_retain(struct state *state, uint64_t id);
 void body_release(struct state *state, uint64_t id);
-/* Valid until the run ends. A body that fails its checksum stops the process. */
+/* Valid until the run ends. If the body is damaged, the run waits until its pack has been mended. */
 struct bytes body_read_piece(struct state *state, uint64_t id, uint32_t piece);
 
 static inline struct bytes body_read(struct state *state, uint64_t id)
@@ -51,6 +51,7 @@ void pack_use_add(struct pack_use *use, uint64_t id, const struct body_place *pl
 void pack_use_write(struct buffer *buffer, const struct pack_use *use);
 /* Zeros from an empty value. */
 struct pack_use pack_use_read(struct bytes value);
+struct pack_use pack_use_load(struct state *state, uint64_t pack);
 /* Has the piece lie there, and no longer where it did. */
 void body_move(struct state *state, uint64_t id, uint32_t piece, const struct body_place *place, size_t pack_size);
 
@@ -67,6 +68,16 @@ KEY_INLINE struct key pack_use_key(uint64_t pack)
 /* Like `body_keep`, for any piece of a body that another state has exported. */
 void body_import(struct state *state, uint64_t id, uint32_t piece, struct bytes bytes, uint64_t holders,
                  struct body_tail tail);
+
+struct piece_id {
+    uint64_t body;
+    uint32_t piece;
+};
+
+/* For going through all pieces in order: the first leaves `at` on the first piece that there is from where it stands,
+ * and the second moves it past that one. */
+bool body_seek_piece(struct state *state, struct piece_id *at, struct body_place *place);
+void body_pass_piece(struct piece_id *at, const struct body_place *place);
 
 struct body_place body_place_in(uint64_t pack, struct bytes pack_bytes, struct bytes body, uint64_t holders);
 void body_tail_write(struct buffer *buffer, struct body_tail tail);

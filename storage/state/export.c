@@ -75,20 +75,31 @@ void exporter_free(struct exporter *exporter)
     buffer_free(&exporter->pack_bytes);
 }
 
+enum status exporter_read_body(struct exporter *exporter, const struct body_place *place, struct bytes *body,
+                               struct error *error)
+{
+    enum status status = RB_OK;
+    if (place->pack != exporter->pack) {
+        struct storage_key stored = pack_key(exporter->store, place->pack);
+        exporter->pack = place->pack;
+        exporter->pack_bytes.size = 0;
+        status = exporter->storage->get(exporter->storage, exporter->view, STORAGE_PACKS, storage_key_bytes(&stored),
+                                        &exporter->pack_bytes, error);
+    }
+    if (status == RB_NOT_FOUND)
+        status = error_set(error, RB_CORRUPT, "pack %" PRIu64 " is gone", place->pack);
+    else if (status == RB_OK)
+        status = body_place_extract(place, buffer_bytes(&exporter->pack_bytes), body, error);
+    exporter->pack_is_damaged = status == RB_CORRUPT;
+    return status;
+}
+
 static enum status put_body(struct exporter *exporter, const struct key *key, struct bytes value, struct buffer *chunk,
                             struct error *error)
 {
     struct body_place place = body_place_read(value);
-    if (place.pack != exporter->pack) {
-        struct storage_key stored = pack_key(exporter->store, place.pack);
-        exporter->pack = place.pack;
-        exporter->pack_bytes.size = 0;
-        if (exporter->storage->get(exporter->storage, exporter->view, STORAGE_PACKS, storage_key_bytes(&stored),
-                                   &exporter->pack_bytes, error) != RB_OK)
-            return error_set(error, RB_CORRUPT, "pack %" PRIu64 " cannot be read", place.pack);
-    }
-    struct bytes body;
-    if (body_place_extract(&place, buffer_bytes(&exporter->pack_bytes), &body, error) != RB_OK)
+    struct bytes body = {0};
+    if (exporter_read_body(exporter, &place, &body, error) != RB_OK)
         return error->code;
     export_item_write(chunk, &(struct export_item){*key, body, place.holders, place.tail});
     return RB_OK;

@@ -40,12 +40,16 @@ struct exporter {
     struct key next;
     uint64_t pack; /* the one last read, as neighbours share it */
     struct buffer pack_bytes;
+    bool pack_is_damaged; /* and not the records, after RB_CORRUPT */
 };
 
 void exporter_init(struct exporter *exporter, struct storage *storage, struct storage_view *view, uint64_t store);
 void exporter_free(struct exporter *exporter);
 /* Appends the next chunk, which passes `bytes` by at most one item. */
 enum status exporter_next(struct exporter *exporter, size_t bytes, struct buffer *chunk, struct error *error);
+/* The body is borrowed until the next call. */
+enum status exporter_read_body(struct exporter *exporter, const struct body_place *place, struct bytes *body,
+                               struct error *error);
 
 /* A hash of the whole logical state. Blocks. */
 enum status export_hash(struct storage *storage, struct storage_view *view, uint64_t store, uint64_t *hash,

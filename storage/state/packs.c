@@ -99,16 +99,20 @@ static void read_packs(struct storage_job *job)
 
 static void deliver(struct pack_load *load, struct pack_request *request)
 {
-    if (load->error.code != RB_OK)
+    if (load->error.code == RB_IO)
         fatal("cannot read from the data directory: %s", load->error.text);
     bool found = load->count > 0 && load->found[0].pack == load->first;
-    if (!found && request->missing == load->first)
-        fatal("the data directory is damaged: pack %" PRIu64 " of store %" PRIu64 " is gone", load->first, load->store);
+    if (!found && request->missing == load->first && load->error.code == RB_OK)
+        error_set(&load->error, RB_CORRUPT, "pack %" PRIu64 " of store %" PRIu64 " is gone", load->first, load->store);
     for (size_t i = 0; i < load->count; i++)
         packs_insert(load->packs, load->store, load->found[i].pack, load->found[i].blob);
     request->load = NULL;
     request->missing = found ? 0 : load->first;
-    request->loaded(request, load->first, found ? load->found[0].blob : NULL);
+    /* Damage that only reading ahead has met is left for whoever needs that pack. */
+    if (!found && load->error.code != RB_OK)
+        request->damaged(request, load->first, &load->error);
+    else
+        request->loaded(request, load->first, found ? load->found[0].blob : NULL);
 }
 
 static void on_read(struct storage_job *job)

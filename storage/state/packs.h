@@ -17,6 +17,8 @@ struct packs {
 struct pack_request {
     /* The blob is borrowed. It is NULL if the pack was deleted meanwhile: look again whether it is still needed. */
     void (*loaded)(struct pack_request *request, uint64_t pack, struct blob *blob);
+    /* In place of `loaded`: the pack cannot be read, or is not there when it is asked for a second time. */
+    void (*damaged)(struct pack_request *request, uint64_t pack, const struct error *cause);
     struct pack_load *load; /* NULL when idle */
     uint64_t missing;       /* the pack that the last read did not find */
 };
@@ -29,6 +31,6 @@ struct blob *packs_find(struct packs *packs, uint64_t store, uint64_t pack);
 void packs_insert(struct packs *packs, uint64_t store, uint64_t pack, struct blob *blob);
 void packs_forget(struct packs *packs, uint64_t store, uint64_t pack);
 
-/* Reads `pack`, and reads ahead into the cache up to `last`. A pack that is needed and not there stops the process. */
+/* Reads `pack`, and reads ahead into the cache up to `last`. A disk that fails stops the process. */
 void packs_load(struct packs *packs, struct pack_request *request, uint64_t store, uint64_t pack, uint64_t last);
 void packs_cancel(struct pack_request *request);

@@ -1,7 +1,5 @@
 #include "storage/state/repack.h"
 
-#include "storage/state/bodies.h"
-
 enum { RECORDS_PER_STEP = 256, REPACK_BYTES_FULL = 256 * 1024, WASTE_BYTES_MIN = 2048 };
 
 /* Its results count only if the run gets through. */
@@ -34,43 +32,26 @@ static uint64_t open_repack(struct state *state, struct attempt *attempt)
 static void move_piece(struct state *state, struct attempt *attempt, struct body_place place)
 {
     const struct repacker *repacker = &attempt->repacker;
-    struct bytes body = body_read_piece(state, repacker->next_body, repacker->next_piece);
+    struct bytes body = body_read_piece(state, repacker->next.body, repacker->next.piece);
     place.pack = open_repack(state, attempt);
     place.offset = state->repack.size;
     buffer_put(&state->repack, body);
-    body_move(state, repacker->next_body, repacker->next_piece, &place, state->repack.size);
-}
-
-/* Leaves the repacker at the first piece that there is from where it stands. */
-static bool seek_piece(struct state *state, struct repacker *repacker, struct bytes *value)
-{
-    if (repacker->next_piece > 0 && state_get(state, body_key(repacker->next_body, repacker->next_piece), value))
-        return true;
-    struct key key = body_key(repacker->next_body + (repacker->next_piece > 0), 0);
-    if (!state_seek(state, &key, key_of(KIND_BODY), value))
-        return false;
-    repacker->next_body = load_u64(key.bytes + 1);
-    repacker->next_piece = 0;
-    return true;
+    body_move(state, repacker->next.body, repacker->next.piece, &place, state->repack.size);
 }
 
 /* True when the pack has no body left. */
 static bool move_bodies(struct state *state, struct attempt *attempt, uint64_t pack, const struct pack_use *use)
 {
     struct repacker *repacker = &attempt->repacker;
-    if (repacker->next_body < use->first_body)
-        *repacker = (struct repacker){.next_pack = pack, .next_body = use->first_body};
-    struct bytes value;
-    for (size_t seen = 0; seek_piece(state, repacker, &value) && repacker->next_body <= use->last_body; seen++) {
+    if (repacker->next.body < use->first_body)
+        *repacker = (struct repacker){.next_pack = pack, .next.body = use->first_body};
+    struct body_place place;
+    for (size_t seen = 0; body_seek_piece(state, &repacker->next, &place) && repacker->next.body <= use->last_body;
+         seen++, body_pass_piece(&repacker->next, &place)) {
         if (seen == RECORDS_PER_STEP)
             return false;
-        struct body_place place = body_place_read(value);
         if (place.pack == pack)
             move_piece(state, attempt, place);
-        if (repacker->next_piece > 0 || place.tail.pieces > 0)
-            repacker->next_piece++;
-        else
-            repacker->next_body++;
     }
     return true;
 }

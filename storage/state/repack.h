@@ -3,13 +3,12 @@
  * please. */
 #pragma once
 
-#include "storage/state/state.h"
+#include "storage/state/bodies.h"
 
 /* All zeros is the start of a round. */
 struct repacker {
     uint64_t next_pack;
-    uint64_t next_body; /* within that pack */
-    uint32_t next_piece;
+    struct piece_id next; /* within that pack */
 };
 
 enum repack_outcome {

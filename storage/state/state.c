@@ -76,10 +76,74 @@ static void on_pack_loaded(struct pack_request *request, uint64_t pack, struct b
     state->resumed(state);
 }
 
+static bool remove_damage(struct state *state, uint64_t pack)
+{
+    uint64_t *packs = (uint64_t *)state->damaged_packs.data;
+    size_t count = state->damaged_packs.size / sizeof *packs;
+    for (size_t at = count; at > 0; at--) {
+        if (packs[at - 1] == pack) {
+            memmove(packs + at - 1, packs + at, (count - at) * sizeof *packs);
+            state->damaged_packs.size -= sizeof *packs;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void report_damage(struct state *state, uint64_t pack, const struct error *cause)
+{
+    if (state->damaged == NULL)
+        fatal("the data directory is damaged: %s", cause->text);
+    state->damaged(state, pack, cause);
+}
+
+void state_note_damage(struct state *state, uint64_t pack, const struct error *cause)
+{
+    bool known = remove_damage(state, pack);
+    buffer_put(&state->damaged_packs, bytes_of(&pack, sizeof pack));
+    if (!known)
+        report_damage(state, pack, cause);
+}
+
+uint64_t state_next_damage(const struct state *state)
+{
+    size_t count = state->damaged_packs.size / sizeof(uint64_t);
+    return count > 0 ? ((const uint64_t *)state->damaged_packs.data)[count - 1] : 0;
+}
+
+void state_put_off_damage(struct state *state, uint64_t pack)
+{
+    struct buffer *list = &state->damaged_packs;
+    if (!remove_damage(state, pack))
+        return;
+    buffer_extend(list, sizeof pack);
+    memmove(list->data + sizeof pack, list->data, list->size - sizeof pack);
+    memcpy(list->data, &pack, sizeof pack);
+}
+
+void state_mended(struct state *state, uint64_t pack)
+{
+    remove_damage(state, pack);
+    packs_forget(&state->pool->packs, state->store, pack);
+    state->pack_request.missing = 0;
+    state->resumed(state);
+}
+
+/* Others may have been waiting for their turn to read. */
+static void on_pack_damaged(struct pack_request *request, uint64_t pack, const struct error *cause)
+{
+    struct state *state = CONTAINER_OF(request, struct state, pack_request);
+    state_note_damage(state, pack, cause);
+    state->resumed(state);
+}
+
 void state_init(struct state *state, struct state_pool *pool, uint64_t store, bool empty,
                 void (*resumed)(struct state *state))
 {
-    *state = (struct state){.pool = pool, .store = store, .resumed = resumed, .pack_request.loaded = on_pack_loaded};
+    *state = (struct state){.pool = pool,
+                            .store = store,
+                            .resumed = resumed,
+                            .pack_request = {.loaded = on_pack_loaded, .damaged = on_pack_damaged}};
     table_init(&state->table, empty);
 }
 
@@ -94,6 +158,7 @@ void state_free(struct state *state)
     buffer_free(&state->repack);
     blob_release(state->flushed_repack);
     buffer_free(&state->dead_packs);
+    buffer_free(&state->damaged_packs);
 }
 
 static bool collect(void *context, struct bytes key, struct bytes value)
@@ -157,7 +222,10 @@ static void on_records_read(struct storage_job *job)
 {
     struct record_load *load = CONTAINER_OF(job, struct record_load, job);
     struct state *state = load->state;
-    if (state != NULL) {
+    if (state != NULL && load->error.code == RB_CORRUPT) {
+        state->record_load = NULL;
+        report_damage(state, 0, &load->error);
+    } else if (state != NULL) {
         if (load->error.code != RB_OK)
             fatal("cannot read from the data directory: %s", load->error.text);
         if (load->keys.size > 0)
@@ -379,9 +447,21 @@ struct bytes state_read_pack(struct state *state, uint64_t pack)
     const struct blob *cached = packs_find(&state->pool->packs, state->store, pack);
     if (cached != NULL)
         return cached->bytes;
-    if (state->pack_request.load == NULL)
+    if (remove_damage(state, pack))
+        buffer_put(&state->damaged_packs, bytes_of(&pack, sizeof pack));
+    else if (state->pack_request.load == NULL)
         packs_load(&state->pool->packs, &state->pack_request, state->store, pack,
                    pack >= FIRST_SNAPSHOT_PACK ? pack : state->entry_index);
+    longjmp(*state->abandon, 1);
+}
+
+void state_await_mending(struct state *state, uint64_t pack, const struct error *cause)
+{
+    if ((pack == state->entry_index && state->entry.size > 0) || pack == state->repack_number)
+        fatal("memory is damaged: %s", cause->text);
+    unpin_packs(state);
+    packs_forget(&state->pool->packs, state->store, pack);
+    state_note_damage(state, pack, cause);
     longjmp(*state->abandon, 1);
 }
 

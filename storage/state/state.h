@@ -28,6 +28,10 @@ struct state {
     bool resident; /* wholly in memory, so a run that reads no body is never abandoned */
     /* What a run was waiting for has arrived. */
     void (*resumed)(struct state *state);
+    /* It cannot be read: a pack, or with 0 the records. May be called inside a run. While this is NULL, damage stops
+     * the process. */
+    void (*damaged)(struct state *state, uint64_t pack, const struct error *cause);
+    struct buffer damaged_packs; /* an array, with the most urgent last; runs that need one wait until it is mended */
 
     /* The entry being applied, in which new bodies lie. Earlier packs can be read from the storage. */
     uint64_t entry_index;
@@ -131,6 +135,15 @@ struct bytes state_copy(struct state *state, struct bytes bytes);
 /* An empty buffer in which to encode a value. There is only one. */
 struct buffer *state_scratch(struct state *state);
 struct bytes state_read_pack(struct state *state, uint64_t pack);
+/* Abandons the run, since a body in that pack has failed its checksum. */
+_Noreturn void state_await_mending(struct state *state, uint64_t pack, const struct error *cause);
+
+/* Outside any run. The first is for damage that was found some other way. The second is followed by `resumed`. */
+void state_note_damage(struct state *state, uint64_t pack, const struct error *cause);
+void state_mended(struct state *state, uint64_t pack);
+/* The damaged pack to mend next, or 0. One that is put off comes after all the others. */
+uint64_t state_next_damage(const struct state *state);
+void state_put_off_damage(struct state *state, uint64_t pack);
 
 /* Memory has grown by enough since the last flush that another is due. */
 bool state_wants_flush(const struct state *state);

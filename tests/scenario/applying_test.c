@@ -126,7 +126,7 @@ static void a_read_error_stops_the_node(void **state)
     scenario_end(world);
 }
 
-static void a_lost_or_damaged_body_stops_the_node(void **state)
+static void a_lost_or_damaged_body_stops_a_single_node(void **state)
 {
     (void)state;
     for (int lost = 0; lost <= 1; lost++) {
@@ -169,7 +169,7 @@ int main(void)
         cmocka_unit_test(the_log_is_trimmed_when_that_needs_the_disk),
         cmocka_unit_test(an_alarm_wakes_a_sleeping_group),
         cmocka_unit_test(a_read_error_stops_the_node),
-        cmocka_unit_test(a_lost_or_damaged_body_stops_the_node),
+        cmocka_unit_test(a_lost_or_damaged_body_stops_a_single_node),
         cmocka_unit_test(a_replica_does_not_apply_past_an_upgrade_that_it_does_not_know),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
 
 static const struct release NEXT = {{2, 0, 0}, 1, 2}, AFTER_NEXT = {{3, 0, 0}, 2, 3};
 
-struct question {
+struct asking {
     union {
         struct call call;
         struct drain_call drain;
@@ -16,38 +16,38 @@ struct question {
 static void on_answered(struct call *call, const struct error *failure)
 {
     if (failure != NULL)
-        CONTAINER_OF(call, struct question, call)->outcome = *failure;
+        CONTAINER_OF(call, struct asking, call)->outcome = *failure;
 }
 
 static bool is_answered(void *question)
 {
-    return !call_is_running(&((struct question *)question)->call);
+    return !call_is_running(&((struct asking *)question)->call);
 }
 
-static struct question await_answer(struct world *world, uint32_t node, struct question *question)
+static struct asking await_answer(struct world *world, uint32_t node, struct asking *question)
 {
     process_wake(&world->nodes[node].process);
     assert_true(world_run_until(world, 30 * SECOND_MS, is_answered, question));
     return *question;
 }
 
-static struct question order(struct world *world, uint32_t through, uint32_t node, enum drain_order what)
+static struct asking order(struct world *world, uint32_t through, uint32_t node, enum drain_order what)
 {
-    struct question question = {.call.done = on_answered};
+    struct asking question = {.call.done = on_answered};
     shard_order_drain(world->nodes[through].shard, node, what, &question.drain);
     return await_answer(world, through, &question);
 }
 
 static bool is_ready(struct world *world, uint32_t node)
 {
-    struct question question = {.call.done = on_answered};
+    struct asking question = {.call.done = on_answered};
     shard_check_readiness(world->nodes[node].shard, &question.readiness);
     return await_answer(world, node, &question).readiness.ready;
 }
 
 static struct error finalize(struct world *world, uint32_t node)
 {
-    struct question question = {.call.done = on_answered};
+    struct asking question = {.call.done = on_answered};
     shard_finalize_upgrade(world->nodes[node].shard, &question.call);
     return await_answer(world, node, &question).outcome;
 }

@@ -5,7 +5,7 @@
 #include "tests/simulator/simulation.h"
 #include "tests/support/test.h"
 
-enum { SEEDS_MAX = 40 };
+enum { SEEDS_MAX = 200 };
 
 static void a_seed_replays_exactly(void **state)
 {

@@ -6,6 +6,7 @@
 #include "replication/replica.h"
 #include "storage/keys.h"
 #include "storage/state/export.h"
+#include "tests/simulator/damage.h"
 
 enum { LOOK_EVERY_MS = 500, PATIENCE_MS = 120000 };
 
@@ -65,6 +66,8 @@ static enum status check_rest(struct world *world, uint32_t node, struct error *
 {
     if (!world_is_whole(world))
         return error_set(error, RB_BUSY, "the cluster is not whole");
+    if (!damage_is_confined_to(world, 0))
+        return error_set(error, RB_BUSY, "damage is left");
     if (!spread_is_settled(gateway_catalog(shard_gateway(world->nodes[node].shard))))
         return error_set(error, RB_BUSY, "the balancer does not come to an end");
     for (struct group *group = NULL; (group = world_next_group(world, node, group)) != NULL;)

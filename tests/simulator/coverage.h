@@ -22,6 +22,9 @@
     X(WIPES, "nodes wiped")                                                                                            \
     X(REMOVALS, "nodes removed")                                                                                       \
     X(REZONINGS, "zones changed")                                                                                      \
+    X(DAMAGED_PACKS, "packs damaged")                                                                                  \
+    X(DAMAGED_RECORDS, "records and logs damaged")                                                                     \
+    X(FULL_DISKS, "disks nearly full")                                                                                 \
     X(RECREATIONS, "queues deleted and made again")                                                                    \
     X(ENDED_GATEWAYS, "gateways given up")                                                                             \
     X(UNHARMED, "operations that a lost node had to leave unharmed")                                                   \

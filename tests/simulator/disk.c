@@ -1,10 +1,11 @@
 #include "tests/simulator/disk.h"
 
-/* Immutable, and shared by the contents, the views and the undo list. */
+/* Immutable but for damage, and shared by the contents, the views and the undo list. */
 struct disk_item {
     size_t references;
     enum storage_space space;
     struct bytes key, value;
+    bool damaged;
     uint8_t bytes[];
 };
 
@@ -34,7 +35,7 @@ static struct disk_item *item_new(const struct change *change)
 {
     struct disk_item *item = memory_allocate(sizeof *item + change->key.size + change->value.size);
     *item = (struct disk_item){1, change->space, bytes_of(item->bytes, change->key.size),
-                               bytes_of(item->bytes + change->key.size, change->value.size)};
+                               bytes_of(item->bytes + change->key.size, change->value.size), false};
     bytes_copy(item->bytes, change->key);
     bytes_copy(item->bytes + change->key.size, change->value);
     return item;
@@ -162,6 +163,8 @@ static enum status get(struct storage *storage, struct storage_view *view, enum 
     size_t at = seek(view, space, key);
     if (!is_at(view, at, space, key))
         return error_set(error, RB_NOT_FOUND, "no such record");
+    if (view->items[at]->damaged)
+        return error_set(error, RB_CORRUPT, "checksum mismatch");
     buffer_put(value, view->items[at]->value);
     return RB_OK;
 }
@@ -171,7 +174,8 @@ static enum status get_cached(struct storage *storage, enum storage_space space,
                               struct error *error)
 {
     bool cached = !disk_of(storage)->fails_reads && key.data[key.size - 1] % 2 == 0;
-    return cached ? get(storage, NULL, space, key, value, error) : RB_BUSY;
+    enum status status = cached ? get(storage, NULL, space, key, value, error) : RB_BUSY;
+    return status == RB_CORRUPT ? RB_BUSY : status;
 }
 
 static enum status scan(struct storage *storage, struct storage_view *view, enum storage_space space, struct bytes from,
@@ -180,9 +184,12 @@ static enum status scan(struct storage *storage, struct storage_view *view, enum
     if (disk_of(storage)->fails_reads)
         return error_set(error, RB_IO, "Input/output error");
     view = view != NULL ? view : &disk_of(storage)->contents;
-    for (size_t at = seek(view, space, from), end = seek(view, space, to); at < end; at++)
+    for (size_t at = seek(view, space, from), end = seek(view, space, to); at < end; at++) {
+        if (view->items[at]->damaged)
+            return error_set(error, RB_CORRUPT, "checksum mismatch");
         if (!visit(context, view->items[at]->key, view->items[at]->value))
             break;
+    }
     return RB_OK;
 }
 
@@ -259,9 +266,30 @@ static void start_write(struct storage *storage, const struct storage_batch *bat
     start_access((struct access){.disk = disk, .batch = batch, .done = done, .context = context});
 }
 
+static struct storage_room room(struct storage *storage)
+{
+    return (struct storage_room){.is_short = disk_of(storage)->is_short};
+}
+
+bool disk_damage(struct disk *disk, enum storage_space space, struct bytes from, struct bytes to, size_t place)
+{
+    size_t first = seek(&disk->contents, space, from), count = seek(&disk->contents, space, to) - first;
+    if (count > 0)
+        disk->was_damaged = disk->contents.items[first + place % count]->damaged = true;
+    return count > 0;
+}
+
+bool disk_is_damaged(const struct disk *disk)
+{
+    for (size_t at = 0; disk->was_damaged && at < disk->contents.count; at++)
+        if (disk->contents.items[at]->damaged)
+            return true;
+    return false;
+}
+
 void disk_init(struct disk *disk, struct process *process)
 {
-    *disk = (struct disk){.storage = {get, scan, get_cached, open_view, close_view, run, start_write},
+    *disk = (struct disk){.storage = {get, scan, get_cached, open_view, close_view, run, start_write, room},
                           .process = process,
                           .delay_ms_max = 1};
 }

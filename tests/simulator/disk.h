@@ -18,6 +18,8 @@ struct disk {
     uint64_t extra_read_ms;
     bool ignores_sync; /* a planted fault */
     bool fails_reads;  /* with RB_IO */
+    bool is_short;     /* of room */
+    bool was_damaged;
     uint64_t writes, jobs;
 
     struct storage_view contents;
@@ -32,3 +34,7 @@ void disk_erase(struct disk *disk);
 size_t disk_settle(struct disk *disk, bool power_cut);
 /* Writes at once, behind the node's back. */
 void disk_apply(struct disk *disk, const struct storage_batch *batch);
+/* The key at that place in the range, counted round, reads as RB_CORRUPT until it is written again. False if the range
+ * is empty. */
+bool disk_damage(struct disk *disk, enum storage_space space, struct bytes from, struct bytes to, size_t place);
+bool disk_is_damaged(const struct disk *disk);

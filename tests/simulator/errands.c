@@ -17,10 +17,14 @@ struct errand {
     LIST_ENTRY(errand) link;
 };
 
-/* A node whose catalog is behind knows no such queue; protocols ask it only for those that it has resolved. */
+/* A node whose catalog is behind knows no such queue; protocols ask it only for those that it has resolved. A
+ * leader whose catalog is behind has not told a new queue what it is. */
 static bool is_expected(const struct errand *errand, enum status status)
 {
-    return !was_refused(status) || status == errand->expected_refusal || status == RB_NOT_FOUND;
+    const struct simulation *simulation = errand->errands->simulation;
+    return !was_refused(status) || status == errand->expected_refusal || status == RB_NOT_FOUND ||
+           (status == RB_BUSY && !simulation->gentle) ||
+           (status == RB_QUOTA && simulation->coverage->counts[COVERED_FULL_DISKS] > 0);
 }
 
 static void check_service(const struct errand *errand)

@@ -112,7 +112,8 @@ static void check_state(struct simulation *simulation, struct group_history *his
     uint64_t hash;
     struct error error;
     if (export_hash(group->host->storage, NULL, group->store, &hash, &error) != RB_OK) {
-        timeline_fail(simulation->timeline, "group %" PRIu32 " cannot be exported: %s", group->id, error.text);
+        if (!simulation->world->nodes[group->host->peers.self].disk.was_damaged)
+            timeline_fail(simulation->timeline, "group %" PRIu32 " cannot be exported: %s", group->id, error.text);
         return;
     }
     enum agreement agreement = compare(&history->hash_by_index, group->checkpoint.index, hash | 1);
@@ -149,7 +150,7 @@ static void look_at(struct monitor *monitor, uint32_t node, struct group *group)
         check_entries(simulation, history, group, MIN(last->applied, now.applied - 1));
     bool worth_hashing = group->asleep || group->checkpoint.index % HASH_EVERY_INDEX == 0;
     if (group->checkpoint.index != last->checkpoint && worth_hashing && !apply_is_saving(group) &&
-        !group->consensus.installing) {
+        !group->consensus.installing && group_is_sound(group)) {
         check_state(simulation, history, group);
         now.checkpoint = group->checkpoint.index;
     }

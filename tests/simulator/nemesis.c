@@ -1,6 +1,7 @@
 #include "tests/simulator/nemesis.h"
 
 #include "replication/replica.h"
+#include "tests/simulator/damage.h"
 #include "tests/simulator/operator.h"
 
 /* For a gateway to learn that it was given up. */
@@ -252,11 +253,43 @@ static void transfer(struct nemesis *nemesis, uint32_t node)
 /* Three replicas survive the loss of one disk at a time. */
 static void wipe(struct nemesis *nemesis, uint32_t node)
 {
-    if (nemesis->world->node_count == 1 || !world_is_whole(nemesis->world))
+    if (nemesis->world->node_count == 1 || !world_is_whole(nemesis->world) ||
+        !damage_is_confined_to(nemesis->world, node))
         return;
     simulation_count(nemesis->simulation, COVERED_WIPES);
     world_wipe(nemesis->world, node);
     later(nemesis, restart, node, draw_duration_ms(nemesis));
+}
+
+/* Like a wipe, it strikes one node at a time. A restart empties the caches that would hide it. */
+static void damage_disk(struct nemesis *nemesis, uint32_t node)
+{
+    struct world *world = nemesis->world;
+    if (world->node_count == 1 || !world_is_whole(world) || !damage_is_confined_to(world, node))
+        return;
+    for (uint64_t count = between(nemesis, 1, 6); count > 0; count--) {
+        const struct group *group = pick_replica(nemesis, node);
+        enum damage damage =
+            timeline_chance(nemesis->timeline, 70) ? DAMAGE_PACK : between(nemesis, DAMAGE_RECORDS, DAMAGE_LOG);
+        if (group != NULL && damage_replica(world, node, group->id, damage, between(nemesis, 0, 1000)))
+            simulation_count(nemesis->simulation,
+                             damage == DAMAGE_PACK ? COVERED_DAMAGED_PACKS : COVERED_DAMAGED_RECORDS);
+    }
+    if (timeline_chance(nemesis->timeline, 40))
+        crash_one(nemesis, node);
+}
+
+static void make_room(struct nemesis *nemesis, uint32_t node)
+{
+    nemesis->world->nodes[node].disk.is_short = false;
+}
+
+static void fill_disk(struct nemesis *nemesis, uint32_t node)
+{
+    simulation_count(nemesis->simulation, COVERED_FULL_DISKS);
+    timeline_note(nemesis->timeline, "node %" PRIu32 "'s disk is nearly full", node);
+    nemesis->world->nodes[node].disk.is_short = true;
+    later(nemesis, make_room, node, draw_duration_ms(nemesis));
 }
 
 static void bring_back(struct nemesis *nemesis, uint32_t node)
@@ -314,8 +347,9 @@ static void drain(struct nemesis *nemesis, uint32_t node)
     later(nemesis, undrain, node, draw_duration_ms(nemesis));
 }
 
-static action *const FAULTS[] = {crash_one, crash_many, pause_one, split, cut_links, flap,        spoil_wire, congest,
-                                 slow_disk, jump_clock, transfer,  wipe,  banish,    remove_node, rezone,     drain};
+static action *const FAULTS[] = {crash_one,  crash_many,  pause_one, split,      cut_links,   flap,
+                                 spoil_wire, congest,     slow_disk, jump_clock, transfer,    wipe,
+                                 banish,     remove_node, rezone,    drain,      damage_disk, fill_disk};
 
 static void deafen(struct nemesis *nemesis, uint32_t node)
 {
@@ -409,8 +443,10 @@ void nemesis_stop(struct nemesis *nemesis)
     timer_stop(&nemesis->strike);
     world_unwatch(&nemesis->watcher);
     calm_wire(nemesis, 0);
-    for (uint32_t node = 1; node <= nemesis->world->node_count; node++)
+    for (uint32_t node = 1; node <= nemesis->world->node_count; node++) {
         restore_disk(nemesis, node);
+        make_room(nemesis, node);
+    }
     world_heal(nemesis->world);
     for (uint32_t node = 1; node <= nemesis->world->node_count; node++)
         undrain(nemesis, node);

@@ -153,7 +153,7 @@ static void on_stale_answer(struct chore *chore)
 static void write_state(struct holding *holding, struct chore *chore)
 {
     struct post *post = chore->post;
-    uint8_t bytes[16];
+    uint8_t bytes[16] = {0};
     const struct bytes state = bytes_of(bytes, sizeof bytes);
     chore->value = ++post->moment;
     store_u64(bytes, holding->depth + 1);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/simulator/audit.h"
+#include "tests/simulator/damage.h"
 #include "tests/simulator/drill.h"
 #include "tests/simulator/monitor.h"
 #include "tests/simulator/nemesis.h"
@@ -55,6 +56,7 @@ static struct world *draw_world(const struct simulation_options *options)
         limits->log_retained_bytes = draw_limit(timeline, tiny_percent, 256);
         limits->cache_bytes = draw_limit(timeline, tiny_percent, 4 * KIB);
         limits->held_request_bytes = draw_limit(timeline, tiny_percent, 8 * KIB);
+        limits->scrub_interval_ms = draw_limit(timeline, 50, 2 * SECOND_MS);
         limits->request_timeout_ms = request_timeout_ms != 0 ? 2 * SECOND_MS + request_timeout_ms / 4 : 0;
         limits->handover_delay_ms = draw_limit(timeline, 70, 100);
         timeline_note(timeline, "node %" PRIu32 " retains %zu bytes of log and caches %zu", node,
@@ -71,6 +73,10 @@ static void weather_the_storm(struct simulation *simulation, struct drill *drill
     if (drill != NULL)
         drill_back_up(drill, false);
     nemesis_stop(nemesis);
+    if (!damage_is_confined_to(simulation->world, 0)) {
+        world_await_whole(simulation->world);
+        damage_verify(simulation->world);
+    }
     if (!world_await_whole(simulation->world))
         timeline_fail(simulation->timeline, "the cluster does not become whole after healing");
     if (drill != NULL)

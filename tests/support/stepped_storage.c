@@ -58,11 +58,17 @@ static void hold_write(struct storage *storage, const struct storage_batch *batc
     stepped->context = context;
 }
 
+static struct storage_room room(struct storage *storage)
+{
+    struct storage *rocks = stepped_of(storage)->rocks;
+    return rocks->room(rocks);
+}
+
 int stepped_storage_set_up(void **state)
 {
     sandbox_set_up(state);
     struct stepped_storage *stepped = NEW(struct stepped_storage);
-    stepped->storage = (struct storage){get, scan, get_cached, open_view, close_view, hold_job, hold_write};
+    stepped->storage = (struct storage){get, scan, get_cached, open_view, close_view, hold_job, hold_write, room};
     stepped->sandbox = *state;
     *state = stepped;
     struct error error;

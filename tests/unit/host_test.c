@@ -70,7 +70,7 @@ static void start_host(struct node *node)
     node->switchboard.crew = &node->crew;
     struct peers_options peers = {&node->switchboard, 0, &node->scheduler, &node->network, 1, nodes,
                                   ARRAY_LENGTH(nodes)};
-    host_init(&node->host, &(struct host_options){peers, &node->disk->storage, MIB, MIB});
+    host_init(&node->host, &(struct host_options){peers, &node->disk->storage, MIB, MIB, 0});
     assert_ok(host_load(&node->host, &error), &error);
 }
 
@@ -165,7 +165,7 @@ static void hear_boot(struct node *node, uint64_t boot)
 {
     struct buffer header = {0};
     buffer_put_u8(&header, 0);
-    const uint64_t fields[6] = {boot};
+    const uint64_t fields[7] = {boot};
     for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
         buffer_put_u64(&header, fields[i]);
     buffer_put(&header, bytes_of(&RELEASE, sizeof RELEASE));

@@ -1,8 +1,10 @@
+#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "storage/rocks.h"
 #include "tests/support/sandbox.h"
 
@@ -152,42 +154,141 @@ static void a_directory_in_use_is_refused(void **state)
     rocks_close(storage);
 }
 
-/* Leaves two synced writes in the write-ahead log, and returns it open, positioned `offset` before its end. */
-static FILE *open_log_of_two_writes(struct sandbox *sandbox, long offset)
+static void copy_directory(const char *from, const char *to)
 {
+    glob_t files;
+    struct error error;
+    char *pattern = text_format("%s/*", from);
+    assert_ok(directory_make(to, &error), &error);
+    assert_int_equal(glob(pattern, 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char *copy = text_format("%s%s", to, strrchr(files.gl_pathv[i], '/'));
+        uv_fs_t request;
+        assert_int_equal(uv_fs_copyfile(NULL, &request, files.gl_pathv[i], copy, 0, NULL), 0);
+        uv_fs_req_cleanup(&request);
+        free(copy);
+    }
+    globfree(&files);
+    free(pattern);
+}
+
+/* Leaves in "crashed" what a kill would: a table and a blob file, and two synced writes in the write-ahead log. */
+static void crash_with_every_kind_of_file(struct sandbox *sandbox)
+{
+    static const uint8_t body[4096];
     struct storage *storage = open_storage(sandbox);
+    struct storage_batch batch = {0};
+    batch_put(&batch, STORAGE_PACKS, TEXT("pack"), bytes_of(body, sizeof body));
+    batch_put(&batch, STORAGE_STATE, TEXT("row"), bytes_of(body, sizeof body));
+    commit(sandbox, storage, &batch);
+    rocks_close(storage);
+    storage = open_storage(sandbox);
     commit_one(sandbox, storage, "a", "first");
     commit_one(sandbox, storage, "b", "second");
-    rocks_close(storage);
-    glob_t logs;
-    assert_int_equal(glob("deep/data/*.log", 0, NULL, &logs), 0);
-    assert_int_equal(logs.gl_pathc, 1);
-    FILE *log = fopen(logs.gl_pathv[0], "r+");
-    globfree(&logs);
-    CHECK(log != NULL && fseek(log, -offset, SEEK_END) == 0);
-    return log;
-}
-
-static void a_write_cut_short_is_lost_whole(void **state)
-{
-    FILE *log = open_log_of_two_writes(*state, 3);
-    assert_int_equal(ftruncate(fileno(log), ftell(log)), 0);
-    fclose(log);
-    struct storage *storage = open_storage(*state);
-    assert_scan(storage, NULL, "", "z", "a=first ");
+    copy_directory("deep/data", "crashed");
     rocks_close(storage);
 }
 
-static void a_damaged_write_is_never_dropped_in_silence(void **state)
+enum harm { HARM_FLIP, HARM_CUT, HARM_REMOVE };
+
+static off_t size_of(const char *path)
 {
-    struct sandbox *sandbox = *state;
-    FILE *log = open_log_of_two_writes(sandbox, 3);
-    fputc('!', log);
-    fclose(log);
+    struct stat facts;
+    return stat(path, &facts) == 0 ? facts.st_size : -1;
+}
+
+/* Returns the path of the largest file that matches, for the caller to free. */
+static char *harm_file(const char *directory, const char *name, enum harm harm)
+{
+    glob_t files;
+    char *pattern = text_format("%s/%s", directory, name);
+    assert_int_equal(glob(pattern, 0, NULL, &files), 0);
+    size_t largest = 0;
+    for (size_t i = 0; i < files.gl_pathc; i++)
+        largest = size_of(files.gl_pathv[i]) > size_of(files.gl_pathv[largest]) ? i : largest;
+    char *path = text_copy(files.gl_pathv[largest]);
+    globfree(&files);
+    free(pattern);
+
+    off_t middle = size_of(path) / 2;
+    int descriptor = open(path, O_RDWR);
+    uint8_t byte = 0;
+    assert_int_equal(pread(descriptor, &byte, 1, middle), 1);
+    if (harm == HARM_FLIP)
+        assert_int_equal(pwrite(descriptor, &(uint8_t){byte ^ 4}, 1, middle), 1);
+    else
+        assert_int_equal(harm == HARM_CUT ? ftruncate(descriptor, middle) : unlink(path), 0);
+    close(descriptor);
+    return path;
+}
+
+static void note_damage(void *count, const struct error *cause)
+{
+    (void)cause;
+    ++*(int *)count;
+}
+
+/* The first failure in opening it and reading all four values. */
+static enum status read_everything(struct sandbox *sandbox, const char *directory, int *table_damage)
+{
+    static const char *const keys[] = {"pack", "row", "a", "b"};
     struct storage *storage;
     struct error error;
-    assert_int_equal(rocks_open(&sandbox->loop, "deep/data", &storage, &error), RB_CORRUPT);
-    assert_contains(error.text, "checksum");
+    struct buffer value = {0};
+    enum status status = rocks_open(&sandbox->loop, directory, &storage, &error);
+    if (status != RB_OK)
+        return status;
+    rocks_watch_damage(storage, note_damage, table_damage);
+    for (size_t i = 0; i < ARRAY_LENGTH(keys) && status == RB_OK; i++)
+        status = storage->get(storage, NULL, i == 0 ? STORAGE_PACKS : STORAGE_STATE, TEXT(keys[i]), &value, &error);
+    buffer_free(&value);
+    rocks_close(storage);
+    return status;
+}
+
+static void no_damage_to_any_file_goes_unnoticed(void **state)
+{
+    static const struct {
+        const char *name;
+        enum status outcome;
+    } kinds[] = {{"*.log", RB_CORRUPT},   {"*.sst", RB_CORRUPT}, {"*.blob", RB_CORRUPT}, {"MANIFEST-*", RB_CORRUPT},
+                 {"CURRENT", RB_CORRUPT}, {"OPTIONS-*", RB_OK},  {"WITNESS", RB_OK}};
+    crash_with_every_kind_of_file(*state);
+    for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++) {
+        for (enum harm harm = HARM_FLIP; harm <= HARM_REMOVE; harm++) {
+            char *directory = text_format("case-%zu-%d", i, harm);
+            int table_damage = 0;
+            copy_directory("crashed", directory);
+            char *path = harm_file(directory, kinds[i].name, harm);
+            off_t size = size_of(path);
+            if (read_everything(*state, directory, &table_damage) != kinds[i].outcome)
+                fail_msg("harm %d to %s has the wrong outcome", harm, path);
+            assert_int_equal(table_damage, strstr(path, ".sst") != NULL && harm == HARM_FLIP);
+            if (kinds[i].outcome != RB_OK)
+                assert_int_equal(size_of(path), size);
+            free(path);
+            free(directory);
+        }
+    }
+}
+
+/* The witness lags, as it does when the power fails during a write. */
+static void a_write_cut_short_before_its_sync_is_lost_whole(void **state)
+{
+    struct sandbox *sandbox = *state;
+    struct storage *storage = open_storage(sandbox);
+    commit_one(sandbox, storage, "a", "first");
+    copy_directory("deep/data", "before");
+    commit_one(sandbox, storage, "b", "the second is the longer half of the log");
+    copy_directory("deep/data", "crashed");
+    rocks_close(storage);
+    assert_int_equal(rename("before/WITNESS", "crashed/WITNESS"), 0);
+    free(harm_file("crashed", "*.log", HARM_CUT));
+
+    struct error error;
+    assert_ok(rocks_open(&sandbox->loop, "crashed", &storage, &error), &error);
+    assert_scan(storage, NULL, "", "z", "a=first ");
+    rocks_close(storage);
 }
 
 int main(void)
@@ -197,8 +298,8 @@ int main(void)
         sandbox_test(a_view_does_not_see_later_writes),
         sandbox_test(closing_finishes_the_write_and_the_jobs_in_flight),
         sandbox_test(a_directory_in_use_is_refused),
-        sandbox_test(a_write_cut_short_is_lost_whole),
-        sandbox_test(a_damaged_write_is_never_dropped_in_silence),
+        sandbox_test(a_write_cut_short_before_its_sync_is_lost_whole),
+        sandbox_test(no_damage_to_any_file_goes_unnoticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

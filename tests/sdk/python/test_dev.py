@@ -150,7 +150,7 @@ def test_a_directory_or_port_in_use_is_refused(cluster, tmp_path):
 def test_a_node_that_cannot_start_is_explained(tmp_path):
     with Cluster(tmp_path / "cluster", 1) as cluster:
         pass
-    (cluster.nodes[0].data_dir / "CURRENT").write_text("damaged")
+    (cluster.nodes[0].data_dir / "store" / "CURRENT").write_text("damaged")
     assert "cannot open the data in" in refusal(cluster.directory)
 
 

@@ -1,0 +1,206 @@
+/* `cluster recover` goes on from a minority, and the lost nodes' data can never come back. */
+#include "replication/replica.h"
+#include "tests/simulator/audit.h"
+#include "tests/simulator/damage.h"
+#include "tests/simulator/stories.h"
+
+static void assert_recovers(struct world *world, size_t groups)
+{
+    struct error error;
+    size_t stranded;
+    world_run_for(world, 3 * SECOND_MS);
+    assert_int_equal(damage_recover(world, &stranded, &error), RB_OK);
+    assert_int_equal(stranded, groups);
+    assert_true(world_await_whole(world));
+}
+
+static void lose(struct world *world, unsigned node_bits)
+{
+    for (uint32_t node = 1; node <= world->node_count; node++)
+        if (node_bits & NODE_BIT(node))
+            world_wipe(world, node);
+    world_heal(world);
+}
+
+static void one_node_of_three_is_enough(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 9; seed++) {
+        struct world *world = scenario_begin((struct world_options){.seed = seed});
+        uint64_t queue = scenario_queue(world, "orders");
+        uint32_t survivor = seed % 3 + 1;
+        scenario_fill(world, survivor, queue, 0, 3, 1);
+        world_run_for(world, 200 + seed * 400);
+        lose(world, ~NODE_BIT(survivor));
+        assert_recovers(world, 2);
+        assert_int_equal(client_send(world, survivor, queue, "3"), RB_OK);
+        assert_int_not_equal(client_create_queue(world, survivor % 3 + 1, "more", NULL), 0);
+        audit_rest(world);
+        world_crash(world, survivor, CRASH_KILL);
+        assert_contents(world, survivor % 3 + 1, main_queue(queue), "0 1 2 3");
+        scenario_end(world);
+    }
+}
+
+static void a_cluster_that_has_its_majorities_is_left_alone(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    scenario_queue(world, "orders");
+    lose(world, NODE_BIT(2));
+    assert_recovers(world, 0);
+    scenario_end(world);
+}
+
+static void nodes_that_are_merely_away_are_not_given_up(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    struct error error;
+    size_t stranded;
+    world_partition(world, NODE_BIT(1));
+    world_run_for(world, 3 * SECOND_MS);
+    assert_int_equal(damage_recover(world, &stranded, &error), RB_BUSY);
+    assert_contains(error.text, "node 2 does not answer");
+    scenario_end(world);
+}
+
+/* The survivor is behind: its own gateway, and the target of its outbox, have seen more than it has. */
+static void numbers_that_the_lost_nodes_gave_out_are_not_used_again(void **state)
+{
+    (void)state;
+    for (int source_is_behind = 0; source_is_behind <= 1; source_is_behind++) {
+        struct world *world = scenario_begin((struct world_options){0});
+        struct address target = story_create(world, ENTITY_QUEUE, "target", standard_settings());
+        struct address source = story_create(world, ENTITY_QUEUE, "source", settings_forwarding("target"));
+        uint64_t behind = source_is_behind ? source.entity : target.entity;
+        assert_true(world_move_leader(world, behind, 2));
+        assert_int_equal(send_letter(world, 1, source, (struct letter_form){.serial = 1}), RB_OK);
+        audit_rest(world);
+        world_group(world, 1, behind)->repair.soundness = REPLICA_FORGETFUL; /* It hears nothing for a while. */
+        assert_int_equal(send_letter(world, 1, source, (struct letter_form){.serial = 2}), RB_OK);
+        world_run_for(world, SECOND_MS);
+        struct messages before = client_browse(world, 1, target);
+        world_run_for(world, SECOND_MS);
+        world_wipe(world, 2);
+        world_wipe(world, 3);
+        world_run_for(world, SECOND_MS);
+        world_group(world, 1, behind)->repair.soundness = REPLICA_SOUND;
+        world_heal(world);
+
+        assert_recovers(world, 3);
+        assert_int_equal(send_letter(world, 1, source, (struct letter_form){.serial = 3}), RB_OK);
+        audit_rest(world);
+        struct messages after = client_browse(world, 1, target);
+        assert_serials(&after, source_is_behind ? "1 2 3" : "1 3");
+        assert_true(after.list[after.count - 1].sequence > before.list[1].sequence);
+        messages_free(&before);
+        messages_free(&after);
+        scenario_end(world);
+    }
+}
+
+static void of_five_nodes_only_the_groups_without_a_majority_are_touched(void **state)
+{
+    (void)state;
+    for (unsigned lost = NODE_BIT(1) | NODE_BIT(2); lost < NODE_BIT(4); lost += NODE_BIT(3)) {
+        struct world *world = scenario_begin((struct world_options){.node_count = 5});
+        uint64_t queues[6];
+        unsigned copies_left[ARRAY_LENGTH(queues)] = {0};
+        size_t stranded = (lost & NODE_BIT(3)) != 0;
+        for (size_t i = 0; i < ARRAY_LENGTH(queues); i++) {
+            queues[i] = scenario_queue(world, (char[]){(char)('a' + i), '\0'});
+            assert_int_equal(client_send(world, 5, queues[i], "old"), RB_OK);
+        }
+        audit_rest(world);
+        for (size_t i = 0; i < ARRAY_LENGTH(queues); i++) {
+            for (uint32_t node = 1; node <= 5; node++)
+                copies_left[i] += !(lost & NODE_BIT(node)) && world_group(world, node, queues[i]) != NULL;
+            stranded += copies_left[i] < 2;
+        }
+        lose(world, lost);
+        assert_recovers(world, stranded);
+        for (size_t i = 0; i < ARRAY_LENGTH(queues); i++) {
+            assert_int_equal(client_send(world, 5, queues[i], "new"), RB_OK);
+            assert_contents(world, 1, main_queue(queues[i]), copies_left[i] > 0 ? "old new" : "new");
+        }
+        audit_rest(world);
+        scenario_end(world);
+    }
+}
+
+static void two_replicas_that_lost_their_logs_are_recovered_from_the_third(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    uint64_t queue = scenario_queue(world, "orders");
+    scenario_fill(world, 1, queue, 0, 3, 1);
+    audit_rest(world);
+    for (uint32_t node = 1; node <= 2; node++) {
+        damage_replica(world, node, CATALOG_GROUP, DAMAGE_LOG, 0);
+        damage_replica(world, node, queue, DAMAGE_LOG, 0);
+        world_crash(world, node, CRASH_KILL);
+    }
+    world_heal(world);
+    assert_recovers(world, 2);
+    audit_rest(world);
+    assert_contents(world, 1, main_queue(queue), "0 1 2");
+    scenario_end(world);
+}
+
+static void swap_disks(struct disk *a, struct disk *b)
+{
+    struct storage_view contents = a->contents;
+    a->contents = b->contents;
+    b->contents = contents;
+}
+
+static void the_lost_nodes_old_data_never_runs_again(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    uint64_t queue = scenario_queue(world, "orders");
+    struct disk shelved[4] = {0};
+    struct error error;
+    audit_rest(world);
+    for (uint32_t node = 2; node <= 3; node++) {
+        world_crash(world, node, CRASH_KILL);
+        swap_disks(&world->nodes[node].disk, &shelved[node]);
+    }
+    world_heal(world);
+    assert_recovers(world, 2);
+    assert_int_equal(client_send(world, 1, queue, "new"), RB_OK);
+
+    for (uint32_t node = 2; node <= 3; node++) {
+        world_crash(world, node, CRASH_KILL);
+        swap_disks(&world->nodes[node].disk, &shelved[node]);
+    }
+    world_heal(world);
+    world_run_for(world, SECOND_MS);
+    for (uint32_t node = 2; node <= 3; node++) {
+        assert_int_equal(world->nodes[node].failure.code, RB_NOT_ALLOWED);
+        world_crash(world, node, CRASH_POWER_CUT);
+        assert_int_equal(world_try_start(world, node, &error), RB_NOT_ALLOWED);
+        assert_contains(error.text, "replaced");
+        swap_disks(&world->nodes[node].disk, &shelved[node]);
+        disk_erase(&shelved[node]);
+        world_start(world, node);
+    }
+    audit_rest(world);
+    assert_contents(world, 2, main_queue(queue), "new");
+    scenario_end(world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_node_of_three_is_enough),
+        cmocka_unit_test(a_cluster_that_has_its_majorities_is_left_alone),
+        cmocka_unit_test(nodes_that_are_merely_away_are_not_given_up),
+        cmocka_unit_test(numbers_that_the_lost_nodes_gave_out_are_not_used_again),
+        cmocka_unit_test(of_five_nodes_only_the_groups_without_a_majority_are_touched),
+        cmocka_unit_test(two_replicas_that_lost_their_logs_are_recovered_from_the_third),
+        cmocka_unit_test(the_lost_nodes_old_data_never_runs_again),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
