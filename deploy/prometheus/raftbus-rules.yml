@@ -99,6 +99,25 @@ groups:
         annotations:
           summary: "The disk of {{ $labels.instance }} has {{ $value | humanizePercentage }} left."
           description: "Receive the largest backlogs, or enlarge the disk."
+      - alert: RaftbusDiskFull
+        expr: raftbus_disk_full == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is so full that sends are refused."
+          description: "Receiving goes on: empty the largest backlogs, or enlarge the disk."
+      - alert: RaftbusDataDamaged
+        expr: increase(raftbus_repair_damaged_packs_total[1h]) + increase(raftbus_repair_condemned_replicas_total[1h]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} has found damaged data."
+          description: "It repairs that from its peers. Check its disk, and see `raftbus cluster status`."
+      - alert: RaftbusReplicasDiffer
+        expr: increase(raftbus_scrub_mismatches_total[1h]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "The scrub on {{ $labels.instance }} has found replicas that differ."
+          description: "Run `raftbus cluster verify`, and check the memory and disks of the nodes that it names."
 
   - name: raftbus-certificates
     rules:

@@ -120,6 +120,34 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'raftbus_disk_full{job="raftbus", instance="bus1"}', values: 0x30 1x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusDiskFull"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusDiskFull", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_repair_damaged_packs_total{job="raftbus", instance="bus1"}', values: 0x30 1x60 }
+      - { series: 'raftbus_repair_condemned_replicas_total{job="raftbus", instance="bus1"}', values: 0x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusDataDamaged"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusDataDamaged", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_scrub_mismatches_total{job="raftbus", instance="bus1"}', values: 0x30 1x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusReplicasDiffer"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusReplicasDiffer", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
       - { series: 'raftbus_certificate_due_timestamp_seconds{job="raftbus", instance="bus1"}', values: 1830x91 }
     promql_expr_test:
       - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusCertificateDue"}' }
