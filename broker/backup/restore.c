@@ -145,7 +145,7 @@ static void make_entities(struct restore *restore)
     for (size_t i = 0; i < restore->plan->entity_count; i++) {
         struct planned_entity *entity = &restore->plan->entities[i];
         const struct entity *source = entity->source;
-        struct access_rules access = restore_plan_keys(entity->space, &source->access, restore->link->platform);
+        struct access_rules access = restore_plan_keys(entity, restore->link->platform);
         struct buffer *fields = ask_catalog(
             restore, OPERATION_RESTORE_ENTITY,
             (uint64_t[]){source->created_ms, source->last_subscription, namespace_id(restore, entity->space)}, 3);

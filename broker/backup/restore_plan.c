@@ -35,16 +35,22 @@ static struct access_rule *add_rule(struct access_rules *access, const struct ac
     return added;
 }
 
-struct access_rules restore_plan_keys(const struct planned_namespace *space, const struct access_rules *old,
-                                      struct platform *platform)
+static struct access_rules copy_rules(const struct access_rules *old, bool new_keys, struct platform *platform)
 {
     struct access_rules access = {0};
     for (size_t i = 0; i < old->count; i++) {
         struct access_rule *rule = add_rule(&access, &old->rules[i], text_copy(old->rules[i].name));
-        for (size_t k = 0; k < ARRAY_LENGTH(rule->keys) && space->keys == KEYS_GENERATED; k++)
+        for (size_t k = 0; k < ARRAY_LENGTH(rule->keys) && new_keys; k++)
             manage_generate_key(platform, rule->keys[k]);
     }
     return access;
+}
+
+struct access_rules restore_plan_keys(const struct planned_entity *entity, struct platform *platform)
+{
+    enum key_outcome keys = entity->space->keys;
+    bool is_copy = !bytes_equal_ignoring_case(bytes_of_text(entity->name), bytes_of_text(entity->source->name));
+    return copy_rules(&entity->source->access, keys == KEYS_GENERATED || (keys == KEYS_KEPT && is_copy), platform);
 }
 
 static bool has_key(const struct access_rules *access, const char *key)
@@ -79,14 +85,29 @@ static bool is_in_use(const struct name_space *space)
     return false;
 }
 
+static bool is_the_original(const struct name_space *space, const struct name_space *source)
+{
+    return space->id == source->id && space->created_ms == source->created_ms;
+}
+
+static bool has_a_key_of(const struct name_space *space, const struct name_space *source)
+{
+    for (const struct entity *entity = source->entities; entity != NULL; entity = entity->by_name.next) {
+        const struct entity *namesake =
+            entity->access.count > 0 ? catalog_find_entity(space, bytes_of_text(entity->name)) : NULL;
+        if (namesake != NULL && share_a_key(&entity->access, &namesake->access))
+            return true;
+    }
+    return share_a_key(&source->access, &space->access);
+}
+
 static enum key_outcome choose_keys(const struct name_space *source, const struct name_space *present,
                                     const struct catalog *cluster, bool whole)
 {
-    bool is_the_original = present != NULL && present->id == source->id && present->created_ms == source->created_ms;
-    if (is_the_original || (!whole && present != NULL && is_in_use(present)))
+    if (present != NULL && (is_the_original(present, source) || (!whole && is_in_use(present))))
         return KEYS_KEPT;
     for (const struct name_space *other = NULL; (other = catalog_next_namespace(cluster, other)) != NULL;)
-        if (other != present && share_a_key(&source->access, &other->access))
+        if (other != present && (is_the_original(other, source) || has_a_key_of(other, source)))
             return KEYS_GENERATED;
     return KEYS_RESTORED;
 }
@@ -94,7 +115,7 @@ static enum key_outcome choose_keys(const struct name_space *source, const struc
 /* No key that works stops working. A rule whose name is taken comes in under one that answers to it too. */
 static void merge_keys(struct planned_namespace *space, const struct access_rules *present, struct platform *platform)
 {
-    struct access_rules restored = restore_plan_keys(space, &space->source->access, platform);
+    struct access_rules restored = copy_rules(&space->source->access, space->keys == KEYS_GENERATED, platform);
     for (size_t i = 0; i < present->count; i++)
         add_rule(&space->access, &present->rules[i], text_copy(present->rules[i].name));
     for (const struct access_rule *rule = restored.rules; rule < restored.rules + restored.count; rule++) {

@@ -12,7 +12,8 @@ struct selection {
 
 enum key_outcome {
     KEYS_RESTORED,
-    /* Another namespace of the cluster has the backup's, and a key is what chooses a client's namespace. */
+    /* Another namespace of the cluster has one of the backup's, and a key is what chooses a client's namespace. Or it
+     * is the one that was backed up, and a key that it has revoked must not open the copy. */
     KEYS_GENERATED,
     /* The namespace is the very one that was backed up, or only takes in one more entity. A key that it lacks may have
      * been revoked for a reason. */
@@ -53,6 +54,6 @@ void restore_plan_free(struct restore_plan *plan);
 
 /* The entity of which that group of the backup is a partition; NULL if it is not restored. */
 const struct planned_entity *restore_plan_find(const struct restore_plan *plan, uint32_t old_group);
-/* A copy for the caller to free, with new values if the namespace's keys are generated. */
-struct access_rules restore_plan_keys(const struct planned_namespace *space, const struct access_rules *old,
-                                      struct platform *platform);
+/* The entity's own rules, for the caller to free. Their keys are new if the namespace's are, and for a copy under
+ * another name in a namespace that keeps its own. */
+struct access_rules restore_plan_keys(const struct planned_entity *entity, struct platform *platform);

@@ -1,6 +1,7 @@
 /* The backup commands: their files, their link to the cluster, and their progress. */
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -112,7 +113,12 @@ static void runner_end(struct runner *runner)
 
 static enum status confirm_replacement(const struct invocation *invocation, struct error *error)
 {
-    if (invocation_has(invocation, OPTION_YES) || access(invocation->name, F_OK) != 0)
+    struct stat facts;
+    if (lstat(invocation->name, &facts) != 0)
+        return RB_OK;
+    if (!S_ISREG(facts.st_mode)) /* The backup is renamed into place, which would do away with a device or a link. */
+        return error_set(error, RB_INVALID, "%s is not a regular file: name a file for the backup", invocation->name);
+    if (invocation_has(invocation, OPTION_YES))
         return RB_OK;
     char *question = text_format("Replace the file %s?", invocation->name);
     enum status answer = terminal_confirm(question, error);

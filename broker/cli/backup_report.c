@@ -150,8 +150,8 @@ void backup_print_restored(const struct invocation *invocation, json_object *res
         if (strcmp(keys, "kept") == 0)
             terminal_line(stdout, "The namespace %s keeps the keys and quotas that it has.", name);
         else if (strcmp(keys, "generated") == 0)
-            terminal_line(stdout,
-                          "Another namespace has the old keys, so there are new ones: raftbus namespace show %s", name);
+            terminal_line(
+                stdout, "The old keys are another namespace's, so there are new ones: raftbus namespace show %s", name);
     }
     for (size_t i = 0; i < json_member_length(result, "stranded"); i++) {
         const json_object *each = json_member_element(result, "stranded", i);

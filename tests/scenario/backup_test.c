@@ -239,6 +239,8 @@ static void a_key_that_was_revoked_does_not_come_back(void **state)
     assert_int_equal(operation_await(world, &rotation), RB_OK);
     assert_int_equal(safe_restore(&safe, world, EVERYTHING), RB_OK);
     assert_false(lets_in(world, before.keys[0]));
+    assert_int_equal(safe_restore(&safe, world, (struct selection){"default", NULL, "drill"}), RB_OK);
+    assert_false(lets_in(world, before.keys[0]));
     safe_free(&safe);
     scenario_end(world);
 }

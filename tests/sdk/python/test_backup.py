@@ -1,5 +1,6 @@
 """The runbook's procedures for backups, with real processes, files and an SDK."""
 
+import os
 import random
 import secrets
 import stat
@@ -158,6 +159,27 @@ def test_a_bad_file_or_key_is_refused_with_its_cause_and_nothing_is_written(sour
         for result in verify(backup, *flags), restored:
             assert (result.returncode, cause in result.stderr) == (1, True), result.stderr
     assert "never" not in [space["name"] for space in source.cli("namespace", "list")["namespaces"]]
+
+
+def test_a_copy_of_an_entity_does_not_answer_to_its_keys(source, orders, tmp_path):
+    def keys(entity):
+        return source.cli("key", "show", "reader", "--entity", entity)["primary_key"]
+
+    source.cli("key", "create", "reader", "--entity", orders, "--rights", "listen")
+    source.cli("backup", "create", tmp_path / "backup")
+    before = keys(orders)
+    source.cli("backup", "restore", tmp_path / "backup", "--entity", orders, "--as", "copy")
+    assert keys("copy") != before
+    source.cli("queue", "delete", orders, "--yes")
+    source.cli("backup", "restore", tmp_path / "backup", "--entity", orders)
+    assert keys(orders) == before
+
+
+def test_a_pipe_or_a_directory_is_never_replaced(source, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for path in [tmp_path / "pipe", tmp_path]:
+        assert "not a regular file" in source.run("backup", "create", path, "--yes").stderr
+    assert (tmp_path / "pipe").is_fifo()
 
 
 def test_a_file_is_replaced_only_with_consent_and_only_by_a_whole_backup(source, backup):
