@@ -13,15 +13,27 @@ static enum status ask(const char *method, const struct invocation *invocation, 
                            error);
 }
 
+/* By its name alone if it lies beside the new context, so that the two can be copied elsewhere. */
+static void set_ca_file(json_object *context, const char *path, const char *ca_file)
+{
+    char *directory = path_beside(path, "."), *here = realpath(directory, NULL), *whole = realpath(ca_file, NULL);
+    if (here != NULL && whole != NULL) {
+        const char *slash = strrchr(whole, '/');
+        bool is_beside = bytes_equal_text(bytes_of(whole, (size_t)(slash - whole)), here);
+        json_set_text(context, "ca_file", is_beside ? slash + 1 : whole);
+    }
+    free(directory);
+    free(here);
+    free(whole);
+}
+
 static enum status save_context(const char *path, const struct context *context, const char *token, struct error *error)
 {
     json_object *copy = NULL;
     CHECK(json_object_deep_copy(context->file, &copy, NULL) == 0);
     json_set_text(copy, "token", token);
-    char *ca_file = context->ca_file != NULL ? realpath(context->ca_file, NULL) : NULL;
-    if (ca_file != NULL)
-        json_set_text(copy, "ca_file", ca_file);
-    free(ca_file);
+    if (context->ca_file != NULL)
+        set_ca_file(copy, path, context->ca_file);
     enum status status = json_write_file(path, copy, error);
     json_object_put(copy);
     return status;

@@ -213,12 +213,13 @@ enum status furnish_context(const struct kit *kit, const char *token, struct err
     return status;
 }
 
+/* Without -o, root would first give the keys to whichever user of the node has the operator's name or id. */
 void furnish_print_copy(const struct kit *kit, const struct planned_node *node, bool first_time)
 {
     char *folder = terminal_shell_word(kit_path(kit, node->id, "").text);
     terminal_line(stdout,
                   "     tar -C %s%s -cf - . | ssh %s "
-                  "'sudo sh -c \"tar -C /etc/raftbus -xf - && chown -R raftbus: /etc/raftbus%s\"'",
+                  "'sudo sh -c \"tar -C /etc/raftbus -xof - && chown -R raftbus: /etc/raftbus%s\"'",
                   folder, first_time ? "" : " --exclude raftbus.conf", node->host,
                   first_time ? " && systemctl enable --now raftbus" : "");
     free(folder);

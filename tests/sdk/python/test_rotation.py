@@ -76,6 +76,16 @@ def test_certificates_the_ca_and_operators_rotate_under_load(site):
             assert site.request(host, "GET", "/$api/cluster", site.token())[0] == 200
 
 
+def test_a_context_that_is_saved_beside_the_ca_can_move_with_it(single):
+    """As for the daily backups, whose user cannot read the operator's directory."""
+    single.do("operator", "create", "backup", "--save", str(single.kit / "backup.json"))
+    moved = single.directory / "moved"
+    moved.mkdir()
+    for name in ["backup.json", "ca.pem"]:
+        (single.kit / name).rename(moved / name)
+    assert "backup (you)" in single.do("operator", "list", context="moved/backup.json")
+
+
 def test_bad_files_leave_the_earlier_in_use_and_are_reported(single):
     [host] = single.hosts
     certificate, before = single.etc(host) / "server.pem", single.presented(host)
