@@ -57,7 +57,7 @@ static struct address create_hop(struct post *post, const char *name, const char
 
 static void *start(struct simulation *simulation)
 {
-    static const size_t lengths[] = {1, 1, 1, 2, 2, 2, FORWARD_HOPS_MAX, FORWARD_HOPS_MAX + 1};
+    static const size_t lengths[] = {1, 1, FORWARD_HOPS_MAX + 1, 2, 2, 2, FORWARD_HOPS_MAX, FORWARD_HOPS_MAX + 1};
     struct chain *chain = post_new(sizeof *chain, simulation, "forwarding", act);
     struct post *post = &chain->post;
     chain->length = lengths[post_between(post, 0, ARRAY_LENGTH(lengths) - 1)];

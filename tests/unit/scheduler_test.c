@@ -45,7 +45,7 @@ static int set_up(void **state)
         struct probe *probe = &bench->probes[i];
         *probe = (struct probe){.trace = &bench->trace, .name = (uint8_t)('a' + i)};
         timer_init(&probe->timer, &bench->scheduler, on_timer);
-        task_init(&probe->task, &bench->scheduler, i % STAGE_COUNT, on_task);
+        task_init(&probe->task, &bench->scheduler, i % STAGE_SPARE, on_task);
     }
     return 0;
 }
