@@ -550,6 +550,15 @@ void stream_set_init(struct stream_set *set, struct loop *loop)
     *set = (struct stream_set){.loop = loop};
 }
 
+void stream_set_abort_oldest(struct stream_set *set)
+{
+    struct stream *stream, *oldest = NULL;
+    LIST_FOREACH (stream, &set->streams, link)
+        oldest = stream->phase != PHASE_CLOSED ? stream : oldest;
+    if (oldest != NULL)
+        stream_abort(&oldest->transport, NULL);
+}
+
 void stream_set_close(struct stream_set *set)
 {
     while (set->count > 0) {

@@ -21,6 +21,8 @@ struct stream_set {
 };
 
 void stream_set_init(struct stream_set *set, struct loop *loop);
+/* Aborts the one that has been open longest. */
+void stream_set_abort_oldest(struct stream_set *set);
 /* Aborts them all, and turns the loop until they have closed. Not for use inside a callback. */
 void stream_set_close(struct stream_set *set);
 

@@ -30,18 +30,19 @@ enum status archive_key_load(const char *path, struct archive_key *key, struct e
     uint8_t secret[SECRET_BYTES_MAX + 1];
     FILE *file = fopen(path, "re");
     size_t size = file != NULL ? fread(secret, 1, sizeof secret, file) : 0;
+    size_t trimmed_size = size;
+    while (trimmed_size > 0 && isspace(secret[trimmed_size - 1]))
+        trimmed_size--;
     enum status status = RB_OK;
     if (file == NULL || ferror(file))
         status = error_set(error, RB_IO, "cannot read the key file %s: %s", path, strerror(errno));
-    else if (size < SECRET_BYTES_MIN || size > SECRET_BYTES_MAX)
+    else if (size < SECRET_BYTES_MIN || size > SECRET_BYTES_MAX || trimmed_size < SECRET_BYTES_MIN / 2)
         status = error_set(error, RB_INVALID,
                            "the key file %s must hold %d to %d random bytes, as `openssl rand -base64 32` prints", path,
                            SECRET_BYTES_MIN, SECRET_BYTES_MAX);
     if (file != NULL)
         fclose(file);
-    while (size > 0 && isspace(secret[size - 1]))
-        size--;
-    crypto_generichash(key->bytes, sizeof key->bytes, secret, size, NULL, 0);
+    crypto_generichash(key->bytes, sizeof key->bytes, secret, trimmed_size, NULL, 0);
     sodium_memzero(secret, sizeof secret);
     return status;
 }

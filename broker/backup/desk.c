@@ -124,13 +124,17 @@ static void ask_leader(struct running_errand *errand)
     struct gateway *gateway = errand->round->job.gateway;
     struct reader content = reader_of(errand->content);
     uint8_t operation = reader_u8(&content);
+    const struct entity *entity = catalog_group_entity(gateway_catalog(gateway), errand->group);
+    struct error full;
     if (!serves_backups(errand->group, operation)) {
         fail(errand, RB_UNSUPPORTED, "that operation is no part of a backup or a restore");
     } else if (catalog_group_is_deleted(gateway_catalog(gateway), errand->group)) {
         fail(errand, RB_NOT_FOUND, "the entity was deleted");
-    } else if (errand->group != CATALOG_GROUP &&
-               catalog_group_entity(gateway_catalog(gateway), errand->group) == NULL) {
+    } else if (errand->group != CATALOG_GROUP && entity == NULL) {
         fail(errand, RB_BUSY, "this node does not know the entity yet");
+    } else if (entity != NULL && operation == OPERATION_LOAD &&
+               gateway_check_disks(gateway, (struct address){.entity = entity->id}, &full) != RB_OK) {
+        fail(errand, full.code, full.text);
     } else {
         struct request *request = request_new(operation);
         buffer_put(&request->operation, content.rest);

@@ -162,11 +162,9 @@ static void accepted(struct listener *listener, struct transport *transport)
 {
     struct lobby *lobby = CONTAINER_OF(listener, struct lobby, listener);
     bool monitoring = lobby->http.monitoring;
-    if (monitoring && lobby->streams.count > MONITORING_CONNECTIONS_MAX) {
-        log_refusal(lobby, transport, "metrics_listen has as many connections as it takes");
-        stream_abort(transport, NULL);
-        return;
-    }
+    /* Anyone can hold connections here, and must not thereby fail the health checks. */
+    if (monitoring && lobby->streams.count > MONITORING_CONNECTIONS_MAX)
+        stream_set_abort_oldest(&lobby->streams);
     struct arrival *arrival = NEW(struct arrival);
     *arrival = (struct arrival){.handler = {receive, ignore_writable, left}, .lobby = lobby, .transport = transport};
     arrival->header_due =

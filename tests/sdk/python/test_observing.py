@@ -158,6 +158,13 @@ def test_metrics_need_a_credential_except_on_their_own_listener(watched):
         assert connection.makefile("rb").read().startswith(b"HTTP/1.1 400")
 
 
+def test_idle_connections_do_not_shut_out_a_health_check(watched):
+    with contextlib.ExitStack() as held:
+        for _ in range(70):
+            held.enter_context(socket.create_connection(watched.metrics, PATIENCE_S))
+        assert get(*watched.metrics, "/$health")[0] == 200
+
+
 def test_a_long_answer_comes_whole_and_may_be_left_unread(watched):
     topic = watched.create_topic("t" * 250)
     for number in range(500):
