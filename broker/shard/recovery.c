@@ -1,4 +1,4 @@
-/*     answer   (group | replica | soundness: 1 | term | last term | last index | time | members)...
+/*     answer   (group | replica | soundness: 1 | term | last term | last index | log base | time | members)...
  *     order    group | replica | the term and last index that it had | new term | members */
 #include "broker/shard/recovery.h"
 
@@ -22,7 +22,7 @@ void recovery_describe_replicas(struct host *host, struct buffer *answer)
         buffer_put_varint(answer, facts.group);
         buffer_put_varint(answer, facts.replica);
         buffer_put_u8(answer, (uint8_t)facts.soundness);
-        const uint64_t numbers[] = {facts.term, facts.last_term, facts.last_index, facts.time_ms};
+        const uint64_t numbers[] = {facts.term, facts.last_term, facts.last_index, facts.log_base, facts.time_ms};
         for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
             buffer_put_varint(answer, numbers[i]);
         members_write(answer, &facts.members);
@@ -34,7 +34,7 @@ static struct replica_facts read_facts(struct reader *reader)
     struct replica_facts facts = {.group = reader_varint32(reader)};
     facts.replica = reader_varint(reader);
     facts.soundness = reader_u8(reader);
-    uint64_t *const numbers[] = {&facts.term, &facts.last_term, &facts.last_index, &facts.time_ms};
+    uint64_t *const numbers[] = {&facts.term, &facts.last_term, &facts.last_index, &facts.log_base, &facts.time_ms};
     for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
         *numbers[i] = reader_varint(reader);
     members_read(reader, &facts.members);
@@ -109,14 +109,29 @@ static const struct sighted_replica *find_best(struct sightings sightings)
     return best;
 }
 
+/* How far the log of the furthest sound voter goes, or 0. */
+static uint64_t reach_of_sound_voters(struct sightings sightings, const struct members *members)
+{
+    uint64_t reach = 0;
+    for (const struct member *member = members->list; member < members->list + members->count; member++) {
+        const struct replica_facts *facts = sighted_as(sightings, member);
+        if (member->voter && facts != NULL && facts->soundness == REPLICA_SOUND)
+            reach = MAX(reach, facts->last_index);
+    }
+    return reach;
+}
+
+/* A sound voter must be able to win. A condemned replica votes for it only once it has passed on its own entries, and
+ * can send no snapshot. */
 static bool can_heal_itself(struct sightings sightings, const struct members *members)
 {
+    uint64_t reach = reach_of_sound_voters(sightings, members);
     size_t voting = 0;
     for (const struct member *member = members->list; member < members->list + members->count; member++) {
         const struct replica_facts *facts = sighted_as(sightings, member);
-        voting += member->voter && facts != NULL && facts->soundness != REPLICA_FORGETFUL;
+        voting += member->voter && facts != NULL && facts->soundness != REPLICA_FORGETFUL && facts->log_base <= reach;
     }
-    return 2 * voting > members_voter_count(members);
+    return reach > 0 && 2 * voting > members_voter_count(members);
 }
 
 static void consider(struct recovery *recovery, uint32_t group)

@@ -13,6 +13,7 @@ struct replica_facts group_facts(const struct group *group)
                                   .term = consensus->term,
                                   .last_term = log_term(&consensus->log, consensus->log.last),
                                   .last_index = consensus->log.last,
+                                  .log_base = consensus->log.base,
                                   .time_ms = group->time_ms,
                                   .members = consensus->members};
 }

@@ -48,7 +48,8 @@ struct replica_facts {
     uint64_t replica;
     enum soundness soundness;
     uint64_t term, last_term, last_index;
-    uint64_t time_ms; /* of the last entry that it has applied */
+    uint64_t log_base; /* a replica that ends before this entry would need a snapshot from it */
+    uint64_t time_ms;  /* of the last entry that it has applied */
     struct members members;
 };
 

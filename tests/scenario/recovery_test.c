@@ -148,6 +148,29 @@ static void two_replicas_that_lost_their_logs_are_recovered_from_the_third(void 
     scenario_end(world);
 }
 
+/* The damaged two still vote, but neither can send the snapshot that the third needs. */
+static void a_sound_replica_that_nobody_can_bring_up_to_date_is_recovered(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){.limits.log_retained_bytes = 1});
+    uint64_t queue = scenario_queue(world, "orders");
+    scenario_fill(world, 1, queue, 0, 3, 1);
+    audit_rest(world);
+    world_crash(world, 3, CRASH_KILL);
+    scenario_fill(world, 1, queue, 3, 3, 1);
+    world_run_for(world, 5 * SECOND_MS);
+    for (uint32_t node = 1; node <= 2; node++) {
+        world_gateway(world, node);
+        succession_condemn(world_group(world, node, queue), &(struct error){RB_CORRUPT, "planted"});
+    }
+    world_heal(world);
+    world_run_for(world, 10 * SECOND_MS);
+    assert_int_equal(world_leader(world, queue), 0);
+    assert_recovers(world, 1);
+    assert_contents(world, 1, main_queue(queue), "0 1 2");
+    scenario_end(world);
+}
+
 static void swap_disks(struct disk *a, struct disk *b)
 {
     struct storage_view contents = a->contents;
@@ -200,6 +223,7 @@ int main(void)
         cmocka_unit_test(numbers_that_the_lost_nodes_gave_out_are_not_used_again),
         cmocka_unit_test(of_five_nodes_only_the_groups_without_a_majority_are_touched),
         cmocka_unit_test(two_replicas_that_lost_their_logs_are_recovered_from_the_third),
+        cmocka_unit_test(a_sound_replica_that_nobody_can_bring_up_to_date_is_recovered),
         cmocka_unit_test(the_lost_nodes_old_data_never_runs_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
