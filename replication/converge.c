@@ -83,11 +83,19 @@ static struct member *find_miscast(const struct members *members, const struct m
     return NULL;
 }
 
+/* While a dead voter has to stay, its successor is filled as a standby. */
+static bool may_take_dead_away(const struct consensus *consensus, const struct members *target,
+                               const struct member *dead)
+{
+    return !dead->voter ||
+           (members_voter_count(&consensus->members) > 2 && staying_voters_have_last_change(consensus, target));
+}
+
 /* Edits `next`, and returns whether to submit it. The dead go first; the living, only when their successors vote. */
 static bool plan_change(struct consensus *consensus, const struct members *target, struct members *next)
 {
     const struct member *dead = find_surplus(next, target, true);
-    if (dead != NULL && !(dead->voter && members_voter_count(next) <= 2))
+    if (dead != NULL && may_take_dead_away(consensus, target, dead))
         return take_away(consensus, target, next, dead);
     const struct member *missing = find_missing(next, target);
     if (missing != NULL) {

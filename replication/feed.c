@@ -12,6 +12,17 @@ static bool is_reachable(const struct feed *feed)
     return peer->alive && peer->incarnation == feed->member.incarnation;
 }
 
+/* Filling a new replica would use up the disk's reserve, and stop the node. A voter may need a snapshot to get rid of
+ * what it holds, and without the catalog a node can do nothing. */
+static bool must_wait_for_room(const struct feed *feed)
+{
+    const struct group *group = feed->group;
+    if (group->resident || !peers_is_full(&group->host->peers, feed->member.node))
+        return false;
+    const struct member *member = members_find(&group->consensus.members, feed->member.replica);
+    return member != NULL && !member->voter;
+}
+
 static void send_append(struct feed *feed, uint64_t after, const struct wire_entry *entries, size_t count, bool sleep)
 {
     struct group *group = feed->group;
@@ -110,7 +121,7 @@ void feed_pump(struct feed *feed)
     const struct log *log = &consensus->log;
     if (group->asleep || !persist_is_settled(group))
         return;
-    if (!is_reachable(feed))
+    if (!is_reachable(feed) || must_wait_for_room(feed))
         snapshot_stop_sending(feed);
     if (feed->next <= log->base && !feed->probing)
         feed_probe(feed, log->base);
@@ -150,7 +161,8 @@ void feed_answered(struct feed *feed, const struct raft_note *result)
     } else {
         feed->probing = true;
         feed->next = consensus->log.base + 1;
-        snapshot_start_sending(feed);
+        if (!must_wait_for_room(feed))
+            snapshot_start_sending(feed);
     }
 }
 

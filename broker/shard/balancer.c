@@ -20,6 +20,14 @@ static uint64_t find_ready_nodes(const struct gateway *gateway)
     return nodes;
 }
 
+static uint64_t find_full_nodes(const struct peers *peers)
+{
+    uint64_t nodes = 0;
+    for (uint32_t node = 1; node <= peers->highest; node++)
+        nodes |= peers_is_full(peers, node) ? node_bit(node) : 0;
+    return nodes;
+}
+
 static bool is_among(const struct buffer *groups, uint32_t group)
 {
     for (size_t at = 0; at < groups->size; at += sizeof group)
@@ -78,12 +86,13 @@ static void begin_sweep_if_due(struct balancer *balancer, const struct plan *pla
     const struct catalog *catalog = plan->catalog;
     uint64_t term = group_term(balancer->gateway->keeper->service.group);
     if (term == balancer->term && catalog->roster.version == balancer->roster_version &&
-        plan->ready_nodes == balancer->ready_nodes &&
+        plan->ready_nodes == balancer->ready_nodes && plan->full_nodes == balancer->full_nodes &&
         (balancer->motive != MOTIVE_COUNT || catalog->version == balancer->catalog_version))
         return;
     balancer->term = term;
     balancer->roster_version = catalog->roster.version;
     balancer->ready_nodes = plan->ready_nodes;
+    balancer->full_nodes = plan->full_nodes;
     balancer->catalog_version = catalog->version;
     balancer->motive = MOTIVE_RESCUE;
     balancer->next_entity = 0;
@@ -141,7 +150,7 @@ static void make_round(struct timer *timer)
         return;
 
     struct plan plan;
-    plan_init(&plan, catalog, find_ready_nodes(gateway));
+    plan_init(&plan, catalog, find_ready_nodes(gateway), find_full_nodes(gateway->peers));
     begin_sweep_if_due(balancer, &plan);
     take_reports(balancer, &plan);
     sweep(balancer, &plan);

@@ -1,8 +1,8 @@
 /* On the catalog's leader, moves replicas to where they belong, and sees leaving nodes out.
  *
- * After a change to the catalog or to who is reachable, it sweeps over the partitions once for each motive, a slice in
- * each round. It rests after a sweep during which nothing changed. All that it has begun is in the catalog, so the next
- * leader goes on with it. It runs on the first shard. */
+ * After a change to the catalog, or to who is reachable or full, it sweeps over the partitions once for each motive, a
+ * slice in each round. It rests after a sweep during which nothing changed. All that it has begun is in the catalog, so
+ * the next leader goes on with it. It runs on the first shard. */
 #pragma once
 
 #include "broker/gateway/core.h"
@@ -10,9 +10,9 @@
 
 struct balancer {
     struct gateway *gateway;
-    uint64_t term, roster_version, ready_nodes; /* when the sweep began */
-    uint64_t catalog_version;                   /* likewise */
-    enum motive motive;                         /* MOTIVE_COUNT while it rests */
+    uint64_t term, roster_version, ready_nodes, full_nodes; /* when the sweep began */
+    uint64_t catalog_version;                               /* likewise */
+    enum motive motive;                                     /* MOTIVE_COUNT while it rests */
     uint64_t next_entity;
     uint64_t departing_since_ms[NODES_MAX + 1];
     struct buffer reports; /* from the stewards, since the last round */

@@ -33,7 +33,7 @@ static size_t count_absent(const struct plan *plan, const struct members *member
 
 static uint32_t choose(const struct plan *plan, const struct members *members, uint32_t from)
 {
-    return spread_choose(&plan->catalog->roster, &plan->tally, members, from, plan->ready_nodes);
+    return spread_choose(&plan->catalog->roster, &plan->tally, members, from, plan->ready_nodes & ~plan->full_nodes);
 }
 
 /* Does nothing without a `to`. */
@@ -134,9 +134,10 @@ static void level_leaders(struct plan *plan, const struct partition_placement *p
 }
 
 /* A move that waits for a node holds up no others. */
-void plan_init(struct plan *plan, const struct catalog *catalog, uint64_t ready_nodes)
+void plan_init(struct plan *plan, const struct catalog *catalog, uint64_t ready_nodes, uint64_t full_nodes)
 {
-    *plan = (struct plan){.catalog = catalog, .ready_nodes = ready_nodes, .tally = catalog->tally};
+    *plan = (struct plan){
+        .catalog = catalog, .ready_nodes = ready_nodes, .full_nodes = full_nodes, .tally = catalog->tally};
     for (size_t i = 0; i < catalog->moving_count; i++) {
         const struct partition_placement *partition = catalog_partition(catalog, catalog->moving[i]);
         if (count_absent(plan, &partition->members) == 0)

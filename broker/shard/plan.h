@@ -16,13 +16,14 @@ enum motive {
 struct plan {
     const struct catalog *catalog;
     uint64_t ready_nodes; /* those that are reachable, admitted, and have the catalog */
+    uint64_t full_nodes;  /* those whose disks are short of room: nothing moves to them */
     struct tally tally;   /* as it will be after the steps */
     size_t moves, preferences;
     struct buffer steps; /* each a rebalance_step; the caller's to free */
 };
 
 /* Starts with what the moves under way need: another destination, for one that has lost its own. */
-void plan_init(struct plan *plan, const struct catalog *catalog, uint64_t ready_nodes);
+void plan_init(struct plan *plan, const struct catalog *catalog, uint64_t ready_nodes, uint64_t full_nodes);
 /* False once no more may be begun for that motive. */
 bool plan_has_room(const struct plan *plan, enum motive motive);
 /* Adds a step if the motive calls for one, and it can be carried out now. */

@@ -413,6 +413,58 @@ static void a_replica_stays_until_its_group_has_let_it_go(void **state)
     scenario_end(world);
 }
 
+static void a_node_refills_while_another_voter_of_the_catalog_is_down(void **state)
+{
+    (void)state;
+    struct world *world = begin(5, 0);
+    uint64_t first = make_queues(world, 5);
+    assert_true(world_move_leader(world, CATALOG_GROUP, 5));
+    world_crash(world, 5, CRASH_KILL);
+    world_wipe(world, 4);
+    world_start(world, 4);
+    world_run_for(world, 10 * SECOND_MS);
+    assert_true(shard_can_serve(world->nodes[4].shard));
+    assert_true(catalog_on(world, 1)->tally.lost[4] <= catalog_on(world, 1)->shared[4][5]);
+    world_heal(world);
+    audit_rest(world);
+    assert_kept(world, 4, first, 5);
+    scenario_end(world);
+}
+
+static void a_full_node_is_given_no_replica_until_it_has_room(void **state)
+{
+    (void)state;
+    struct world *world = begin(4, 0);
+    uint64_t first = make_queues(world, 4);
+    uint32_t replicas = catalog_on(world, 1)->tally.replicas[3];
+    world->nodes[3].disk.is_short = true;
+    world_run_for(world, SECOND_MS);
+    assert_int_equal(try_remove(world, 4).code, RB_OK);
+    world_run_for(world, 10 * SECOND_MS);
+    assert_int_equal(catalog_on(world, 1)->tally.replicas[3], replicas);
+    world->nodes[3].disk.is_short = false;
+    await_gone(world, 4);
+    assert_kept(world, 3, first, 4);
+    scenario_end(world);
+}
+
+static void a_full_node_is_not_refilled_until_it_has_room(void **state)
+{
+    (void)state;
+    struct world *world = begin(3, 0);
+    uint64_t queue = make_queues(world, 1);
+    world_wipe(world, 3);
+    world->nodes[3].disk.is_short = true;
+    world_start(world, 3);
+    world_run_for(world, 10 * SECOND_MS);
+    assert_true(shard_can_serve(world->nodes[3].shard));
+    assert_int_equal(group_applied(world_group(world, 3, queue)), 0);
+    world->nodes[3].disk.is_short = false;
+    audit_rest(world);
+    assert_kept(world, 3, queue, 1);
+    scenario_end(world);
+}
+
 static void a_busy_group_is_rebuilt_before_the_idle_ones(void **state)
 {
     (void)state;
@@ -493,6 +545,9 @@ int main(void)
         cmocka_unit_test(a_node_finds_a_cluster_of_which_it_knows_nobody),
         cmocka_unit_test(a_move_outlives_the_death_of_its_destination_at_any_moment),
         cmocka_unit_test(a_replica_stays_until_its_group_has_let_it_go),
+        cmocka_unit_test(a_node_refills_while_another_voter_of_the_catalog_is_down),
+        cmocka_unit_test(a_full_node_is_given_no_replica_until_it_has_room),
+        cmocka_unit_test(a_full_node_is_not_refilled_until_it_has_room),
         cmocka_unit_test(a_busy_group_is_rebuilt_before_the_idle_ones),
         cmocka_unit_test(the_status_names_what_is_wrong_the_worst_first),
     };
