@@ -202,8 +202,8 @@ void transactions_forget_receiver(struct link *receiver)
 {
     for (struct declared *declared = receiver->client->transactions; declared != NULL; declared = declared->hh.next) {
         struct sequel *sequel;
-        SLIST_FOREACH(sequel, &declared->sequels, next)
-        if (sequel->receiver == receiver)
-            sequel->receiver = NULL;
+        SLIST_FOREACH (sequel, &declared->sequels, next)
+            if (sequel->receiver == receiver)
+                sequel->receiver = NULL;
     }
 }
