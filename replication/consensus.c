@@ -393,7 +393,8 @@ static void receive_append_result(struct consensus *consensus, struct raft_note 
 }
 
 /* Rule 9: libraft lets no standby vote. But one that is asked has been promoted, even if it has not heard so, and
- * without its vote the death of the leader that promoted it would leave the group without another. */
+ * without its vote the death of the leader that promoted it would leave the group without another. It never
+ * times out, so it must not refuse for having a leader. */
 static void receive_vote(struct consensus *consensus, const struct raft_note *note)
 {
     struct raft_configuration *configuration = &consensus->raft.configuration;
@@ -403,8 +404,9 @@ static void receive_vote(struct consensus *consensus, const struct raft_note *no
             standby = &configuration->servers[i];
     if (standby != NULL)
         standby->role = RAFT_VOTER;
-    struct raft_request_vote request = {
-        2, note->term, note->from, note->index, note->index_term, note->disrupt_leader, note->pre_vote};
+    bool disrupts = note->disrupt_leader || standby != NULL;
+    struct raft_request_vote request = {2,        note->term,    note->from, note->index, note->index_term,
+                                        disrupts, note->pre_vote};
     step_message(consensus, note->from, (struct raft_message){RAFT_REQUEST_VOTE, .request_vote = request});
     if (standby != NULL)
         standby->role = RAFT_STANDBY;
