@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -12,6 +14,8 @@
 
 /* Beyond this, the disk is taken to be failing. */
 enum { SET_ASIDE_MAX = 16 };
+/* A copy's newest part is in its write-ahead log too. */
+enum { COPY_LOG_MB_MAX = 256 };
 
 struct path {
     char text[PATH_MAX];
@@ -81,10 +85,47 @@ static void remove_store(const char *path)
     rmdir(path);
 }
 
+static uint64_t store_bytes(const struct data_directory *directory)
+{
+    uv_fs_t listing;
+    uv_dirent_t entry;
+    uint64_t bytes = 0;
+    if (uv_fs_scandir(NULL, &listing, path_in(directory, "store").text, 0, NULL) > 0) {
+        while (uv_fs_scandir_next(&listing, &entry) == 0) {
+            struct stat facts;
+            char *name = text_format("store/%s", entry.name);
+            bytes += fstatat(directory->lock, name, &facts, 0) == 0 ? (uint64_t)facts.st_size : 0;
+            free(name);
+        }
+    }
+    uv_fs_req_cleanup(&listing);
+    return bytes;
+}
+
+/* Beforehand, since RocksDB may abort when it runs out. Only deleting the store would make room for a refill instead,
+ * and this node cannot know that its peers have all of it. */
+static enum status check_room_for_copy(const struct data_directory *directory, struct error *error)
+{
+    struct statvfs disk;
+    if (fstatvfs(directory->lock, &disk) != 0)
+        return error_set(error, RB_IO, "cannot measure the free space in %s: %s", directory->path, strerror(errno));
+    uint64_t bytes = store_bytes(directory), free_mb = disk.f_bavail * disk.f_frsize / MIB;
+    uint64_t needed_mb = (bytes + MIN(bytes, COPY_LOG_MB_MAX * MIB)) / MIB + 1;
+    if (free_mb >= needed_mb)
+        return RB_OK;
+    return error_set(error, RB_IO,
+                     "the store is damaged, and copying what is sound needs %" PRIu64 " MB of disk, but %" PRIu64
+                     " MB are free. Make room, and start the node again. Or, if `raftbus cluster status` shows every "
+                     "other node up and no fault, delete %s/store and start the node, which then refills",
+                     needed_mb, free_mb, directory->path);
+}
+
 static enum status copy_what_is_sound(const struct data_directory *directory, struct error *error)
 {
     struct storage *from, *to;
     struct salvage_report report = {0};
+    if (check_room_for_copy(directory, error) != RB_OK)
+        return error->code;
     log_write(&directory->loop->platform, LOG_WARNING, "copying what is sound in the damaged store");
     if (rocks_open(directory->loop, path_in(directory, "store").text, &from, error) != RB_OK)
         return error->code;

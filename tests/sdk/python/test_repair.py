@@ -95,6 +95,24 @@ def test_a_damaged_table_costs_one_replica_and_a_cut_log_the_store(fresh_cluster
     assert_all_there(cluster, queue)
 
 
+def test_a_salvage_without_room_says_what_to_do(fresh_cluster, tmp_path):
+    cluster, queue = fresh_cluster, fresh_cluster.create_queue()
+    node, saved = cluster.nodes[2], tmp_path / "saved"
+    fill(cluster, queue, [os.urandom(1000).hex() for _ in range(1500)])
+    node.stop()
+    (node.data_dir / "store" / "DAMAGED").touch()
+    node.data_dir.rename(saved)
+    node.data_dir.mkdir()
+    size = sum(path.stat().st_size for path in saved.rglob("*")) * 5 // 4
+    mount = f'mount -t tmpfs -o size={size} none "$0" && cp -r "{saved}/." "$0" && exec "$@"'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, node.data_dir, *node.command]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert result.returncode != 0
+    assert f"delete {node.data_dir}/store" in result.stderr
+    cluster.restart_killed()
+    assert_sound(cluster)
+
+
 def test_a_single_node_keeps_its_damaged_data_and_stops(tmp_path, keep_ports):
     with Cluster(tmp_path / "single", 1) as cluster:
         keep_ports(cluster.port)
