@@ -107,6 +107,7 @@ static void follow_leadership(struct group *group)
     uint64_t led_term = consensus_is_leader(consensus) ? consensus->term : 0;
     if (led_term == group->led_term)
         return;
+    group->host->led_count = group->host->led_count - (group->led_term != 0) + (led_term != 0);
     group->led_term = led_term;
     group->host->counts.elections_won += led_term != 0;
     group_resign(group);
@@ -378,7 +379,9 @@ enum status group_start(struct group *group, struct group_handler *handler, bool
 static void free_parts(struct group *group)
 {
     scrubber_forget(group);
+    group->host->led_count -= group->led_term != 0;
     timer_stop(&group->repair.plea);
+    members_free(&group->repair.pleaders);
     snapshot_stop_receiving(group);
     feeds_free(group);
     drop_proposals(group);
@@ -542,7 +545,8 @@ static bool can_stand_in(const struct group *group, const struct member *member)
 {
     const struct peers *peers = &group->host->peers;
     return member->voter && member->node != peers->self && peers_is_alive(peers, member->node) &&
-           !peers_is_draining(peers, member->node) && peers->nodes[member->node].incarnation == member->incarnation;
+           !peers_is_draining(peers, member->node) && peers->nodes[member->node].incarnation == member->incarnation &&
+           members_find(&group->repair.pleaders, member->replica) == NULL;
 }
 
 bool group_hand_over(struct group *group)

@@ -72,5 +72,5 @@ void group_transfer(struct group *group, uint32_t node);
 /* If it is the leader, starts to hand over to the voter that is furthest along. False if there is nothing to hand over,
  * or nobody to take it. An attempt can fail, so repeat it. */
 bool group_hand_over(struct group *group);
-/* Without this replica, a majority of the voters is still on nodes that are up and not draining. */
+/* Without this replica, a majority of the voters is still sound, and on nodes that are up and not draining. */
 bool group_can_spare_replica(const struct group *group);

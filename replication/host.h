@@ -22,6 +22,7 @@ struct host {
     struct slot_counters {
         uint64_t stores, last_replica;
     } counters[SLOT_COUNT];
+    size_t led_count; /* of groups in which this replica is Raft's leader */
     size_t snapshots_being_sent;
     uint64_t idle_snapshots_after_ms; /* a busy group is waiting for its turn */
     struct scrubber scrubber;

@@ -47,6 +47,7 @@ enum parcel_type {
     PARCEL_RECOVERY = 41,
     PARCEL_INQUEST = 42,
     PARCEL_INQUEST_ANSWER = 43,
+    PARCEL_ADMISSION = 44,
     PARCEL_TYPE_COUNT = 48,
 };
 

@@ -139,7 +139,7 @@ static void ask_leader(struct running_errand *errand)
         struct request *request = request_new(operation);
         buffer_put(&request->operation, content.rest);
         if (errand->group == CATALOG_GROUP && operation == OPERATION_RESTORE_ENTITY)
-            buffer_put_u64(&request->operation, manage_live_nodes(gateway));
+            manage_put_node_states(gateway, &request->operation);
         request->answered = on_answered;
         errand->call.done = on_asked;
         channel_submit(channel_to(gateway, errand->group), request, &errand->call);

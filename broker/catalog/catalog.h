@@ -51,6 +51,8 @@ struct partition_placement {
     struct members members;  /* what its leader works towards; the first is to lead */
     bool moving;             /* its leader has not reported reaching them */
     struct members leaving;  /* no longer wanted, but needed while it is moving */
+    uint64_t filling;        /* the nodes whose replica was made since it began to move, and may still be empty */
+    uint64_t refilling;      /* of those, the ones that had lost theirs with their data directory */
 };
 
 /* How many of the partitions' replicas each node has. Derived from the entities. */

@@ -120,7 +120,7 @@ enum status change_create_entity(struct change_context *change)
     struct bytes name = reader_sized(change->reader);
     settings_read(change->reader, &settings);
     access_rules_read(change->reader, &change->access);
-    uint64_t live_nodes = reader_u64(change->reader);
+    uint64_t live_nodes = reader_u64(change->reader), full_nodes = reader_u64(change->reader);
     if (check_new_entity(change, space, kind, name, &settings) != RB_OK)
         return change->error->code;
 
@@ -134,7 +134,7 @@ enum status change_create_entity(struct change_context *change)
     entity->partitions = memory_zeroed(entity->partition_count, sizeof *entity->partitions);
     for (size_t i = 0; i < entity->partition_count; i++) {
         entity->partitions[i].group = ++catalog->last_group;
-        spread_place(catalog, &entity->partitions[i], live_nodes);
+        spread_place(catalog, &entity->partitions[i], live_nodes, full_nodes);
     }
     change_take_access(change, &entity->access);
     catalog_add_entity(catalog, entity, &settings);

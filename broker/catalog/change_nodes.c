@@ -48,16 +48,18 @@ static void start_leaving(struct catalog *catalog, uint32_t node)
             catalog->roster.nodes[other].replaces = 0;
 }
 
-/* A node that was added, or one that has lost its data. The balancer gives it the partitions' replicas. */
+/* A node that was added, or one that has lost its data. The balancer gives it the partitions' replicas.
+ * This retires its old data directory, which may be intact, so it waits while groups have no majority without that. */
 bool change_admit(struct change_context *change)
 {
     struct catalog *catalog = change->catalog;
     uint32_t id = reader_varint32(change->reader);
     uint64_t incarnation = reader_u64(change->reader);
+    bool is_forced = reader_u8(change->reader) != 0;
     struct roster_node *node = &catalog->roster.nodes[id];
     const struct member *member = members_on_node(&catalog->members, id);
     if (!node_is_listed(node) || (member != NULL && member->incarnation == incarnation) ||
-        incarnations_include(&catalog->retired, incarnation))
+        incarnations_include(&catalog->retired, incarnation) || (!is_forced && spread_count_dependent(catalog, id) > 0))
         return false;
 
     struct member successor = {++catalog->last_replica, incarnation, id, .voter = member != NULL && member->voter};
@@ -116,12 +118,14 @@ static enum status check_quorums(const struct change_context *change, uint32_t n
 {
     const struct catalog *catalog = change->catalog;
     uint64_t staying = roster_in_state(&catalog->roster, NODE_MEMBER) & ~node_bit(node);
+    for (uint32_t id = 1; id <= NODES_MAX; id++)
+        live_nodes &= spread_count_unrefilled(catalog, id) > 0 ? ~node_bit(id) : UINT64_MAX;
     int count = __builtin_popcountll(staying) + successors;
     int live_count = __builtin_popcountll(staying & live_nodes) + successors;
     if (2 * live_count <= count)
         return error_set(change->error, RB_NOT_ALLOWED,
-                         "only %d of the %d nodes that would remain are reachable, which is no majority: bring the "
-                         "others back first",
+                         "only %d of the %d nodes that would remain are reachable and have their data, which is no "
+                         "majority: bring the others back first",
                          live_count, count);
     for (uint32_t other = 1; other <= NODES_MAX; other++) {
         uint32_t shared = catalog->shared[node][other];
@@ -129,13 +133,15 @@ static enum status check_quorums(const struct change_context *change, uint32_t n
             continue;
         if ((live_nodes & node_bit(node)) == 0)
             return error_set(change->error, RB_NOT_ALLOWED,
-                             "nodes %" PRIu32 " and %" PRIu32 " are both unreachable, and without them %" PRIu32
+                             "nodes %" PRIu32 " and %" PRIu32
+                             " are both unreachable or yet to be refilled, and without them %" PRIu32
                              " groups have no majority: bring one back, or see `raftbus cluster recover`",
                              node, other, shared);
         if ((staying & node_bit(other)) != 0)
             return error_set(change->error, RB_NOT_ALLOWED,
-                             "node %" PRIu32 " is unreachable, so %" PRIu32 " groups need node %" PRIu32
-                             " for their majority: bring node %" PRIu32 " back, or remove it first",
+                             "node %" PRIu32 " is unreachable or yet to be refilled, so %" PRIu32
+                             " groups need node %" PRIu32 " for their majority: bring node %" PRIu32
+                             " back, or remove it first",
                              other, shared, node, other);
     }
     return RB_OK;

@@ -21,6 +21,7 @@ static struct member replica_for(struct catalog *catalog, struct partition_place
         if (!spread_is_lost(catalog, &former))
             return former;
     }
+    partition->filling |= node_bit(node);
     return (struct member){++catalog->last_replica, members_on_node(&catalog->members, node)->incarnation, node,
                            .voter = true};
 }
@@ -35,7 +36,9 @@ static void move(struct change_context *change, struct partition_placement *part
         return;
     spread_uncount(catalog, partition);
     struct member successor = replica_for(catalog, partition, to);
-    if (old != NULL && to != from)
+    if (to == from)
+        partition->refilling |= node_bit(to);
+    else if (old != NULL)
         members_add(&partition->leaving, *old);
     if (old != NULL)
         members->list[old - members->list] = successor;
@@ -50,6 +53,7 @@ static void settle(struct change_context *change, struct partition_placement *pa
 {
     spread_uncount(change->catalog, partition);
     partition->moving = false;
+    partition->filling = partition->refilling = 0;
     members_free(&partition->leaving);
     change_save_partition(change, partition);
 }

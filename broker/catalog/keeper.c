@@ -3,6 +3,7 @@
 #include "broker/catalog/edit.h"
 #include "broker/catalog/machine.h"
 #include "broker/catalog/records.h"
+#include "broker/catalog/spread.h"
 
 enum { CATCH_UP_POLL_MS = 10 };
 
@@ -19,10 +20,12 @@ static void propose_admission(struct keeper *keeper, uint32_t node)
     bool is_wanted = member != NULL
                          ? member->incarnation != peer->incarnation
                          : keeper->catalog.roster.nodes[node].state == NODE_JOINING && keeper->zones[node] != NULL;
+    struct proposed_admission *proposed = &keeper->proposed[node];
     if (!is_wanted || !peer->alive || peer->incarnation == 0 ||
-        peer->incarnation == keeper->proposed_incarnations[node])
+        (peer->incarnation == proposed->incarnation && keeper->catalog.version == proposed->version) ||
+        spread_count_dependent(&keeper->catalog, node) > 0)
         return;
-    keeper->proposed_incarnations[node] = peer->incarnation;
+    *proposed = (struct proposed_admission){peer->incarnation, keeper->catalog.version};
     if (member != NULL)
         log_write(service->host->platform, LOG_WARNING, "node %" PRIu32 " has lost its data, and is admitted anew",
                   node);
@@ -30,6 +33,7 @@ static void propose_admission(struct keeper *keeper, uint32_t node)
     buffer_put_u8(command, MEMBERSHIP_ADMIT);
     buffer_put_varint(command, node);
     buffer_put_u64(command, peer->incarnation);
+    buffer_put_u8(command, false);
     group_command_end(service->group);
 }
 
@@ -82,7 +86,7 @@ static void review(struct service *service, struct state *state)
     (void)state;
     struct keeper *keeper = CONTAINER_OF(service, struct keeper, service);
     if (!service->open)
-        memset(keeper->proposed_incarnations, 0, sizeof keeper->proposed_incarnations);
+        memset(keeper->proposed, 0, sizeof keeper->proposed);
     if (keeper->catalog.version == 0 && !service->open)
         propose_founding(keeper);
     for (uint32_t node = 1; node <= service->host->peers.highest; node++) {

@@ -19,7 +19,10 @@ struct keeper {
     struct timer catch_up;
 
     struct buffer changed; /* entities' ids, or 0, of which the watchers have yet to be told */
-    uint64_t proposed_incarnations[NODES_MAX + 1];
+    struct proposed_admission {
+        uint64_t incarnation;
+        uint64_t version; /* of the catalog at the time: a change that came between may have had it refused */
+    } proposed[NODES_MAX + 1];
 };
 
 /* Before this, a zeroed keeper has an empty catalog that can be watched. */

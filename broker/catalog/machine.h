@@ -6,7 +6,7 @@
 /* A COMMAND_CONFIGURE starts with one of these. */
 enum membership_change {
     MEMBERSHIP_FOUND = 1, /* cluster version: 1 | members | roster */
-    MEMBERSHIP_ADMIT = 2, /* node | incarnation: 8 */
+    MEMBERSHIP_ADMIT = 2, /* node | incarnation: 8 | even if groups depend on its old directory: 1 */
     MEMBERSHIP_ZONE = 8,  /* node | zone */
     MEMBERSHIP_RENEW = 9, /* group | revision of its members | replica... */
 };

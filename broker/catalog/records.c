@@ -136,6 +136,8 @@ void entity_save(struct state *state, const struct entity *entity)
         members_write(value, &entity->partitions[i].members);
         buffer_put_u8(value, entity->partitions[i].moving);
         members_write(value, &entity->partitions[i].leaving);
+        buffer_put_varint(value, entity->partitions[i].filling);
+        buffer_put_varint(value, entity->partitions[i].refilling);
     }
     state_put(state, key_add_u64(key_of(KIND_ENTITY), entity->id), buffer_bytes(value));
 }
@@ -166,6 +168,8 @@ static void read_entity(struct catalog *catalog, struct reader *key, struct read
         members_read(reader, &entity->partitions[i].members);
         entity->partitions[i].moving = reader_u8(reader) != 0;
         members_read(reader, &entity->partitions[i].leaving);
+        entity->partitions[i].filling = reader_varint(reader);
+        entity->partitions[i].refilling = reader_varint(reader);
         spread_count(catalog, &entity->partitions[i]);
     }
     catalog_add_entity(catalog, entity, &settings);

@@ -9,6 +9,41 @@ bool spread_is_lost(const struct catalog *catalog, const struct member *member)
     return node == NULL || node->incarnation != member->incarnation;
 }
 
+uint32_t spread_count_unrefilled(const struct catalog *catalog, uint32_t node)
+{
+    uint32_t count = catalog->tally.lost[node];
+    for (size_t i = 0; i < catalog->moving_count; i++) {
+        const struct partition_placement *partition = catalog_partition(catalog, catalog->moving[i]);
+        const struct member *member = members_on_node(&partition->members, node);
+        count += (partition->refilling & node_bit(node)) != 0 && member != NULL && !spread_is_lost(catalog, member);
+    }
+    return count;
+}
+
+uint64_t spread_holders(const struct catalog *catalog, const struct members *members)
+{
+    uint64_t nodes = 0;
+    for (const struct member *member = members->list; member < members->list + members->count; member++)
+        nodes |= spread_is_lost(catalog, member) ? 0 : node_bit(member->node);
+    return nodes;
+}
+
+static bool depends_on(const struct catalog *catalog, const struct partition_placement *partition, uint32_t node)
+{
+    uint64_t holders = spread_holders(catalog, &partition->members) | spread_holders(catalog, &partition->leaving);
+    size_t others = (size_t)__builtin_popcountll(holders & ~partition->filling & ~node_bit(node));
+    return (holders & node_bit(node)) != 0 && 2 * others <= partition->members.count;
+}
+
+uint32_t spread_count_dependent(const struct catalog *catalog, uint32_t node)
+{
+    uint32_t count = 0;
+    for (const struct entity *entity = catalog->entities; entity != NULL; entity = entity->by_id.next)
+        for (size_t i = 0; i < entity->partition_count; i++)
+            count += depends_on(catalog, &entity->partitions[i], node);
+    return count;
+}
+
 /* Adding UINT32_MAX takes one away. */
 static void add_to_counts(struct catalog *catalog, const struct partition_placement *partition, uint32_t amount)
 {
@@ -64,7 +99,7 @@ struct search {
     const struct tally *tally;
     const struct members *members;
     uint32_t from;
-    uint64_t live_nodes;
+    uint64_t live_nodes, full_nodes;
     uint32_t ahead; /* a difference in replicas that outweighs coming first */
 
     uint32_t best;
@@ -76,8 +111,8 @@ static void consider(struct search *search, uint32_t node)
     if (search->roster->nodes[node].state != NODE_MEMBER || members_on_node(search->members, node) != NULL)
         return;
     const uint32_t *replicas = search->tally->replicas;
-    unsigned flaws = 2 * spread_crowding(search->roster, search->members, search->from, node) +
-                     ((search->live_nodes & node_bit(node)) == 0);
+    unsigned flaws = 4 * spread_crowding(search->roster, search->members, search->from, node) +
+                     2U * ((search->live_nodes & node_bit(node)) == 0) + ((search->full_nodes & node_bit(node)) != 0);
     if (search->best == 0 || flaws < search->best_flaws ||
         (flaws == search->best_flaws && replicas[node] + search->ahead <= replicas[search->best])) {
         search->best = node;
@@ -108,12 +143,14 @@ static void choose_leader(const struct tally *tally, struct members *members, ui
 }
 
 /* Groups start at each node in turn. */
-void spread_place(struct catalog *catalog, struct partition_placement *partition, uint64_t live_nodes)
+void spread_place(struct catalog *catalog, struct partition_placement *partition, uint64_t live_nodes,
+                  uint64_t full_nodes)
 {
     const struct members *nodes = &catalog->members;
     struct members *members = &partition->members;
     while (members->count < REPLICAS_PER_PARTITION) {
-        struct search search = {&catalog->roster, &catalog->tally, members, 0, live_nodes, .ahead = REPLICAS_AHEAD};
+        struct search search = {&catalog->roster, &catalog->tally,        members, 0, live_nodes,
+                                full_nodes,       .ahead = REPLICAS_AHEAD};
         for (size_t i = 0; i < nodes->count; i++)
             consider(&search, nodes->list[(partition->group + i) % nodes->count].node);
         if (search.best == 0)

@@ -89,8 +89,10 @@ void gateway_dispose(struct channel *channel, uint32_t queue, enum settlement se
 /* A send, or with `schedule` one that tells its numbers, as a transaction of its own. */
 void transaction_send_batch(struct gateway *gateway, struct address address, const struct incoming_message *messages,
                             size_t count, struct schedule_call *schedule, struct call *call);
-/* As bits, for the creation of an entity. */
-uint64_t manage_live_nodes(struct gateway *gateway);
+/* As bits. */
+uint64_t manage_full_nodes(const struct gateway *gateway);
+/* Ends the creation of an entity: the nodes that are live, and those that are full. */
+void manage_put_node_states(struct gateway *gateway, struct buffer *operation);
 /* Both fail with RB_CONFLICT unless the entity or subscription has that version, or that is 0. */
 void manage_delete_if(struct gateway *gateway, struct address address, uint64_t version, struct call *call);
 void manage_seal_if(struct gateway *gateway, struct address address, uint64_t version, bool sealed, struct call *call);

@@ -175,13 +175,31 @@ void manage_revoke_operator(struct gateway *gateway, struct bytes name, const st
     change_operator(gateway, OPERATION_REVOKE_OPERATOR, name, (struct bytes){0}, configured, call);
 }
 
-uint64_t manage_live_nodes(struct gateway *gateway)
+/* A node that runs on another data directory than the one which was admitted is of no use to its groups. */
+static uint64_t live_nodes(struct gateway *gateway)
 {
     const struct peers *peers = gateway->peers;
     uint64_t bits = 0;
-    for (uint32_t node = 1; node <= peers->highest; node++)
-        bits |= peers_is_alive(peers, node) ? node_bit(node) : 0;
+    for (uint32_t node = 1; node <= peers->highest; node++) {
+        const struct member *member = members_on_node(&gateway_catalog(gateway)->members, node);
+        if (peers_is_alive(peers, node) && (member == NULL || member->incarnation == peers->nodes[node].incarnation))
+            bits |= node_bit(node);
+    }
     return bits;
+}
+
+uint64_t manage_full_nodes(const struct gateway *gateway)
+{
+    uint64_t bits = 0;
+    for (uint32_t node = 1; node <= gateway->peers->highest; node++)
+        bits |= peers_is_full(gateway->peers, node) ? node_bit(node) : 0;
+    return bits;
+}
+
+void manage_put_node_states(struct gateway *gateway, struct buffer *operation)
+{
+    buffer_put_u64(operation, live_nodes(gateway));
+    buffer_put_u64(operation, manage_full_nodes(gateway));
 }
 
 void manage_create_entity(struct gateway *gateway, uint64_t namespace_id, enum entity_kind kind, struct bytes name,
@@ -193,7 +211,7 @@ void manage_create_entity(struct gateway *gateway, uint64_t namespace_id, enum e
     buffer_put_sized(&request->operation, name);
     put_settings(request, settings, kind, &error);
     put_access(gateway, request, access, &error);
-    buffer_put_u64(&request->operation, manage_live_nodes(gateway));
+    manage_put_node_states(gateway, &request->operation);
     entity_name_check(name, &error);
     submit(gateway, request, &error, call);
 }
@@ -297,7 +315,7 @@ void manage_add_node(struct gateway *gateway, uint32_t node, struct bytes addres
     struct error error = {0};
     struct request *request = change_request(OPERATION_ADD_NODE, (uint64_t[]){node, replaces}, 2);
     put_whereabouts(request, address, zone, &error);
-    buffer_put_u64(&request->operation, manage_live_nodes(gateway));
+    buffer_put_u64(&request->operation, live_nodes(gateway));
     submit(gateway, request, &error, call);
 }
 
@@ -314,6 +332,6 @@ void manage_update_node(struct gateway *gateway, uint32_t node, struct bytes add
 void manage_remove_node(struct gateway *gateway, uint32_t node, struct call *call)
 {
     struct request *request = change_request(OPERATION_REMOVE_NODE, (uint64_t[]){node}, 1);
-    buffer_put_u64(&request->operation, manage_live_nodes(gateway));
+    buffer_put_u64(&request->operation, live_nodes(gateway));
     submit(gateway, request, &(struct error){0}, call);
 }

@@ -67,7 +67,8 @@ enum notice_kind {
 /* Each is answered with   catalog version | the id of the namespace or entity */
 enum catalog_operation {
     OPERATION_CREATE_NAMESPACE = 1,    /* sized name | access rules */
-    OPERATION_CREATE_ENTITY = 2,       /* namespace | kind: 1 | sized name | settings | access rules | live nodes: 8 */
+    OPERATION_CREATE_ENTITY = 2,       /* namespace | kind: 1 | sized name | settings | access rules | live nodes: 8 |
+                                          full nodes: 8 */
     OPERATION_DELETE_ENTITY = 3,       /* entity | subscription | if version */
     OPERATION_UPDATE_NAMESPACE = 4,    /* namespace | if version | access rules | quotas */
     OPERATION_UPDATE_ENTITY = 5,       /* entity | if version | settings | access rules */

@@ -20,14 +20,6 @@ static uint64_t find_ready_nodes(const struct gateway *gateway)
     return nodes;
 }
 
-static uint64_t find_full_nodes(const struct peers *peers)
-{
-    uint64_t nodes = 0;
-    for (uint32_t node = 1; node <= peers->highest; node++)
-        nodes |= peers_is_full(peers, node) ? node_bit(node) : 0;
-    return nodes;
-}
-
 static bool is_among(const struct buffer *groups, uint32_t group)
 {
     for (size_t at = 0; at < groups->size; at += sizeof group)
@@ -150,7 +142,7 @@ static void make_round(struct timer *timer)
         return;
 
     struct plan plan;
-    plan_init(&plan, catalog, find_ready_nodes(gateway), find_full_nodes(gateway->peers));
+    plan_init(&plan, catalog, find_ready_nodes(gateway), manage_full_nodes(gateway));
     begin_sweep_if_due(balancer, &plan);
     take_reports(balancer, &plan);
     sweep(balancer, &plan);

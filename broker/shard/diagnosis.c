@@ -25,9 +25,24 @@ static void diagnose_absence(const struct catalog *catalog, uint32_t node, struc
     findings_add(findings, SEVERITY_WARNING, node, "node-unreachable", cause, remedy);
 }
 
+static void diagnose_admission(const struct catalog *catalog, uint32_t node, struct findings *findings)
+{
+    uint32_t dependent = spread_count_dependent(catalog, node);
+    if (dependent == 0)
+        findings_add(findings, SEVERITY_WARNING, node, "node-not-admitted",
+                     text_format("Node %" PRIu32 " runs, but its data directory is not admitted yet.", node),
+                     text_copy("If this lasts, the directory is one that was replaced: stop the node and empty it."));
+    else
+        findings_add(findings, SEVERITY_FAULT, node, "node-held-back",
+                     text_format("Node %" PRIu32 " started empty, but its old data directory is needed by %" PRIu32
+                                 " group%s.",
+                                 node, dependent, plural(dependent)),
+                     text_copy("Start it on that directory again. If that is lost, see: raftbus cluster recover"));
+}
+
 static void diagnose_node(const struct catalog *catalog, const struct node_report *report, struct findings *findings)
 {
-    uint32_t id = report->node, lost = catalog->tally.lost[id];
+    uint32_t id = report->node, lost = spread_count_unrefilled(catalog, id);
     uint32_t held = catalog->tally.replicas[id] + catalog->tally.leaving[id];
     const struct roster_node *node = &catalog->roster.nodes[id];
     if (node->state == NODE_LEAVING || node->state == NODE_DEPARTING)
@@ -44,9 +59,7 @@ static void diagnose_node(const struct catalog *catalog, const struct node_repor
     else if (!report->reachable)
         diagnose_absence(catalog, id, findings);
     else if (!report->admitted && catalog->version > 0)
-        findings_add(findings, SEVERITY_WARNING, id, "node-not-admitted",
-                     text_format("Node %" PRIu32 " runs, but its data directory is not admitted yet.", id),
-                     text_copy("If this lasts, the directory is one that was replaced: stop the node and empty it."));
+        diagnose_admission(catalog, id, findings);
     else if (lost > 0)
         findings_add(findings, SEVERITY_WARNING, id, "node-refilling",
                      text_format("Node %" PRIu32 " lost its data, and has %" PRIu32 " replica%s still to get back.", id,

@@ -70,7 +70,9 @@ static bool empty_shard(struct drainer *drainer, struct shard *shard)
 {
     const struct gateway *gateway = &shard->gateway;
     bool handing_over = false;
-    for (struct group *group = NULL; (group = host_next_group(&shard->host, group)) != NULL;) {
+    /* Every shard is halted, and most of a drain is spent waiting for clients after the last handover. */
+    for (struct group *group = NULL;
+         shard->host.led_count > 0 && (group = host_next_group(&shard->host, group)) != NULL;) {
         drainer->progress.leaders += group_is_leading(group);
         handing_over |= group_hand_over(group);
     }
@@ -146,7 +148,8 @@ static enum status check_quorums(struct drainer *drainer, struct error *error)
     if (endangered == 0)
         return RB_OK;
     return error_set(error, RB_NOT_ALLOWED,
-                     "without node %" PRIu32 ", %zu of its groups would have no quorum of nodes that are up and not "
+                     "without node %" PRIu32
+                     ", %zu of its groups would have no quorum of sound replicas on nodes that are up and not "
                      "draining: bring the others back first, or force the drain",
                      drainer->peers->self, endangered);
 }

@@ -70,7 +70,7 @@ static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel
         recovery_obey(medic->host, content);
     } else if (medic->keeper->started && catalog->open) {
         struct buffer *command = service_command_begin(catalog, COMMAND_CONFIGURE);
-        buffer_put_u8(command, MEMBERSHIP_RENEW);
+        buffer_put_u8(command, type == PARCEL_RENEWAL ? MEMBERSHIP_RENEW : MEMBERSHIP_ADMIT);
         buffer_put(command, content);
         group_command_end(catalog->group);
     }
@@ -84,6 +84,7 @@ void medic_init(struct medic *medic, struct host *host, struct keeper *keeper)
     if (host->peers.shard != 0)
         return;
     peers_route(&host->peers, PARCEL_RENEWAL, &medic->listener);
+    peers_route(&host->peers, PARCEL_ADMISSION, &medic->listener);
     timer_start(&medic->look_at_disk, 0);
 }
 

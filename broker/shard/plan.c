@@ -3,9 +3,8 @@
 #include "broker/catalog/spread.h"
 
 enum {
-    NEEDED_MOVES_MAX = 32, /* under way at a time */
-    OPTIONAL_MOVES_MAX = 16,
-    PREFERENCES_MAX = 64, /* in a round */
+    OPTIONAL_MOVES_MAX = 16, /* under way at a time */
+    PREFERENCES_MAX = 64,    /* in a round */
 };
 
 static bool is_ready(const struct plan *plan, uint32_t node)

@@ -1,5 +1,6 @@
 /*     answer   (group | replica | soundness: 1 | term | last term | last index | log base | time | members)...
- *     order    group | replica | the term and last index that it had | new term | members */
+ *     order    group | replica | the term and last index that it had | new term | members
+ *     admission: the fields of MEMBERSHIP_ADMIT, for the catalog's leader */
 #include "broker/shard/recovery.h"
 
 #include "broker/catalog/spread.h"
@@ -122,14 +123,17 @@ static uint64_t reach_of_sound_voters(struct sightings sightings, const struct m
 }
 
 /* A sound voter must be able to win. A condemned replica votes for it only once it has passed on its own entries, and
- * can send no snapshot. */
-static bool can_heal_itself(struct sightings sightings, const struct members *members)
+ * can send no snapshot. In a cluster of two it can get no successor, since no group changes to a single voter. */
+static bool can_heal_itself(const struct recovery *recovery, struct sightings sightings, const struct members *members)
 {
     uint64_t reach = reach_of_sound_voters(sightings, members);
     size_t voting = 0;
     for (const struct member *member = members->list; member < members->list + members->count; member++) {
         const struct replica_facts *facts = sighted_as(sightings, member);
-        voting += member->voter && facts != NULL && facts->soundness != REPLICA_FORGETFUL && facts->log_base <= reach;
+        if (!member->voter || facts == NULL || facts->log_base > reach)
+            continue;
+        voting += facts->soundness == REPLICA_SOUND ||
+                  (facts->soundness == REPLICA_CONDEMNED && recovery->catalog->members.count > 2);
     }
     return reach > 0 && 2 * voting > members_voter_count(members);
 }
@@ -138,7 +142,7 @@ static void consider(struct recovery *recovery, uint32_t group)
 {
     struct sightings sightings = sightings_of(recovery, group);
     const struct sighted_replica *best = find_best(sightings);
-    if (best != NULL && can_heal_itself(sightings, &best->facts.members))
+    if (best != NULL && can_heal_itself(recovery, sightings, &best->facts.members))
         return;
     recovery->stranded = memory_resize(recovery->stranded, recovery->stranded_count + 1, sizeof *recovery->stranded);
     recovery->stranded[recovery->stranded_count++] =
@@ -273,6 +277,35 @@ static void recover_partition(const struct recovery *recovery, const struct stra
     members_free(&members);
 }
 
+static void ask_for_admission(struct peers *peers, uint32_t emptied)
+{
+    for (uint32_t node = 1; node <= peers->highest; node++) {
+        if (!peers_is_alive(peers, node))
+            continue;
+        struct buffer *parcel = parcel_begin(peers, node, FIRST_SLOT, PARCEL_ADMISSION);
+        buffer_put_varint(parcel, emptied);
+        buffer_put_u64(parcel, peers->nodes[emptied].incarnation);
+        buffer_put_u8(parcel, true);
+        parcel_end(peers, node);
+    }
+}
+
+/* The catalog holds an emptied node back while groups depend on its old data directory, which is now given up. Returns
+ * whether there is such a node. */
+static bool admit_emptied_nodes(const struct recovery *recovery)
+{
+    const struct members *members = &recovery->catalog->members;
+    bool found = false;
+    for (const struct member *member = members->list; member < members->list + members->count; member++) {
+        uint64_t incarnation = recovery->peers->nodes[member->node].incarnation;
+        if (incarnation == 0 || incarnation == member->incarnation)
+            continue;
+        ask_for_admission(recovery->peers, member->node);
+        found = true;
+    }
+    return found;
+}
+
 bool recovery_includes_catalog(const struct recovery *recovery)
 {
     return recovery->stranded_count > 0 && recovery->stranded[0].group == CATALOG_GROUP;
@@ -284,6 +317,8 @@ void recovery_step(const struct recovery *recovery)
         recover_catalog(recovery);
         return;
     }
+    if (recovery->stranded_count == 0 || admit_emptied_nodes(recovery))
+        return;
     for (size_t i = 0; i < recovery->stranded_count; i++)
         recover_partition(recovery, &recovery->stranded[i]);
 }

@@ -1,3 +1,4 @@
+#include "broker/catalog/spread.h"
 #include "broker/shard/parts.h"
 
 struct gateway *shard_gateway(struct shard *shard)
@@ -24,7 +25,8 @@ bool shard_can_serve(struct shard *shard)
 {
     const struct peers *peers = &shard->host.peers;
     return membership_is_admitted(shard->gateway.keeper, peers, peers->self) &&
-           gateway_catalog_is_current(&shard->gateway) && !gateway_is_draining(&shard->gateway);
+           gateway_catalog_is_current(&shard->gateway) && !gateway_is_draining(&shard->gateway) &&
+           spread_count_unrefilled(gateway_catalog(&shard->gateway), peers->self) == 0;
 }
 
 bool shard_reaches(struct shard *shard, uint32_t node)

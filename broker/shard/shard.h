@@ -30,7 +30,8 @@ void shard_add_metrics(struct shard *shard, struct metric_source *source);
  * them belongs to a founded cluster already. */
 enum status shard_found_cluster(struct shard *shard, struct error *error);
 
-/* This node is an admitted member, reaches a majority, has a current catalog, and is not draining. */
+/* This node is an admitted member, reaches a majority, has a current catalog, is not draining, and has got back any
+ * replicas that it lost. */
 bool shard_can_serve(struct shard *shard);
 
 /* As this shard sees it now. */

@@ -34,7 +34,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} runs, but takes no clients."
-          description: "It is drained, cut off or catching up. See `raftbus cluster status`."
+          description: "It is drained, cut off, catching up or refilling. See `raftbus cluster status`."
       - alert: RaftbusNodeRestarting
         expr: changes(process_start_time_seconds{job=~"raftbus.*"}[15m]) > 3
         labels: { severity: warning }

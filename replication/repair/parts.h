@@ -23,6 +23,7 @@ enum repair_note {
 struct repair {
     enum soundness soundness;
     struct timer plea;
+    struct members pleaders; /* each other node's last replica that has said it is damaged */
     struct mending *mending;
     uint64_t trim_through; /* entries that cannot be sent to anybody */
 

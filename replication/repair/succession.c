@@ -119,12 +119,22 @@ void repair_ask_for_renewal(struct peers *peers, uint32_t group, uint64_t revisi
     }
 }
 
+static void note_pleader(struct members *pleaders, uint32_t node, uint64_t replica)
+{
+    const struct member *known = members_on_node(pleaders, node);
+    if (known == NULL)
+        members_add(pleaders, (struct member){.replica = replica, .node = node});
+    else if (known->replica < replica)
+        pleaders->list[known - pleaders->list].replica = replica;
+}
+
 void succession_receive_plea(struct group *group, uint32_t node, struct reader reader)
 {
     struct peers *peers = &group->host->peers;
     struct bytes named = reader.rest;
     uint64_t replica = reader_varint(&reader);
     const struct member *successor = members_on_node(&group->consensus.applied.members, node);
+    note_pleader(&group->repair.pleaders, node, replica);
     if (members_find(&group->target, replica) != NULL) {
         if (group->leading && can_do_without(group, replica))
             repair_ask_for_renewal(peers, group->id, group->target.revision, named);

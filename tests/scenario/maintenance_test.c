@@ -1,5 +1,6 @@
 /* Draining a node, its readiness, and upgrades. */
 #include "broker/machine/service.h"
+#include "replication/replica.h"
 #include "tests/simulator/scenario.h"
 
 static const struct release NEXT = {{2, 0, 0}, 1, 2}, AFTER_NEXT = {{3, 0, 0}, 2, 3};
@@ -86,6 +87,7 @@ static void a_drained_node_hands_over_at_once_and_takes_nothing_back(void **stat
     for (uint32_t each = 1; each <= 5; each++)
         elsewhere += each != node ? leaders_on(world, each) : 0;
     assert_int_equal(elsewhere, QUEUES + 1);
+    assert_int_equal(shard_host(world->nodes[node].shard)->led_count, 0);
     assert_false(is_ready(world, node));
 
     world_crash(world, other, CRASH_KILL);
@@ -258,6 +260,40 @@ static void a_new_cluster_starts_at_what_all_its_founders_speak(void **state)
     }
 }
 
+static void a_damaged_replica_does_not_stand_in_for_a_draining_node(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    uint64_t queue = scenario_queue(world, "orders");
+    assert_true(world_move_leader(world, queue, 1));
+    wire_cut(&world->wire, 3, 1); /* The leader does not hear it plead, so it gets no successor. */
+    world_gateway(world, 3);
+    succession_condemn(world_group(world, 3, queue), &(struct error){RB_CORRUPT, "planted"});
+    world_run_for(world, 300);
+    assert_int_equal(order(world, 2, 2, DRAIN_BEGIN).outcome.code, RB_NOT_ALLOWED);
+    world_heal(world);
+    world_run_for(world, 5 * SECOND_MS);
+    assert_true(world_await_whole(world));
+    assert_int_equal(order(world, 2, 2, DRAIN_BEGIN).outcome.code, RB_OK);
+    scenario_end(world);
+}
+
+static void an_emptied_node_is_ready_once_it_is_refilled(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    create_queues(world, 40);
+    for (uint32_t node = 1; node <= 3; node++) {
+        world_wipe(world, node);
+        world_start(world, node);
+        for (int look = 0; look < 3000 && !is_ready(world, node); look++)
+            world_run_for(world, 10);
+        assert_true(is_ready(world, node));
+    }
+    assert_true(world_await_whole(world));
+    scenario_end(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -267,6 +303,8 @@ int main(void)
         cmocka_unit_test(a_node_is_ready_only_if_a_write_can_commit),
         cmocka_unit_test(the_version_rises_only_when_an_upgrade_is_finalized),
         cmocka_unit_test(a_new_cluster_starts_at_what_all_its_founders_speak),
+        cmocka_unit_test(a_damaged_replica_does_not_stand_in_for_a_draining_node),
+        cmocka_unit_test(an_emptied_node_is_ready_once_it_is_refilled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

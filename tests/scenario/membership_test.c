@@ -2,6 +2,7 @@
 #include "broker/catalog/spread.h"
 #include "replication/replica.h"
 #include "tests/simulator/audit.h"
+#include "tests/simulator/damage.h"
 #include "tests/simulator/operator.h"
 #include "tests/simulator/scenario.h"
 
@@ -423,7 +424,7 @@ static void a_node_refills_while_another_voter_of_the_catalog_is_down(void **sta
     world_wipe(world, 4);
     world_start(world, 4);
     world_run_for(world, 10 * SECOND_MS);
-    assert_true(shard_can_serve(world->nodes[4].shard));
+    assert_true(gateway_catalog_is_current(world_gateway(world, 4)));
     assert_true(catalog_on(world, 1)->tally.lost[4] <= catalog_on(world, 1)->shared[4][5]);
     world_heal(world);
     audit_rest(world);
@@ -457,7 +458,8 @@ static void a_full_node_is_not_refilled_until_it_has_room(void **state)
     world->nodes[3].disk.is_short = true;
     world_start(world, 3);
     world_run_for(world, 10 * SECOND_MS);
-    assert_true(shard_can_serve(world->nodes[3].shard));
+    assert_true(gateway_catalog_is_current(world_gateway(world, 3)));
+    assert_false(shard_can_serve(world->nodes[3].shard));
     assert_int_equal(group_applied(world_group(world, 3, queue)), 0);
     world->nodes[3].disk.is_short = false;
     audit_rest(world);
@@ -493,14 +495,20 @@ static void note_codes(struct call *call, const struct error *failure)
         buffer_put_format(&status->codes, "%s%s", i > 0 ? " " : "", status->survey.findings->list[i].code);
 }
 
-static void assert_findings(struct world *world, const char *expected)
+static struct buffer find_codes(struct world *world)
 {
     struct status_call status = {.survey.call.done = note_codes};
     shard_survey(world->nodes[1].shard, &status.survey);
     process_wake(&world->nodes[1].process);
     world_run_for(world, SECOND_MS);
-    assert_bytes_equal(buffer_bytes(&status.codes), bytes_of_text(expected));
-    buffer_free(&status.codes);
+    return status.codes;
+}
+
+static void assert_findings(struct world *world, const char *expected)
+{
+    struct buffer codes = find_codes(world);
+    assert_bytes_equal(buffer_bytes(&codes), bytes_of_text(expected));
+    buffer_free(&codes);
 }
 
 static void the_status_names_what_is_wrong_the_worst_first(void **state)
@@ -528,6 +536,101 @@ static void the_status_names_what_is_wrong_the_worst_first(void **state)
     scenario_end(world);
 }
 
+/* It is admitted anew, but stays without its partitions while its disk is short. */
+static void start_empty_and_full(struct world *world, uint32_t node)
+{
+    world_wipe(world, node);
+    world->nodes[node].disk.is_short = true;
+    world_start(world, node);
+    world_run_for(world, 10 * SECOND_MS);
+}
+
+static void a_second_emptied_node_waits_for_its_old_directory_or_a_recovery(void **state)
+{
+    (void)state;
+    for (int round = 0; round < 4; round++) {
+        struct world *world = begin(3, 0);
+        size_t count = round & 2 ? 40 : 2, stranded;
+        uint64_t first = make_queues(world, count);
+        struct disk shelved = {0};
+        struct error error;
+        audit_rest(world);
+        start_empty_and_full(world, 3);
+        world_crash(world, 2, CRASH_KILL);
+        disk_swap(&world->nodes[2].disk, &shelved);
+        world_start(world, 2);
+        world_run_for(world, 5 * SECOND_MS);
+        world->nodes[3].disk.is_short = false;
+        world_run_for(world, 10 * SECOND_MS);
+        assert_non_null(newest_catalog(world));
+        assert_null(world_group(world, 2, CATALOG_GROUP));
+        assert_false(shard_can_serve(world->nodes[3].shard));
+        struct buffer codes = find_codes(world);
+        buffer_put_u8(&codes, 0);
+        assert_contains((const char *)codes.data, "node-held-back");
+        buffer_free(&codes);
+
+        if (round & 1) {
+            assert_int_equal(damage_recover(world, &stranded, &error), RB_OK);
+            assert_int_equal(stranded, count);
+        } else {
+            world_crash(world, 2, CRASH_KILL);
+            disk_swap(&world->nodes[2].disk, &shelved);
+            world_start(world, 2);
+        }
+        audit_rest(world);
+        assert_kept(world, 3, first, count);
+        disk_erase(&shelved);
+        scenario_end(world);
+    }
+}
+
+static void a_node_that_lost_its_data_counts_for_no_removal(void **state)
+{
+    (void)state;
+    struct world *world = begin(5, 0);
+    make_queues(world, 5);
+    start_empty_and_full(world, 5);
+    assert_stays(world, 1, "node 5 is unreachable or yet to be refilled");
+    world_wipe(world, 4);
+    world_start(world, 4);
+    world_run_for(world, 3 * SECOND_MS);
+    assert_stays(world, 1, "only 2 of the 4");
+    scenario_end(world);
+}
+
+static void a_new_queue_avoids_a_full_node(void **state)
+{
+    (void)state;
+    struct world *world = begin(4, 0);
+    world->nodes[3].disk.is_short = true;
+    world_run_for(world, SECOND_MS);
+    make_queues(world, 6);
+    assert_int_equal(catalog_on(world, 1)->tally.replicas[3], 0);
+    scenario_end(world);
+}
+
+static void damaged_replicas_get_their_successors_a_few_at_a_time(void **state)
+{
+    (void)state;
+    enum { COUNT = NEEDED_MOVES_MAX + 8 };
+    struct world *world = begin(3, 0);
+    uint64_t first = make_queues(world, COUNT);
+    audit_rest(world);
+    world_gateway(world, 3);
+    for (uint64_t queue = first; queue < first + COUNT; queue++)
+        succession_condemn(world_group(world, 3, queue), &(struct error){RB_CORRUPT, "planted"});
+    size_t most = 0;
+    for (int look = 0; look < 500; look++, world_run_for(world, 10)) {
+        most = MAX(most, catalog_on(world, 1)->moving_count);
+        assert_int_equal(spread_count_unrefilled(catalog_on(world, 1), 3), 0);
+    }
+    assert_in_range(most, 1, NEEDED_MOVES_MAX);
+    audit_rest(world);
+    assert_true(damage_is_confined_to(world, 0));
+    scenario_end(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -550,6 +653,10 @@ int main(void)
         cmocka_unit_test(a_full_node_is_not_refilled_until_it_has_room),
         cmocka_unit_test(a_busy_group_is_rebuilt_before_the_idle_ones),
         cmocka_unit_test(the_status_names_what_is_wrong_the_worst_first),
+        cmocka_unit_test(a_second_emptied_node_waits_for_its_old_directory_or_a_recovery),
+        cmocka_unit_test(a_node_that_lost_its_data_counts_for_no_removal),
+        cmocka_unit_test(a_new_queue_avoids_a_full_node),
+        cmocka_unit_test(damaged_replicas_get_their_successors_a_few_at_a_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,9 @@
 /* `cluster recover` goes on from a minority, and the lost nodes' data can never come back. */
+#include "broker/gateway/core.h"
 #include "replication/replica.h"
 #include "tests/simulator/audit.h"
 #include "tests/simulator/damage.h"
+#include "tests/simulator/operator.h"
 #include "tests/simulator/stories.h"
 
 static void assert_recovers(struct world *world, size_t groups)
@@ -171,13 +173,6 @@ static void a_sound_replica_that_nobody_can_bring_up_to_date_is_recovered(void *
     scenario_end(world);
 }
 
-static void swap_disks(struct disk *a, struct disk *b)
-{
-    struct storage_view contents = a->contents;
-    a->contents = b->contents;
-    b->contents = contents;
-}
-
 static void the_lost_nodes_old_data_never_runs_again(void **state)
 {
     (void)state;
@@ -188,7 +183,7 @@ static void the_lost_nodes_old_data_never_runs_again(void **state)
     audit_rest(world);
     for (uint32_t node = 2; node <= 3; node++) {
         world_crash(world, node, CRASH_KILL);
-        swap_disks(&world->nodes[node].disk, &shelved[node]);
+        disk_swap(&world->nodes[node].disk, &shelved[node]);
     }
     world_heal(world);
     assert_recovers(world, 2);
@@ -196,7 +191,7 @@ static void the_lost_nodes_old_data_never_runs_again(void **state)
 
     for (uint32_t node = 2; node <= 3; node++) {
         world_crash(world, node, CRASH_KILL);
-        swap_disks(&world->nodes[node].disk, &shelved[node]);
+        disk_swap(&world->nodes[node].disk, &shelved[node]);
     }
     world_heal(world);
     world_run_for(world, SECOND_MS);
@@ -205,13 +200,58 @@ static void the_lost_nodes_old_data_never_runs_again(void **state)
         world_crash(world, node, CRASH_POWER_CUT);
         assert_int_equal(world_try_start(world, node, &error), RB_NOT_ALLOWED);
         assert_contains(error.text, "replaced");
-        swap_disks(&world->nodes[node].disk, &shelved[node]);
+        disk_swap(&world->nodes[node].disk, &shelved[node]);
         disk_erase(&shelved[node]);
         world_start(world, node);
     }
     audit_rest(world);
     assert_contents(world, 2, main_queue(queue), "new");
     scenario_end(world);
+}
+
+static void an_admission_in_the_tail_of_the_log_outlives_a_recovery(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){.node_count = 4, .spare_count = 1});
+    struct operation operation = {0};
+    start_add_node(world, 4, "", 0, &operation);
+    assert_int_equal(operation_await(world, &operation), RB_OK);
+    assert_true(world_move_leader(world, CATALOG_GROUP, 1));
+    world_run_for(world, 500);
+    for (uint32_t node = 2; node <= 3; node++)
+        world_group(world, node, CATALOG_GROUP)->repair.soundness = REPLICA_FORGETFUL; /* It hears nothing. */
+    world_provide(world, 4);
+    world_run_for(world, SECOND_MS);
+    assert_int_not_equal(world_gateway(world, 1)->keeper->proposed[4].incarnation, 0);
+    assert_int_equal(world->states[4], NODE_JOINING);
+
+    lose(world, NODE_BIT(2) | NODE_BIT(3));
+    assert_recovers(world, 1);
+    start_remove_node(world, 4, &operation);
+    assert_int_equal(operation_await(world, &operation), RB_OK);
+    world_run_for(world, 10 * SECOND_MS);
+    assert_int_equal(world->states[4], NODE_REMOVED);
+    scenario_end(world);
+}
+
+static void a_damaged_replica_in_a_cluster_of_two_is_recovered(void **state)
+{
+    (void)state;
+    for (uint32_t round = 0; round < 4; round++) {
+        struct world *world = scenario_begin((struct world_options){.seed = round, .node_count = 2});
+        uint64_t queue = scenario_queue(world, "orders");
+        uint32_t node = round % 2 + 1;
+        scenario_fill(world, 1, queue, 0, 3, 1);
+        audit_rest(world);
+        world_gateway(world, node);
+        succession_condemn(world_group(world, node, round & 2 ? CATALOG_GROUP : queue),
+                           &(struct error){RB_CORRUPT, "planted"});
+        assert_recovers(world, 1);
+        audit_rest(world);
+        assert_true(damage_is_confined_to(world, 0));
+        assert_contents(world, node, main_queue(queue), "0 1 2");
+        scenario_end(world);
+    }
 }
 
 int main(void)
@@ -225,6 +265,8 @@ int main(void)
         cmocka_unit_test(two_replicas_that_lost_their_logs_are_recovered_from_the_third),
         cmocka_unit_test(a_sound_replica_that_nobody_can_bring_up_to_date_is_recovered),
         cmocka_unit_test(the_lost_nodes_old_data_never_runs_again),
+        cmocka_unit_test(an_admission_in_the_tail_of_the_log_outlives_a_recovery),
+        cmocka_unit_test(a_damaged_replica_in_a_cluster_of_two_is_recovered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -294,6 +294,13 @@ void disk_init(struct disk *disk, struct process *process)
                           .delay_ms_max = 1};
 }
 
+void disk_swap(struct disk *a, struct disk *b)
+{
+    struct storage_view contents = a->contents;
+    a->contents = b->contents;
+    b->contents = contents;
+}
+
 void disk_erase(struct disk *disk)
 {
     sync_through(disk, SIZE_MAX);

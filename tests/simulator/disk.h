@@ -30,6 +30,8 @@ struct disk {
 void disk_init(struct disk *disk, struct process *process);
 /* Leaves the disk empty and usable. */
 void disk_erase(struct disk *disk);
+/* Exchanges what they hold, while neither is in use. */
+void disk_swap(struct disk *a, struct disk *b);
 /* After its process has ended. Returns how many batches were lost; what is left is safe from then on. */
 size_t disk_settle(struct disk *disk, bool power_cut);
 /* Writes at once, behind the node's back. */
