@@ -42,7 +42,7 @@ add_executable(raftbus broker/cli/main.c)
 target_link_libraries(raftbus broker)
 # A node makes and frees many small records, which glibc's allocator does slowly and does not give back.
 if(NOT RAFTBUS_SANITIZE)
-    target_link_libraries(raftbus -Wl,--no-as-needed PkgConfig::jemalloc -Wl,--as-needed)
+    target_link_libraries(raftbus PkgConfig::jemalloc)
 endif()
 
 include(cmake/install.cmake)

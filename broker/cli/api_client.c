@@ -140,15 +140,18 @@ static char *encode_path(CURL *curl, const struct api_request *request)
     return (char *)path.data;
 }
 
-static enum status read_reply(struct api_client *client, long status, json_object **reply, struct error *error)
+static enum status read_body(struct api_client *client, long status, json_object **body, struct error *error)
 {
-    json_object *body;
-    if (json_parse_object(buffer_bytes(&client->reply), &body, error) != RB_OK)
+    if (json_parse_object(buffer_bytes(&client->reply), body, error) != RB_OK)
         return error_set(error, RB_PROTOCOL, "the answer, with HTTP status %ld, is not from raftbus's API", status);
-    if (status / 100 == 2) {
-        *reply = body;
-        return RB_OK;
-    }
+    return RB_OK;
+}
+
+static enum status read_refusal(struct api_client *client, long status, struct error *error)
+{
+    json_object *body = NULL;
+    if (read_body(client, status, &body, error) != RB_OK)
+        return error->code;
     enum status code = RB_CONFLICT;
     while (code != RB_OK && strcmp(status_name(code), json_member_text(body, "error")) != 0)
         code--;
@@ -159,6 +162,11 @@ static enum status read_reply(struct api_client *client, long status, json_objec
         error_set(error, RB_PROTOCOL, "the request failed with HTTP status %ld", status);
     json_object_put(body);
     return error->code;
+}
+
+static enum status read_reply(struct api_client *client, long status, json_object **reply, struct error *error)
+{
+    return status / 100 == 2 ? read_body(client, status, reply, error) : read_refusal(client, status, error);
 }
 
 static long send_request(struct api_client *client, size_t endpoint, const struct api_request *request)
@@ -211,7 +219,7 @@ enum status api_client_run_errands(struct api_client *client, struct bytes reque
         return error_set(error, RB_TIMEOUT, "%s did not answer: %s", context_endpoint(client->context, client->desk),
                          client->complaint);
     if (status != 200)
-        return read_reply(client, MAX(status, 300), NULL, error);
+        return read_refusal(client, status, error);
     reply->size = 0;
     buffer_put(reply, buffer_bytes(&client->reply));
     return RB_OK;
