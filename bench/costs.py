@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
-from figures import Figure
+from figures import Figure, at_most
 from harness import Bench, median
 from machine import memory_mb, process_field
 
@@ -14,7 +14,7 @@ TIMEOUT_S = 60
 
 
 def cost(title: str, little: float, much: float) -> Figure:
-    return Figure(title, much, base=little)
+    return Figure(title, much, at_most(2, of_ratio=True), base=little)
 
 
 def time_us(bench: Bench, address: str, **options: object) -> float:
@@ -34,8 +34,8 @@ def left_behind(bench: Bench) -> int:
     return sum(report["acked"] for report in bench.reports if "send_only" in report["options"])
 
 
-def doubling(bench: Bench, things: str) -> str:
-    return f"Memory per node with {bench.scaled(MANY):,} → twice as many {things}, MB"
+def doubling(bench: Bench, things: str, once_mb: float, twice_mb: float) -> Figure:
+    return Figure(f"Memory per node with {bench.scaled(MANY):,} → twice as many {things}, MB", twice_mb, base=once_mb)
 
 
 def copies(bench: Bench) -> Iterator[Figure]:
@@ -74,7 +74,7 @@ def scheduled(bench: Bench) -> Iterator[Figure]:
     among = f"few → {bench.scaled(MANY):,} scheduled messages, us"
     yield cost(f"Send and receive beside {among}", passing, time_us(bench, queue))
     yield cost(f"Schedule among {among}", scheduling, time_us(bench, queue, **schedule))
-    yield cost(doubling(bench, "scheduled messages"), memory, fill(bench, queue, **schedule))
+    yield doubling(bench, "scheduled messages", memory, fill(bench, queue, **schedule))
     bench.raftbus.check_counts(f"queues/{queue}", scheduled=left_behind(bench))
 
 
@@ -88,7 +88,7 @@ def many_sessions(bench: Bench) -> Iterator[Figure]:
     among = f"among few → {many:,} sessions, us"
     yield cost(f"Send to a new session {among}", to_new, send_us("new"))
     yield cost(f"Send to any old session {among}", to_old, send_us(many))
-    yield cost(doubling(bench, "sessions"), memory, fill(bench, queue, sessions="new", send_only=True))
+    yield doubling(bench, "sessions", memory, fill(bench, queue, sessions="new", send_only=True))
     bench.raftbus.check_counts(f"queues/{queue}", active=left_behind(bench))
 
 
@@ -98,7 +98,7 @@ def ids(bench: Bench) -> Iterator[Figure]:
     memory = fill(bench, queue, ids=True)
     title = f"Send and receive with few → {bench.scaled(MANY):,} remembered ids, us"
     yield cost(title, little, time_us(bench, queue, ids=True))
-    yield cost(doubling(bench, "remembered ids"), memory, fill(bench, queue, ids=True))
+    yield doubling(bench, "remembered ids", memory, fill(bench, queue, ids=True))
 
 
 SCENARIOS = (copies, filters, scheduled, many_sessions, ids)
