@@ -18,8 +18,17 @@ static uint64_t clock_ms(const struct group *group)
     return group->asleep ? group->consensus.now_ms : scheduler_now_ms(group->host->scheduler) + group->clock_offset_ms;
 }
 
+static void hurry(struct group *group)
+{
+    group->hurry_attempts = 0;
+    group->hurry_term = group->consensus.term;
+    timer_start(&group->hurry, 0);
+}
+
 void group_wake(struct group *group)
 {
+    if (rouser_forget(group) && !consensus_is_leader(&group->consensus))
+        hurry(group);
     if (group->asleep)
         group->clock_offset_ms = group->consensus.now_ms - scheduler_now_ms(group->host->scheduler);
     group->asleep = false;
@@ -293,11 +302,13 @@ static void on_hurry(struct timer *timer)
         timer_start(timer, ((unsigned)HURRY_STEP_MS << (group->hurry_attempts - 1)) + HURRY_RANK_MS * rank);
 }
 
-static void hurry(struct group *group)
+void group_rouse(struct group *group)
 {
-    group->hurry_attempts = 0;
-    group->hurry_term = group->consensus.term;
-    timer_start(&group->hurry, 0);
+    if (!group->awaits_rousing)
+        return;
+    group_wake(group);
+    group_enter(group);
+    group_leave(group);
 }
 
 void group_peer_changed(struct group *group, uint32_t node, enum peer_event event)
@@ -378,6 +389,7 @@ enum status group_start(struct group *group, struct group_handler *handler, bool
 
 static void free_parts(struct group *group)
 {
+    rouser_forget(group);
     scrubber_forget(group);
     group->host->led_count -= group->led_term != 0;
     timer_stop(&group->repair.plea);

@@ -37,6 +37,8 @@ uint64_t group_term(const struct group *group);
 /* The index of the last entry that is wholly applied. */
 uint64_t group_applied(const struct group *group);
 bool group_is_asleep(const struct group *group);
+/* It is needed now: if it has slept through the loss of a node, it stops waiting for its turn to act on that. */
+void group_rouse(struct group *group);
 bool group_is_leading(const struct group *group);
 /* The node that this replica takes for the leader, or 0. */
 uint32_t group_leader_node(struct group *group);

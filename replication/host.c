@@ -46,10 +46,11 @@ static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel
 static void on_peer_event(struct peer_listener *listener, uint32_t node, enum peer_event event)
 {
     struct host *host = CONTAINER_OF(listener, struct host, listener);
-    if (event == PEER_NEWS)
-        return;
-    for (struct group *group = host->groups; group != NULL; group = group->hh.next)
-        group_peer_changed(group, node, event);
+    if (event == PEER_LOST)
+        rouser_peer_lost(host, node);
+    else if (event != PEER_NEWS)
+        for (struct group *group = host->groups; group != NULL; group = group->hh.next)
+            group_peer_changed(group, node, event);
 }
 
 void host_init(struct host *host, const struct host_options *options)
@@ -68,6 +69,7 @@ void host_init(struct host *host, const struct host_options *options)
     peers_route(&host->peers, PARCEL_SNAPSHOT_CHUNK, &host->listener);
     peers_route(&host->peers, PARCEL_SNAPSHOT_ANSWER, &host->listener);
     peers_route(&host->peers, PARCEL_REPAIR, &host->listener);
+    rouser_init(host);
     scrubber_init(host, options->scrub_interval_ms);
 }
 
@@ -146,6 +148,7 @@ void host_stop(struct host *host)
 {
     while (host->groups != NULL)
         forget_group(host, host->groups);
+    timer_stop(&host->rouser.round);
     scrubber_stop(host);
     writer_stop(&host->writer);
     peers_stop(&host->peers);

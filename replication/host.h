@@ -25,6 +25,10 @@ struct host {
     size_t led_count; /* of groups in which this replica is Raft's leader */
     size_t snapshots_being_sent;
     uint64_t idle_snapshots_after_ms; /* a busy group is waiting for its turn */
+    struct rouser {
+        TAILQ_HEAD(, group) waiting; /* sleeping groups that have yet to act on the loss of a node */
+        struct timer round;
+    } rouser;
     struct scrubber scrubber;
     struct repair_counts repairs;
     struct peer_listener listener;

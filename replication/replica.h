@@ -1,6 +1,7 @@
 /* The inside of a group, shared by the files that make it work:
  *
  *     group.c      events in and out of consensus, proposals, sleep and fast elections
+ *     rouser.c     waking the sleeping groups a few at a time when a node is lost, so that busy ones elect first
  *     persist.c    the log, term and vote on disk, and starting from them
  *     apply.c      applying committed entries, checkpoints, and trimming the log
  *     feed.c       what a leader sends to each follower
@@ -50,6 +51,8 @@ struct group {
     /* The group's clock stands still while it sleeps, and jumps when its leader is known to be gone. */
     uint64_t clock_offset_ms;
     bool asleep;
+    bool awaits_rousing;
+    TAILQ_ENTRY(group) rousing;
     unsigned idle_beats;
     struct timer hurry;
     unsigned hurry_attempts;
@@ -124,6 +127,12 @@ void group_stamp_entry(struct group *group, uint8_t *header);
 void group_resign(struct group *group);
 /* On the leader: it is reachable, and keeps up. */
 bool group_member_is_current(const struct group *group, const struct member *member);
+
+/* rouser.c */
+void rouser_init(struct host *host);
+void rouser_peer_lost(struct host *host, uint32_t node);
+/* Returns whether the group was waiting for its turn. */
+bool rouser_forget(struct group *group);
 
 /* persist.c */
 struct replica_record {

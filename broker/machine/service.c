@@ -353,6 +353,8 @@ static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel
     if (reader.failed || kind < ASK_REQUESTS || kind > ASK_PROGRESS)
         return;
     struct group *group = host_find_group(host, id);
+    if (group != NULL)
+        group_rouse(group);
     if (group != NULL && service_of(group)->open) {
         take_parcel(service_of(group), from, kind, registration, reader.rest);
     } else if (kind != ASK_SYNC) {
