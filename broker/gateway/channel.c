@@ -94,6 +94,7 @@ static struct buffer *ask_begin(struct channel *channel, uint32_t node, enum to_
 {
     struct peers *peers = channel->gateway->peers;
     struct buffer *parcel = parcel_begin(peers, node, slot_of_group(channel->group), PARCEL_TO_LEADER);
+    channel->asked_ms = now_ms(channel);
     buffer_put_varint(parcel, channel->group);
     buffer_put_u8(parcel, (uint8_t)kind);
     buffer_put_varint(parcel, channel->registration);
@@ -136,10 +137,11 @@ static void lose_leader(struct channel *channel)
 }
 
 /* After a long silence the registration may have ended unnoticed. A request sent under it would have an unknown
- * outcome, so the channel syncs first. */
+ * outcome, so the channel syncs first. An answer can be older than it seems, if this node was paused. */
 static void start_checking(struct channel *channel, bool was_idle)
 {
-    bool in_doubt = was_idle && channel->leader != 0 && now_ms(channel) - channel->heard_ms >= DOUBT_MS;
+    uint64_t silent_ms = now_ms(channel) - MIN(channel->heard_ms, channel->asked_ms);
+    bool in_doubt = was_idle && channel->leader != 0 && silent_ms >= DOUBT_MS;
     bool checking = timer_is_running(&channel->check);
     if (was_idle)
         channel->heard_ms = now_ms(channel);

@@ -54,7 +54,7 @@ struct channel {
 
     struct task flush;
     struct timer check, confirm, linger;
-    uint64_t heard_ms;
+    uint64_t heard_ms, asked_ms;
     unsigned sync_attempts;
 };
 

@@ -92,6 +92,30 @@ static void a_gateway_that_was_given_up_while_idle_sends_without_an_error(void *
     scenario_end(world);
 }
 
+static void an_answer_that_waited_out_a_pause_does_not_vouch_for_the_registration(void **state)
+{
+    (void)state;
+    for (uint64_t pause_after_ms = 0; pause_after_ms < 16; pause_after_ms++) {
+        struct world *world = scenario_begin((struct world_options){0});
+        uint64_t queue = scenario_queue(world, "orders");
+        uint32_t gateway = other_node(world_await_leader(world, queue), 0);
+        assert_int_equal(client_send(world, gateway, queue, "a"), RB_OK);
+        world_run_for(world, SECOND_MS);
+
+        struct operation crossing = {0};
+        struct bytes body = bytes_of_text("b");
+        start_send(world, gateway, queue, &body, 1, &crossing);
+        world_run_for(world, pause_after_ms);
+        world_pause(world, gateway);
+        world_run_for(world, 15 * SECOND_MS);
+        world_resume(world, gateway);
+        operation_await(world, &crossing);
+        world_run_for(world, 5 * SECOND_MS);
+        assert_int_equal(client_send(world, gateway, queue, "c"), RB_OK);
+        scenario_end(world);
+    }
+}
+
 static void a_send_that_a_deletion_overtakes_is_not_called_refused(void **state)
 {
     (void)state;
@@ -143,6 +167,7 @@ int main(void)
         cmocka_unit_test(a_send_whose_answer_is_lost_is_not_repeated),
         cmocka_unit_test(a_gateway_that_was_given_up_reports_an_unknown_outcome),
         cmocka_unit_test(a_gateway_that_was_given_up_while_idle_sends_without_an_error),
+        cmocka_unit_test(an_answer_that_waited_out_a_pause_does_not_vouch_for_the_registration),
         cmocka_unit_test(a_send_that_a_deletion_overtakes_is_not_called_refused),
         cmocka_unit_test(without_a_majority_sends_time_out_and_service_resumes),
     };
