@@ -60,6 +60,8 @@ def distant(bench: Bench) -> Iterator[Figure]:
 
 def promotions(bench: Bench) -> Iterator[Figure]:
     with two_regions(bench) as raftbus:
+        for node in raftbus.cluster.nodes:
+            node.lend_to_dev()
         for scenario, bound_ms in (("planned", 2000), ("region-loss", 5000)):
             drills = [
                 raftbus.cluster.cli("geo", "drill", "--yes", "--scenario", scenario) for _ in range(bench.effort.runs)
