@@ -2,9 +2,10 @@
 
 #include <stdio.h>
 
-static const struct fuzz_target *const TARGETS[] = {
-    &FUZZ_FRAMES, &FUZZ_MESSAGES, &FUZZ_FILTERS,   &FUZZ_SELECTORS, &FUZZ_ATOM,    &FUZZ_TOKENS, &FUZZ_JWT,
-    &FUZZ_HTTP,   &FUZZ_REST,     &FUZZ_WEBSOCKET, &FUZZ_EMULATOR,  &FUZZ_CLIENTS, &FUZZ_PEERS,  &FUZZ_BACKUPS};
+static const struct fuzz_target *const TARGETS[] = {&FUZZ_FRAMES,  &FUZZ_MESSAGES,  &FUZZ_FILTERS,   &FUZZ_SELECTORS,
+                                                    &FUZZ_ATOM,    &FUZZ_TOKENS,    &FUZZ_JWT,       &FUZZ_HTTP,
+                                                    &FUZZ_REST,    &FUZZ_WEBSOCKET, &FUZZ_FRAGMENTS, &FUZZ_EMULATOR,
+                                                    &FUZZ_CLIENTS, &FUZZ_PEERS,     &FUZZ_BACKUPS};
 
 const struct fuzz_target *fuzz_target_named(const char *name)
 {

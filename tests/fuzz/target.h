@@ -19,7 +19,8 @@ struct fuzz_target {
 };
 
 extern const struct fuzz_target FUZZ_FRAMES, FUZZ_MESSAGES, FUZZ_FILTERS, FUZZ_SELECTORS, FUZZ_ATOM, FUZZ_TOKENS,
-    FUZZ_JWT, FUZZ_HTTP, FUZZ_REST, FUZZ_WEBSOCKET, FUZZ_EMULATOR, FUZZ_CLIENTS, FUZZ_PEERS, FUZZ_BACKUPS;
+    FUZZ_JWT, FUZZ_HTTP, FUZZ_REST, FUZZ_WEBSOCKET, FUZZ_FRAGMENTS, FUZZ_EMULATOR, FUZZ_CLIENTS, FUZZ_PEERS,
+    FUZZ_BACKUPS;
 
 /* Ends the process if there is none of that name. */
 const struct fuzz_target *fuzz_target_named(const char *name);
