@@ -1,4 +1,4 @@
-"""One stream through a relay, beside the same stream through as many HAProxy processes."""
+"""One stream through a relay: how it compares with as many HAProxy processes, and what a queue notices of it."""
 
 import contextlib
 import os
@@ -12,11 +12,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from brokers import NODES
 from cluster import PATIENCE_S, Cluster, wait_until
 from figures import Figure, at_least
-from harness import Bench
+from generator import Report
+from harness import Bench, median
 from raw_amqp import sas_token
 from relaying import claim, free_port, next_notice, upgrade
+from tiers import QUIET_RATE, p99_target
 
 MESSAGE_BYTES = 64 * 1024
 
@@ -47,13 +50,13 @@ def measure(route: Route, seconds: float) -> float:
     return total / elapsed / 1e6
 
 
-def through_relay(cluster: Cluster) -> Route:
+def through_relay(cluster: Cluster, first: int, second: int) -> Route:
     token = sas_token(cluster.key_name, cluster.key)
 
     def route(sockets: contextlib.ExitStack) -> tuple[socket.socket, socket.socket]:
-        with upgrade(cluster.nodes[1], "stream", "listen", token) as listener, ThreadPoolExecutor(1) as pool:
-            sender = pool.submit(upgrade, cluster.nodes[0], "stream", "connect", token)
-            accepted = sockets.enter_context(claim(cluster.nodes[1], next_notice(listener)["address"]))
+        with upgrade(cluster.nodes[second], "stream", "listen", token) as listener, ThreadPoolExecutor(1) as pool:
+            sender = pool.submit(upgrade, cluster.nodes[first], "stream", "connect", token)
+            accepted = sockets.enter_context(claim(cluster.nodes[second], next_notice(listener)["address"]))
             return sockets.enter_context(sender.result()).socket, accepted.socket
 
     return route
@@ -93,7 +96,7 @@ def relay(bench: Bench) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory(dir=bench.folder) as folder, socket.create_server(("127.0.0.1", 0)) as sink:
         sink.settimeout(PATIENCE_S)
         routes = [through_haproxy(bench, Path(folder), sink, with_tls) for with_tls in (True, False)]
-        routes.append(through_relay(bench.raftbus.cluster))
+        routes.append(through_relay(bench.raftbus.cluster, 0, 1))
         runs = [[measure(route, bench.effort.seconds) for route in routes] for _ in range(bench.effort.runs)]
     with_tls, plain, ours = (statistics.median(rates) for rates in zip(*runs, strict=True))
     yield Figure("Two HAProxy processes, TLS between them, MB/s", with_tls)
@@ -102,4 +105,41 @@ def relay(bench: Bench) -> Iterator[Figure]:
     yield Figure("The same, against HAProxy without TLS, MB/s", ours, at_least(1 / 3, True), plain)
 
 
-SCENARIOS = (relay,)
+def beside_relay(bench: Bench) -> Iterator[Figure]:
+    """Each node has one shard, and the third is dead, so every commit crosses the very link that the stream fills.
+    The same stream through HAProxy shows how much of the delay comes from sharing the machine."""
+    with (
+        tempfile.TemporaryDirectory(dir=bench.folder) as folder,
+        socket.create_server(("127.0.0.1", 0)) as sink,
+        bench.start_raftbus(NODES, shards=1) as raftbus,
+    ):
+        sink.settimeout(PATIENCE_S)
+        [queue] = raftbus.create_queues(1)
+        leader = raftbus.leader(queue)
+        follower, third = (node for node in range(NODES) if node != leader)
+        raftbus.kill(third)
+
+        def run(route: Route | None) -> Report:
+            load = bench.start_load_at(
+                raftbus.endpoint(leader), [queue], rate=QUIET_RATE, duration=bench.effort.seconds
+            )
+            stream = measure(route, bench.effort.seconds) if route else 0
+            return bench.finish(load) | {"stream": stream}
+
+        routes = [
+            None,
+            through_relay(raftbus.cluster, leader, follower),
+            through_haproxy(bench, Path(folder), sink, True),
+        ]
+        run(None)
+        runs = [[run(route) for route in routes] for _ in range(bench.effort.runs)]
+    alone, relayed, proxied = zip(*runs, strict=True)
+    p50, p50_relayed = (median(reports, "receive_p50_us") / 1000 for reports in (alone, relayed))
+    p99, p99_relayed, p99_proxied = (median(reports, "receive_p99_us") / 1000 for reports in (alone, relayed, proxied))
+    yield Figure("A queue's p99 alone → beside a relayed stream on its link, ms", p99_relayed, p99_target(p99), p99)
+    yield Figure("The same, p50, ms", p50_relayed, base=p50)
+    yield Figure("Its p99 alone → beside that stream through HAProxy, ms", p99_proxied, base=p99)
+    yield Figure("The relayed stream meanwhile, MB/s", median(relayed, "stream"))
+
+
+SCENARIOS = (relay, beside_relay)

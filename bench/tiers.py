@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from brokers import NODES, ROOMY
-from figures import Figure, at_least, at_most
+from figures import Figure, Target, at_least, at_most
 from generator import Endpoint, Load, LoadError, Report
 from harness import Bench, median
 from machine import MB, cpu_s, memory_mb
@@ -75,6 +75,10 @@ class Tenant:
         return self._bench.raftbus.metric(f'raftbus_namespace_buffered_bytes{{bus="{self.name}"}}') / MB
 
 
+def p99_target(alone_ms: float) -> Target:
+    return at_most(3, of_ratio=True) if 3 * alone_ms > P99_FLOOR_MS else at_most(P99_FLOOR_MS)
+
+
 def beside(bench: Bench, title: str, deeds: str, prepare: Callable[[Tenant], Flood]) -> Iterator[Figure]:
     """The quiet namespace runs alone before and after, and its figures alone are the mean of the two."""
     quiet, noisy, seconds = Tenant(bench, "quiet"), Tenant(bench, "noisy"), bench.effort.seconds
@@ -98,8 +102,7 @@ def beside(bench: Bench, title: str, deeds: str, prepare: Callable[[Tenant], Flo
 
     p50, p99 = ((before[field] + after[field]) / 2000 for field in ("receive_p50_us", "receive_p99_us"))
     yield Figure(f"p50 alone → beside {title}, ms", during["receive_p50_us"] / 1000, at_most(1.5, of_ratio=True), p50)
-    p99_target = at_most(3, of_ratio=True) if 3 * p99 > P99_FLOOR_MS else at_most(P99_FLOOR_MS)
-    yield Figure("The same, p99, ms", during["receive_p99_us"] / 1000, p99_target, p99)
+    yield Figure("The same, p99, ms", during["receive_p99_us"] / 1000, p99_target(p99), p99)
     yield Figure("The same, refusals", during["refused"], at_most(0))
     yield Figure(f"The flood's {deeds}", done)
     yield Figure("The flood's buffered memory, MB", buffered_mb, at_most(round(UNIT_MEMORY_MB, 1)))
