@@ -163,9 +163,9 @@ def crowd(bench: Bench) -> Iterator[Figure]:
 class Backlog:
     """A queue that has been filled."""
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, count: int = 5_000_000) -> None:
         self._bench, self._raftbus = bench, bench.raftbus
-        self.count = bench.scaled(5_000_000)
+        self.count = bench.scaled(count)
         [self.queue] = self._raftbus.create_queues(1)
         self._options = {"ledger": bench.folder / "ledger", "timeout": TIMEOUT_S}
         self._load(send_only=True, count=self.count, **self._options)
@@ -229,6 +229,17 @@ def stragglers(bench: Bench) -> Iterator[Figure]:
     bench.raftbus.check_counts(f"queues/{filled.queue}", active=left, deferred=left)
 
 
+def purge(bench: Bench) -> Iterator[Figure]:
+    raftbus, filled = bench.raftbus, Backlog(bench, 1_000_000)
+    path, what = f"queues/{filled.queue}", f"A purge of {filled.count:,}"
+    raftbus.check_counts(path, active=filled.count)
+    started = time.monotonic()
+    raftbus.call("POST", f"{NAMESPACE}/{path}/messages/purge", {})
+    raftbus.check_counts(path, active=0)
+    yield Figure(f"{what}: until the queue is empty, ms", (time.monotonic() - started) * 1000, at_most(1000))
+    yield from filled.given_back(what)
+
+
 def soak(bench: Bench) -> Iterator[Figure]:
     raftbus, seconds = bench.raftbus, bench.scaled(600, least=2)
     queues = raftbus.create_queues(16)
@@ -242,4 +253,4 @@ def soak(bench: Bench) -> Iterator[Figure]:
     yield Figure(f"{what}: peak memory of a node, MB", peak_memory_mb(raftbus))
 
 
-SCENARIOS = (start, connections, large, nodes, idle, crowd, backlog, stragglers, soak)
+SCENARIOS = (start, connections, large, nodes, idle, crowd, backlog, stragglers, purge, soak)
