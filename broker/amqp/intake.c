@@ -60,13 +60,18 @@ static enum status check_annotations(struct amqp_value map, struct error *error)
 
 enum status intake_message(struct bytes encoded, struct error *error)
 {
+    return intake_message_within(encoded, PROPERTIES_BYTES_MAX, error);
+}
+
+enum status intake_message_within(struct bytes encoded, size_t properties_bytes_max, struct error *error)
+{
     struct amqp_message message;
     if (amqp_message_validate(encoded, &message, error) != RB_OK)
         return error->code;
     size_t properties_size = encoded.size - message.body.size;
-    if (properties_size > PROPERTIES_BYTES_MAX)
-        return error_set(error, RB_TOO_LARGE, "a message's properties have at most %d bytes in all, not %zu",
-                         PROPERTIES_BYTES_MAX, properties_size);
+    if (properties_size > properties_bytes_max)
+        return error_set(error, RB_TOO_LARGE, "a message's properties have at most %zu bytes in all, not %zu",
+                         properties_bytes_max, properties_size);
     if (check_id("message id", amqp_list_get(message.properties, PROPERTY_MESSAGE_ID), error) != RB_OK ||
         check_id("session id", amqp_list_get(message.properties, PROPERTY_GROUP_ID), error) != RB_OK ||
         check_properties(message.application_properties, error) != RB_OK ||

@@ -6,6 +6,8 @@
 
 /* RB_PROTOCOL, RB_INVALID, RB_TOO_LARGE. */
 enum status intake_message(struct bytes encoded, struct error *error);
+/* Likewise with another limit for all but its body. */
+enum status intake_message_within(struct bytes encoded, size_t properties_bytes_max, struct error *error);
 
 /* Splits a batch and checks each message. They borrow the envelope; on success the caller frees the array. */
 enum status intake_batch(struct bytes envelope, struct incoming_message **messages, size_t *count, struct error *error);

@@ -5,6 +5,9 @@
 
 #include "broker/gateway/gateway.h"
 
+/* A delivery has the sender's properties, as much again from rules and settlements, and the other broker's own. */
+enum { ADOPTED_PROPERTIES_BYTES_MAX = 4 * PROPERTIES_BYTES_MAX };
+
 /* For a large message with this head. */
 struct bulk *adoption_start_bulk(struct gateway *gateway, const struct entity *entity, struct bytes head);
 

@@ -1,5 +1,6 @@
 /* A message's body must lie in the command that brings it. So the message is first read under its lock, which keeps it
  * as it is, and then sent back whole. */
+#include "broker/gateway/adoption.h"
 #include "broker/gateway/tour.h"
 #include "proto/amqp/message.h"
 #include "proto/amqp/writer.h"
@@ -13,7 +14,7 @@ struct update {
     uint8_t bytes[]; /* room for all but the body sections, which end where the new one begins */
 };
 
-enum { HEAD_ROOM = 2 * PROPERTIES_BYTES_MAX };
+enum { HEAD_ROOM = ADOPTED_PROPERTIES_BYTES_MAX }; /* No stored message has more. */
 
 static void keep_head(struct call *step, struct reader *content, struct bytes encoded, struct bulk *bulk)
 {

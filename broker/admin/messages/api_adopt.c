@@ -105,7 +105,7 @@ static enum status read_message(struct intake *intake, struct reader *reader, st
         .state = state,
         .failed_deliveries = (uint32_t)MIN(natural_of(amqp_list_get(message.header, HEADER_DELIVERY_COUNT)), INT32_MAX),
     };
-    if (intake_message(encoded, error) != RB_OK)
+    if (intake_message_within(encoded, ADOPTED_PROPERTIES_BYTES_MAX, error) != RB_OK)
         return error_wrap(error, "message %" PRIu64, facts->sequence);
     if (amqp_map_get(message.annotations, ANNOTATION_SEQUENCE_NUMBER).type == AMQP_NULL)
         return error_set(error, RB_INVALID, "a message has no sequence number, so a repeat could not be told");

@@ -3,8 +3,10 @@
 #include <time.h>
 
 #include "broker/admin/messages/adoption.h"
+#include "broker/amqp/intake.h"
 #include "broker/amqp/vocabulary.h"
 #include "broker/cli/migrate/siphon.h"
+#include "broker/gateway/adoption.h"
 #include "broker/model/envelope.h"
 #include "proto/amqp/message.h"
 
@@ -17,6 +19,9 @@ enum {
     SESSIONS_PER_PAGE = 100,
     LULL_MS = 250,
     SILENCE_MS = 5000,
+    /* What is forwarded comes again in another entity, where its claim is not. So it must not become active between
+     * its copy and its cancellation, and one that is due so soon is awaited instead. */
+    FORWARDING_LEAD_MS = 20 * 1000,
 };
 
 /* Asks for the sessions that have messages. */
@@ -26,7 +31,9 @@ struct haul {
     struct migration *migration;
     const struct haul_order *order;
     struct siphon *siphon;
-    bool in_session, skipped_session;
+    bool in_session;
+    struct error leftover;  /* why something stays that holds up nothing else */
+    struct buffer withheld; /* the ids of deliveries that stay, and are kept locked so that the next come */
     time_t renewed_s;
     struct buffer batch, deliveries; /* the ids of those in the batch that came through the receiver */
     size_t batch_count;
@@ -38,7 +45,7 @@ struct survey {
     struct buffer scheduled, deferred; /* sequence numbers */
     uint64_t active, live;             /* the second among the first: those that a receiver must get */
     uint64_t first_live;
-    int64_t began_ms; /* so that of those which are due at one time, all are copied or none */
+    uint64_t horizon_ms; /* It is fixed, so that of those which are due at one time, all are copied or none. */
 };
 
 uint64_t migration_messages_moved(const struct migration *migration)
@@ -89,6 +96,13 @@ static struct buffer *begin_batch(struct haul *haul, enum adoption_kind kind)
     return &haul->batch;
 }
 
+static void settle_all(struct haul *haul, struct buffer *ids, enum amqp_code outcome)
+{
+    for (struct reader each = reader_of(buffer_bytes(ids)); reader_has_more(&each);)
+        siphon_settle(haul->siphon, reader_u32(&each), outcome);
+    ids->size = 0;
+}
+
 /* Deliveries are completed if it commits, and otherwise given back. */
 static enum status commit(struct haul *haul, struct error *error)
 {
@@ -99,9 +113,8 @@ static enum status commit(struct haul *haul, struct error *error)
     haul->migration->repeats += json_member_number(reply, "repeats");
     haul->state_kept = json_member_flag(reply, "kept");
     json_object_put(reply);
-    for (struct reader ids = reader_of(buffer_bytes(&haul->deliveries)); reader_has_more(&ids);)
-        siphon_settle(haul->siphon, reader_u32(&ids), status == RB_OK ? AMQP_ACCEPTED : AMQP_RELEASED);
-    haul->batch.size = haul->deliveries.size = haul->batch_count = 0;
+    settle_all(haul, &haul->deliveries, status == RB_OK ? AMQP_ACCEPTED : AMQP_RELEASED);
+    haul->batch.size = haul->batch_count = 0;
     return status;
 }
 
@@ -137,6 +150,17 @@ static struct glimpse glimpse_of(struct bytes encoded)
     return glimpse;
 }
 
+/* The cluster would refuse a whole batch for the sake of one message. */
+static bool can_be_stored(struct haul *haul, struct bytes encoded)
+{
+    struct error refusal;
+    if (intake_message_within(encoded, ADOPTED_PROPERTIES_BYTES_MAX, &refusal) == RB_OK)
+        return true;
+    error_set(&haul->leftover, RB_NOT_ALLOWED, "message %" PRIu64 " cannot be stored here: %s",
+              glimpse_of(encoded).sequence, refusal.text);
+    return false;
+}
+
 /* A scheduled message cannot be locked, so it is copied as it is seen. One that is due is about to be received. */
 static enum status sort(struct haul *haul, bool copies, struct bytes encoded, struct survey *survey,
                         struct error *error)
@@ -145,13 +169,16 @@ static enum status sort(struct haul *haul, bool copies, struct bytes encoded, st
     int64_t now_ms = (int64_t)time(NULL) * 1000;
     bool is_main = haul->order->subqueue == SUBQUEUE_MAIN;
     if (glimpse.state == VISIBLE_DEFERRED) {
-        buffer_put_u64(&survey->deferred, glimpse.sequence);
+        if (can_be_stored(haul, encoded))
+            buffer_put_u64(&survey->deferred, glimpse.sequence);
     } else if (glimpse.state == VISIBLE_SCHEDULED && is_main &&
-               envelope_of(encoded, (struct bytes){0}).scheduled_ms > (uint64_t)survey->began_ms) {
-        if (!copies)
+               envelope_of(encoded, (struct bytes){0}).scheduled_ms > survey->horizon_ms) {
+        if (!copies || !can_be_stored(haul, encoded))
             return RB_OK;
         buffer_put_u64(&survey->scheduled, glimpse.sequence);
         return add(haul, VISIBLE_SCHEDULED, encoded, error);
+    } else if (glimpse.state == VISIBLE_SCHEDULED && is_main && haul->order->forwards) {
+        error_set(&haul->leftover, RB_BUSY, "scheduled messages are about to be forwarded");
     } else {
         survey->active++;
         if (glimpse.state == VISIBLE_ACTIVE && (!is_main || glimpse.expires_ms > now_ms) && survey->live++ == 0)
@@ -204,16 +231,15 @@ static enum status cancel(struct haul *haul, struct bytes numbers, struct error 
     return status == RB_MESSAGE_NOT_FOUND && numbers.size == sizeof(uint64_t) ? RB_OK : status;
 }
 
-static enum status complete_by_token(struct haul *haul, struct bytes tokens, struct error *error)
+static enum status settle_by_token(struct haul *haul, struct bytes tokens, const char *disposition, struct error *error)
 {
     struct buffer *request = siphon_begin_request(haul->siphon, "com.microsoft:update-disposition");
     put_array(argument(request, "lock-tokens"), AMQP_UUID, sizeof(struct lock_token), tokens);
-    amqp_put_string(argument(request, "disposition-status"), bytes_of_text("completed"));
-    enum status status = siphon_ask(haul->siphon, &(struct amqp_value){0}, error);
-    *tally_of(haul, CARGO_DEFERRED) += status == RB_OK ? tokens.size / sizeof(struct lock_token) : 0;
-    return status;
+    amqp_put_string(argument(request, "disposition-status"), bytes_of_text(disposition));
+    return tokens.size > 0 ? siphon_ask(haul->siphon, &(struct amqp_value){0}, error) : RB_OK;
 }
 
+/* If they do not commit they are deferred again, since a lock that runs out counts as a failed delivery. */
 static enum status move_deferred(struct haul *haul, struct bytes numbers, struct error *error)
 {
     struct buffer *request = siphon_begin_request(haul->siphon, "com.microsoft:receive-by-sequence-number"),
@@ -224,14 +250,17 @@ static enum status move_deferred(struct haul *haul, struct bytes numbers, struct
     enum status status = siphon_ask(haul->siphon, &answer, error);
     if (status == RB_MESSAGE_NOT_FOUND && numbers.size == sizeof(uint64_t))
         return meet_lock(haul, error);
-    for (struct amqp_cursor each = amqp_elements(amqp_map_get(answer, "messages")); status == RB_OK && each.left > 0;) {
+    for (struct amqp_cursor each = amqp_elements(amqp_map_get(answer, "messages")); each.left > 0;) {
         struct amqp_value entry = amqp_next(&each);
         buffer_put(&tokens, amqp_map_get(entry, "lock-token").bytes);
-        status = add(haul, VISIBLE_DEFERRED, amqp_map_get(entry, "message").bytes, error);
+        status = status == RB_OK ? add(haul, VISIBLE_DEFERRED, amqp_map_get(entry, "message").bytes, error) : status;
     }
     status = status == RB_OK ? commit(haul, error) : status;
-    if (status == RB_OK && tokens.size > 0)
-        status = complete_by_token(haul, buffer_bytes(&tokens), error);
+    if (status == RB_OK)
+        status = settle_by_token(haul, buffer_bytes(&tokens), "completed", error);
+    else
+        settle_by_token(haul, buffer_bytes(&tokens), "defered", &(struct error){0}); /* The protocol's spelling. */
+    *tally_of(haul, CARGO_DEFERRED) += status == RB_OK ? tokens.size / sizeof(struct lock_token) : 0;
     buffer_free(&tokens);
     return status;
 }
@@ -257,6 +286,15 @@ static enum status in_groups(struct haul *haul, struct bytes numbers, size_t cou
 
 /* Messages that a receiver gets */
 
+static enum status take_delivery(struct haul *haul, struct siphon_delivery delivery, struct error *error)
+{
+    bool moves = can_be_stored(haul, delivery.encoded);
+    if (moves && add(haul, VISIBLE_ACTIVE, delivery.encoded, error) != RB_OK)
+        return error->code;
+    buffer_put_u32(moves ? &haul->deliveries : &haul->withheld, delivery.id);
+    return RB_OK;
+}
+
 /* After a failure it goes on to the end of the credit, so that every message is given back uncounted. */
 static enum status receive_round(struct haul *haul, uint32_t credit, uint64_t first, uint64_t *received,
                                  struct error *error)
@@ -271,10 +309,8 @@ static enum status receive_round(struct haul *haul, uint32_t credit, uint64_t fi
         if (delivery.encoded.size > 0) {
             if (status == RB_OK && first != 0 && glimpse_of(delivery.encoded).sequence > first)
                 status = meet_lock(haul, error);
-            status = status == RB_OK ? add(haul, VISIBLE_ACTIVE, delivery.encoded, error) : status;
-            if (status == RB_OK)
-                buffer_put_u32(&haul->deliveries, delivery.id);
-            else
+            status = status == RB_OK ? take_delivery(haul, delivery, error) : status;
+            if (status != RB_OK)
                 siphon_settle(haul->siphon, delivery.id, AMQP_RELEASED);
             ++*received;
         } else if (haul->batch_count > 0) {
@@ -309,7 +345,8 @@ static enum status move_active(struct haul *haul, const struct survey *survey, s
 /* No scheduled message is cancelled before all are copied, so that of several that are alike, each has its claim. */
 static enum status move_messages(struct haul *haul, bool scheduled, bool others, struct error *error)
 {
-    struct survey survey = {.began_ms = (int64_t)time(NULL) * 1000};
+    struct survey survey = {.horizon_ms =
+                                (uint64_t)time(NULL) * 1000 + (haul->order->forwards ? FORWARDING_LEAD_MS : 0)};
     size_t fetched = haul->order->may_be_large ? ROUND_LARGE : ROUND_FETCHED;
     bool moved = look(haul, scheduled, &survey, error) == RB_OK &&
                  in_groups(haul, buffer_bytes(&survey.scheduled), ROUND_MESSAGES, cancel, error) == RB_OK;
@@ -317,6 +354,10 @@ static enum status move_messages(struct haul *haul, bool scheduled, bool others,
         moved = in_groups(haul, buffer_bytes(&survey.deferred), fetched, move_deferred, error) == RB_OK &&
                 (haul->in_session || survey.active == 0 || siphon_attach(haul->siphon, NULL, error) == RB_OK) &&
                 move_active(haul, &survey, error) == RB_OK;
+    if (haul->withheld.size > 0) {
+        settle_all(haul, &haul->withheld, AMQP_RELEASED);
+        siphon_confirm(haul->siphon, tally_of(haul, CARGO_ACTIVE), &(struct error){0});
+    }
     buffer_free(&survey.scheduled);
     buffer_free(&survey.deferred);
     return moved ? RB_OK : error->code;
@@ -353,7 +394,8 @@ static enum status move_state(struct haul *haul, struct bytes id, struct error *
 static enum status move_session(struct haul *haul, const struct bytes *id, struct error *error)
 {
     enum status status = go_on(haul, error) == RB_OK ? siphon_attach(haul->siphon, id, error) : error->code;
-    haul->skipped_session |= status == RB_SESSION_LOCKED;
+    if (status == RB_SESSION_LOCKED) /* No count would show that its state is left. */
+        error_set(&haul->leftover, RB_CONFLICT, "a receiver holds one of its sessions");
     if (status != RB_OK)
         return status == RB_SESSION_LOCKED ? meet_lock(haul, error) : status;
     haul->in_session = true;
@@ -401,7 +443,8 @@ enum status haul(struct migration *migration, const struct haul_order *order, st
     siphon_close(haul.siphon);
     buffer_free(&haul.batch);
     buffer_free(&haul.deliveries);
-    if (moved && haul.skipped_session) /* No count would show that its state is left. */
-        return error_set(error, RB_CONFLICT, "a receiver holds one of its sessions");
-    return moved ? RB_OK : error->code;
+    buffer_free(&haul.withheld);
+    if (moved)
+        *error = haul.leftover;
+    return error->code;
 }

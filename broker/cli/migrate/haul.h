@@ -28,6 +28,7 @@ struct haul_order {
     struct api_request adopt; /* without a body */
     bool has_scheduled, has_others, has_sessions;
     bool is_partitioned, may_be_large;
+    bool forwards; /* it does, or one of its subscriptions */
     /* At the first thing that is locked, stop with RB_SESSION_LOCKED, rather than move the rest out of order. */
     bool minds_locks;
 };

@@ -88,6 +88,15 @@ static uint64_t setting_of(json_object *item, enum setting_id id)
     return json_object_get_uint64(json_object_object_get(json_object_object_get(item, "settings"), SETTINGS[id].name));
 }
 
+static bool forwards(json_object *item)
+{
+    bool does =
+        json_member_text(json_object_object_get(item, "settings"), SETTINGS[SETTING_FORWARD_TO].name)[0] != '\0';
+    for (size_t i = 0; i < json_member_length(item, "subscriptions"); i++)
+        does |= forwards(json_member_element(item, "subscriptions", i));
+    return does;
+}
+
 static void note_holdings(struct run *run, const struct depot *depot)
 {
     const char *problem = json_member_text(run->problems, depot->path);
@@ -176,6 +185,7 @@ static void move_depot(struct run *run, const struct depot *depot)
             .has_sessions = subqueue == SUBQUEUE_MAIN && setting_of(depot->item, SETTING_REQUIRES_SESSION),
             .is_partitioned = setting_of(depot->entity, SETTING_PARTITIONS) > 1,
             .may_be_large = setting_of(depot->entity, SETTING_MAX_MESSAGE_SIZE_KB) * KIB > BATCH_BYTES_MAX,
+            .forwards = forwards(depot->item),
         };
         struct error error;
         if ((order.has_scheduled || order.has_others || order.has_sessions) && !*run->migration.interrupted &&

@@ -12,6 +12,8 @@ from azure.servicebus import ServiceBusMessage
 from administration import Space
 from cluster import DIE_WITH_PARENT, PATIENCE_S, Cluster, binary, wait_until
 from messaging import receive, send
+from raw_amqp import Described, Symbol, data_message, encode, timestamp
+from rest import Rest
 from test_api import ask
 
 SOURCE_ONLY = ("sequence_number", "enqueued_sequence_number", "size_bytes")
@@ -60,6 +62,20 @@ def holdings(space, path):
 
 def in_ms(seconds):
     return int(time.time() + seconds) * 1000
+
+
+def adopt_with_properties(space, path, sequence, state, size, annotations=None):
+    """Only a message that has been migrated before can have properties of this size."""
+
+    def head(padding):
+        annotated = {Symbol("x-opt-sequence-number"): sequence} | (annotations or {})
+        properties = {f"p{n}": "x" * 30_000 for n in range(size // 30_000)} | {"rest": "x" * padding}
+        return encode(Described(0x72, annotated)) + encode(Described(0x74, properties))
+
+    message = head(size - len(head(0))) + data_message(b"stays")
+    length = bytes([len(message) & 0x7F | 0x80, len(message) >> 7 & 0x7F | 0x80, len(message) >> 14])
+    body = bytes([1, 1, *bytes(8), 0, state]) + length + message
+    assert ask(space.cluster, "POST", f"/$api/namespaces/{space.name}/{path}/messages/adopt", body)[0] == 200
 
 
 def test_everything_moves_as_it_was(source, space, connect, tmp_path):
@@ -180,28 +196,73 @@ def test_a_session_keeps_the_state_that_it_has_here(source, space, connect):
             assert receiver.session.get_state() == state.encode()
 
 
+def test_properties_that_have_outgrown_a_send_move_too(source, space):
+    source.cli("queue", "create", "q")
+    nearly_full = {"a": "x" * 32_700, "b": "x" * 32_700}
+    post(source, "queues/q", *({"body": body, "properties": nearly_full} for body in ("dead", "deferred", "active")))
+    settle_next(source, "queues/q", "dead-letter", reason="r" * 30_000)
+    settle_next(source, "queues/q", "defer")
+    before = holdings(source, "queues/q")
+    assert space.cli("migrate", source.connection_string, "--yes")["left"] == []
+    assert holdings(space, "queues/q") == before
+
+
+def test_a_message_that_cannot_be_stored_stays_as_it_is_and_holds_up_no_other(source, space):
+    source.cli("queue", "create", "q")
+    due = {Symbol("x-opt-scheduled-enqueue-time"): timestamp(in_ms(3600))}
+    for state, annotations in enumerate([None, None, due]):
+        adopt_with_properties(source, "queues/q", 1 + state, state, 256 * 1024, annotations)
+    post(source, "queues/q", {"body": "active"}, {"body": "scheduled", "scheduled_ms": in_ms(3600)})
+
+    result = space.run("migrate", source.connection_string, "--yes", "--json")
+    [left] = json.loads(result.stdout)["left"]
+    assert (result.returncode, "message 1 cannot be stored here" in left["problem"]) == (1, True)
+    assert sorted(each["body"] for each in browse(space, "queues/q")) == ["active", "scheduled"]
+    stayed = [(each["state"], each["delivery_count"]) for each in browse(source, "queues/q")]
+    assert stayed == [("active", 0), ("deferred", 0), ("scheduled", 0)]
+
+    rest = Rest(source.cluster, token=source.token())
+    lock = rest.ask("POST", "q/messages/head").lock_path
+    assert rest.ask("PATCH", lock, body=b"updated").status == 200
+
+
 def test_what_cannot_move_stays_and_is_reported(source, space):
-    for name in ("full", "shut", "sound", "unchosen"):
+    for name in ("aside", "full", "shut", "sound", "unchosen"):
         source.cli("queue", "create", name)
         post(source, f"queues/{name}", {"body": "x" * 700_000})
     source.cli("queue", "update", "shut", "--status", "receive-disabled")
-    space.cli("queue", "create", "full", "--max-size-mb", 1)
-    post(space, "queues/full", {"body": "x" * 700_000})
+    settle_next(source, "queues/aside", "defer")
+    for name in ("aside", "full"):
+        space.cli("queue", "create", name, "--max-size-mb", 1)
+        post(space, f"queues/{name}", {"body": "x" * 700_000})
 
     assert "did you mean 'sound'" in space.refusal("migrate", source.connection_string, "--entity", "sond").lower()
     assert "key is one of the namespace" in space.refusal("migrate", space.connection_string)
     wrong = space.refusal("migrate", source.connection_string.replace("Key=", "Key=x"))
     assert ("401" in wrong, source.root["primary_key"] in wrong) == (True, False)
 
-    chosen = [f"--entity={name}" for name in ("full", "shut", "sound")]
+    chosen = [f"--entity={name}" for name in ("aside", "full", "shut", "sound")]
     result = space.run("migrate", source.connection_string, *chosen, "--yes", "--json")
     problems = {entry["name"]: entry["problem"] for entry in json.loads(result.stdout)["left"]}
-    assert (result.returncode, list(problems)) == (1, ["full", "shut"])
+    assert (result.returncode, list(problems)) == (1, ["aside", "full", "shut"])
     assert "--max-size-mb" in problems["full"]
     assert "disabled" in problems["shut"]
     counts = {name: [m["delivery_count"] for m in browse(source, f"queues/{name}")] for name in (*problems, "unchosen")}
-    assert counts == {"full": [0], "shut": [0], "unchosen": [0]}
+    assert counts == {"aside": [0], "full": [0], "shut": [0], "unchosen": [0]}
+    assert browse(source, "queues/aside")[0]["state"] == "deferred"
     assert len(browse(space, "queues/sound")) == 1
+
+
+@pytest.mark.long
+def test_a_scheduled_message_that_is_about_to_be_forwarded_arrives_once(source, space):
+    """Its cancellation is slow to come, as behind many others."""
+    source.cli("queue", "create", "q")
+    source.cli("topic", "create", "t")
+    source.cli("subscription", "create", "t/s", "--forward-to", "q")
+    post(source, "topics/t", {"body": "soon", "scheduled_ms": in_ms(3)}, {"body": "late", "scheduled_ms": in_ms(3600)})
+    source.cli("fault", "delay", "t", "--on", "peek", "--by", "3s", "--after", 1, "--count", 1)
+    assert space.cli("migrate", source.connection_string, "--yes")["left"] == []
+    assert [[each["body"] for each in browse(space, path)] for path in ("queues/q", "topics/t")] == [["soon"], ["late"]]
 
 
 @pytest.mark.long
