@@ -31,6 +31,16 @@ struct bytes fate_reason(const struct message *message)
     return (struct bytes){0};
 }
 
+/* Nothing else removes the source. */
+bool fate_is_redriven(struct bytes amendments)
+{
+    struct reader reader = reader_of(amendments);
+    for (struct bytes name, value; amendment_next(&reader, &name, &value);)
+        if (amendment_field(name) == AMENDED_DEAD_LETTER_SOURCE)
+            return value.size == 0;
+    return false;
+}
+
 void fate_keep_cause_alone(struct partition *partition, struct message *message)
 {
     struct buffer *kept = state_scratch(partition->state);

@@ -27,6 +27,8 @@ void fate_move(struct partition *partition, struct message *message, const struc
 
 /* Why it was dead-lettered; empty if that was not said. */
 struct bytes fate_reason(const struct message *message);
+/* Whether a message with these amendments was redriven, and has not been forwarded as a dead letter since. */
+bool fate_is_redriven(struct bytes amendments);
 /* These only amend it. A cause is a dead letter's reason, description and source. */
 void fate_forget_cause(struct partition *partition, struct message *message);
 void fate_keep_cause_alone(struct partition *partition, struct message *message);

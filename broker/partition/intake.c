@@ -101,7 +101,8 @@ static uint64_t admit(struct partition *partition, const struct arrival *arrival
             body_release(partition->state, arrival->body);
         return sequence;
     }
-    if (lane_setting(lane, SETTING_DUPLICATE_DETECTION) && envelope->message_id.size > 0 && !arrival->moved) {
+    if (lane_setting(lane, SETTING_DUPLICATE_DETECTION) && envelope->message_id.size > 0 && !arrival->moved &&
+        !fate_is_redriven(arrival->amendments)) {
         uint64_t first = remember_id(partition, lane, envelope, sequence);
         if (first != sequence) {
             lane->last_sequence -= !reserved;

@@ -1,4 +1,5 @@
 /* What the simulator's small queues do not reach: purges that take many ticks, long sweeps, and time. */
+#include "broker/gateway/admission.h"
 #include "tests/simulator/backups.h"
 #include "tests/simulator/stories.h"
 
@@ -123,6 +124,68 @@ static void a_move_stops_at_a_full_target_and_loses_nothing(void **state)
     assert_true(progress.examined < 4000);
     assert_int_equal(client_counts(world, 1, target.entity).active, progress.count);
     assert_int_equal(client_counts(world, 1, source.entity).active, 4000 - progress.count);
+    scenario_end(world);
+}
+
+static void a_redrive_is_no_duplicate_where_it_is_forwarded_to(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){.node_count = 1});
+    struct address queue = story_create(world, ENTITY_QUEUE, "queue", settings_with(SETTING_DUPLICATE_DETECTION, true));
+    struct address topic = story_create(world, ENTITY_TOPIC, "topic", standard_settings());
+    story_subscribe(world, topic, "subscription", settings_forwarding("queue"));
+    fill(world, topic, 2, (struct letter_form){.serial = 1, .id = "same"});
+    scenario_settle(world, 1, queue.entity, 1, SETTLE_DEAD_LETTER);
+    struct sweep_order order = {1, SWEEP_MOVE, .selection = selection_of(EVERY_STATE)};
+    tools_aim(&order, catalog_entity(gateway_catalog(world_gateway(world, 1)), topic.entity));
+    story_sweep(world, 1, queue, 1, &order, false);
+    world_run_for(world, SECOND_MS);
+    assert_letters(world, 1, dead_letters(queue.entity), "");
+    assert_letters(world, 1, queue, "1");
+    scenario_end(world);
+}
+
+enum { HEAVY_MESSAGES = 90, HEAVY_KIB = 200 };
+
+static uint64_t work_ns(struct world *world)
+{
+    struct meter *meter = gateway_meter(world_gateway(world, 1), world->namespace_id);
+    meter_tally(meter);
+    return meter->counts.work_ns;
+}
+
+/* What it changes would fit into one step many times over, and cost next to nothing. */
+static void assert_pays_for_reading(struct world *world, struct address queue, const struct sweep_order *order)
+{
+    uint64_t before_ns = work_ns(world);
+    assert_in_range(story_sweep(world, 1, queue, order->id, order, false).examined, 1, HEAVY_MESSAGES - 1);
+    world_run_for(world, 5 * SECOND_MS);
+    struct sweep_progress progress = story_sweep(world, 1, queue, order->id, NULL, false);
+    assert_int_equal(progress.stage, SWEEP_DONE);
+    assert_int_equal(progress.examined, HEAVY_MESSAGES);
+    assert_true(work_ns(world) - before_ns >= HEAVY_MESSAGES * HEAVY_KIB * PRICE_CHANGE_NS);
+}
+
+static void a_sweep_pays_for_the_bodies_that_it_reads_and_takes_several_steps(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){.node_count = 1});
+    struct address queue = story_create(world, ENTITY_QUEUE, "queue", standard_settings());
+    struct address target = story_create(world, ENTITY_QUEUE, "target", settings_with(SETTING_PARTITIONS, 2));
+    for (uint64_t serial = 1; serial <= HEAVY_MESSAGES; serial++)
+        fill(world, queue, 1, (struct letter_form){.serial = serial, .size = HEAVY_KIB * KIB});
+    world_run_for(world, SECOND_MS);
+
+    struct message_selection all = selection_of(EVERY_STATE);
+    struct sweep_order searching = {1, SWEEP_PURGE, .selection = all}, filtering = {2, SWEEP_PURGE, .selection = all};
+    struct sweep_order back = {3, SWEEP_MOVE, .selection = all}, away = {4, SWEEP_MOVE, .selection = all};
+    searching.selection.contains = bytes_of_text("in none of them");
+    filtering.selection.filter = bytes_of_text("n = 0");
+    tools_aim(&away, catalog_entity(gateway_catalog(world_gateway(world, 1)), target.entity));
+    assert_pays_for_reading(world, queue, &searching);
+    assert_pays_for_reading(world, queue, &filtering);
+    assert_pays_for_reading(world, queue, &back);
+    assert_pays_for_reading(world, queue, &away);
     scenario_end(world);
 }
 
@@ -292,6 +355,8 @@ int main(void)
         cmocka_unit_test(no_purged_session_is_handed_out),
         cmocka_unit_test(a_slow_move_outlives_its_leader_and_can_be_cancelled),
         cmocka_unit_test(a_move_stops_at_a_full_target_and_loses_nothing),
+        cmocka_unit_test(a_redrive_is_no_duplicate_where_it_is_forwarded_to),
+        cmocka_unit_test(a_sweep_pays_for_the_bodies_that_it_reads_and_takes_several_steps),
         cmocka_unit_test(a_session_waits_for_its_retry_and_others_do_not),
         cmocka_unit_test(a_waiting_message_expires_on_time),
         cmocka_unit_test(a_tail_sees_what_is_consumed_and_admits_what_it_missed),
