@@ -310,7 +310,7 @@ static size_t operators_body_bytes_max(struct bytes path)
     if (route->handlers[POST] == api_upload)
         return SETTINGS[SETTING_MAX_MESSAGE_SIZE_KB].maximum * KIB;
     bool takes_json = route->handlers[POST] == api_send || route->handlers[POST] == api_try_rule ||
-                      route->handlers[PUT] == api_edit_message;
+                      route->handlers[PUT] == api_edit_message || route->handlers[PUT] == api_replace_rules;
     return takes_json ? MESSAGES_REQUEST_BYTES_MAX : 0;
 }
 

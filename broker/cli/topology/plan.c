@@ -1,5 +1,6 @@
 #include "broker/cli/topology/plan.h"
 
+#include "broker/admin/json_rule.h"
 #include "broker/cli/messages/place.h"
 
 /* Forwarding needs its target, and moves messages, which a topic drops unless its rules are in place. */
@@ -129,8 +130,31 @@ static bool is_placeholder(json_object *subscription)
            json_object_object_get(rule, "action") == NULL;
 }
 
+static enum status check_fit_in_one_step(json_object *rules, struct error *error)
+{
+    struct buffer encoded = {0};
+    size_t count = json_object_array_length(rules);
+    for (size_t i = 0; i < count; i++) {
+        json_object *rule = json_object_array_get_idx(rules, i);
+        struct draft draft;
+        draft_init(&draft, NULL);
+        if (rule_from_json(rule, bytes_of_text(name_of(rule)), &draft, error) == RB_OK)
+            rule_write(&encoded, &draft.rule);
+        draft_free(&draft);
+    }
+    size_t size = encoded.size;
+    buffer_free(&encoded);
+    if (count <= RULE_SET_RULES_MAX && size <= RULE_SET_BYTES_MAX)
+        return RB_OK;
+    return error_set(error, RB_TOO_LARGE,
+                     "it would have %zu rules of %zu KB, and one step takes %d of %d KB: make it and its rules with "
+                     "`subscription create` and `rule create` first",
+                     count, (size + KIB - 1) / KIB, RULE_SET_RULES_MAX, RULE_SET_BYTES_MAX / 1024);
+}
+
 /* All rules are replaced in one step, so those that stay are put back. */
-static void compare_rules(struct topology_plan *plan, struct spot owner, json_object *wanted, json_object *present)
+static enum status compare_rules(struct topology_plan *plan, struct spot owner, json_object *wanted,
+                                 json_object *present, struct error *error)
 {
     bool is_new = present == NULL || is_placeholder(present), may_change = is_new || plan->reach != PLAN_ADDS;
     size_t count_before = plan->count;
@@ -156,11 +180,15 @@ static void compare_rules(struct topology_plan *plan, struct spot owner, json_ob
         if (plan->reach != PLAN_PRUNES)
             json_object_array_add(rules, json_object_get(old));
     }
-    if (present == NULL || plan->count > count_before)
+    enum status status = RB_OK;
+    if (present == NULL || plan->count > count_before) {
+        status = check_fit_in_one_step(rules, error);
         add_segment(add_step(plan, ROUND_RULES, "PUT", owner, object_with("rules", rules)), "rules");
+    }
     json_object_put(rules);
     json_object_put(mine);
     json_object_put(theirs);
+    return status;
 }
 
 /* Keys */
@@ -201,13 +229,15 @@ static bool is_forwarding(enum setting_id id)
     return id == SETTING_FORWARD_TO || id == SETTING_FORWARD_DEAD_LETTERS_TO;
 }
 
-static enum status check_setting(const struct topology_plan *plan, enum setting_id id, json_object *wanted,
-                                 json_object *present, struct error *error)
+static enum status check_setting(const struct topology_plan *plan, struct spot spot, enum setting_id id,
+                                 json_object *wanted, json_object *present, struct error *error)
 {
     const char *name = SETTINGS[id].name, *target = json_member_text(wanted, name);
     if (is_forwarding(id) && target[0] != '\0' && look_up(plan->survivors, target) == NULL)
         return error_set(error, RB_NOT_ALLOWED, "'%s' names '%s', and there would be no such queue or topic", name,
                          target);
+    if (is_forwarding(id) && spot.kind != TARGET_SUBSCRIPTION && strcasecmp(target, spot.names[LEVEL_ENTITY]) == 0)
+        return error_set(error, RB_INVALID, "'%s' cannot name the entity itself", name);
     bool matters = plan->reach != PLAN_ADDS ? SETTINGS[id].fixed : id == SETTING_REQUIRES_SESSION;
     if (matters && present != NULL &&
         !json_object_equal(json_object_object_get(wanted, name), json_object_object_get(present, name)))
@@ -257,13 +287,13 @@ static enum status compare_entity(struct topology_plan *plan, struct spot spot, 
 {
     json_object *settings = json_object_object_get(present, "settings");
     for (enum setting_id id = 0; id < SETTING_COUNT; id++)
-        if (check_setting(plan, id, json_object_object_get(wanted, "settings"), settings, error) != RB_OK)
+        if (check_setting(plan, spot, id, json_object_object_get(wanted, "settings"), settings, error) != RB_OK)
             return error->code;
     plan_settings(plan, spot, wanted, settings);
     if (json_member_length(wanted, "keys") > 0 && compare_keys(plan, spot, wanted, present != NULL, error) != RB_OK)
         return error->code;
     if (json_object_object_get(wanted, "rules") != NULL)
-        compare_rules(plan, spot, wanted, present);
+        return compare_rules(plan, spot, wanted, present, error);
     return spot.kind == TARGET_TOPIC ? compare_list(plan, spot, TARGET_SUBSCRIPTION, wanted, present, error) : RB_OK;
 }
 

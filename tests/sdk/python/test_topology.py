@@ -52,6 +52,14 @@ def changes(result):
     return [f"{change['action']} {change['kind']} {change['name']}" for change in result["changes"]]
 
 
+def subscribed(*rules):
+    return {"topics": [{"name": "t", "subscriptions": [{"name": "s", "rules": list(rules)}]}]}
+
+
+def by_subject(count, length=1):
+    return [{"name": f"r{n}", "filter": {"type": "correlation", "subject": "x" * length}} for n in range(count)]
+
+
 def test_a_file_is_applied_and_nothing_is_deleted_unless_asked(space, write):
     assert space.cli("topology", "diff", write(TOPOLOGY))["count"] == 7
     assert space.cli("topology", "export") == {"format": 1, "queues": [], "topics": []}
@@ -89,9 +97,6 @@ def test_a_file_is_applied_and_nothing_is_deleted_unless_asked(space, write):
 def test_a_mistake_is_named_before_anything_changes(space, write):
     space.cli("queue", "create", "old")
 
-    def subscribed(rule):
-        return {"topics": [{"name": "t", "subscriptions": [{"name": "s", "rules": [rule]}]}]}
-
     for mistake, cause in [
         ({"queues": [{"name": "q", "settings": {"lock_duration_ms": 1}}]}, "the queue 'q': lock-duration is 1 ms"),
         ({"queues": [{"name": "q", "setings": {}}]}, "the queue 'q': unknown key 'setings'"),
@@ -101,6 +106,9 @@ def test_a_mistake_is_named_before_anything_changes(space, write):
         ({"topics": [{"name": "FIRST"}]}, "an earlier one has the same name"),
         ({"topics": [{"name": "old"}]}, "one of the queues here has that name"),
         (subscribed({"name": "r", "filter": {"type": "sql", "expression": "n >"}}), "'s': the rule 'r': "),
+        ({"queues": [{"name": "q", "settings": {"forward_to": "Q"}}]}, "cannot name the entity itself"),
+        (subscribed(*by_subject(2001)), "'s': it would have 2001 rules"),
+        (subscribed(*by_subject(1500, 128)), "'s': it would have 1500 rules"),
         ({"format": 2}, '"format": 1'),
     ]:
         content = {"format": 1} | mistake | {"queues": [{"name": "first"}, *mistake.get("queues", [])]}
@@ -109,3 +117,9 @@ def test_a_mistake_is_named_before_anything_changes(space, write):
         "topology", "apply", write(b'{"format": 1, "queues": [],\n"queues": []}')
     )
     assert space.cli("topology", "export")["queues"] == [{"name": "old"}]
+
+
+def test_the_most_rules_of_one_step_can_be_put_back_as_they_are_listed(space, write):
+    space.cli("topology", "apply", write({"format": 1} | subscribed(*by_subject(2000, 32))))
+    listed = write(space.cli("rule", "list", "t/s"))
+    assert len(space.cli("rule", "replace", "t/s", "--file", listed, "--yes")["rules"]) == 2000
