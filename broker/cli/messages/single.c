@@ -24,34 +24,42 @@ void message_print(const struct invocation *invocation, json_object *result)
     display_message(result, stdout);
 }
 
-/* Leaves the message in `*message`. */
-static enum status show_and_confirm(struct place *place, const char *verb, json_object **message, struct error *error)
+static enum status show_and_confirm(struct place *place, json_object *message, const char *verb, const char *what,
+                                    struct error *error)
 {
-    if (ask(place, "GET", NULL, NULL, message, error) != RB_OK)
-        return error->code;
     if (!invocation_has(place->invocation, OPTION_YES))
-        display_message(*message, stderr);
-    return place_confirm(place, verb, "this message in", error);
+        display_message(message, stderr);
+    return place_confirm(place, verb, what, error);
 }
 
 enum status message_run_delete(struct place *place, json_object **result, struct error *error)
 {
-    return show_and_confirm(place, "Delete", result, error) == RB_OK ? ask(place, "DELETE", NULL, NULL, result, error)
-                                                                     : error->code;
+    if (ask(place, "GET", NULL, NULL, result, error) != RB_OK ||
+        show_and_confirm(place, *result, "Delete", "this message in", error) != RB_OK)
+        return error->code;
+    return ask(place, "DELETE", NULL, NULL, result, error);
 }
 
-enum status message_run_edit(struct place *place, json_object **result, struct error *error)
+static enum status change(struct place *place, json_object *message, struct error *error)
 {
     const char *text = invocation_value(place->invocation, OPTION_BODY, NULL);
     const char *path = invocation_value(place->invocation, OPTION_FILE, NULL);
     if (text != NULL && path != NULL)
         return error_set(error, RB_INVALID, "give either --body or --file");
-    if (show_and_confirm(place, "Change", result, error) != RB_OK ||
-        content_apply_flags(place, *result, error) != RB_OK ||
-        (path != NULL && content_read_body(path, *result, error) != RB_OK))
-        return error->code;
+    if (json_member_flag(message, "large"))
+        return error_set(error, RB_NOT_ALLOWED, "a message above 1 MB cannot be changed: export it, and import a copy");
     if (text != NULL)
-        content_set_body(*result, bytes_of_text(text));
+        content_set_body(message, bytes_of_text(text));
+    if (path != NULL && content_read_body(path, message, error) != RB_OK)
+        return error->code;
+    return content_apply_flags(place, message, error);
+}
+
+enum status message_run_edit(struct place *place, json_object **result, struct error *error)
+{
+    if (ask(place, "GET", NULL, NULL, result, error) != RB_OK || change(place, *result, error) != RB_OK ||
+        show_and_confirm(place, *result, "Change", "the message to this in", error) != RB_OK)
+        return error->code;
     json_object *body = json_object_new_object();
     json_set(body, "message", json_object_get(*result));
     enum status status = ask(place, "PUT", NULL, body, result, error);

@@ -66,6 +66,15 @@ static enum status settle(struct place *place, json_object *page, size_t from, s
     return status;
 }
 
+/* One that has no lock was deleted as it was received, so this is its last copy. */
+static void rescue(json_object *message)
+{
+    if (json_member(message, "lock_token", json_type_string) != NULL)
+        return;
+    terminal_line(stderr, "This message is gone from its session, and `import` can send it again:");
+    terminal_line(stderr, "%s", json_line(message));
+}
+
 /* A message is settled only when it has been written out. The others go back uncounted. */
 static enum status hand_over(struct place *place, json_object *page, const char *outcome, struct error *error)
 {
@@ -73,6 +82,8 @@ static enum status hand_over(struct place *place, json_object *page, const char 
     while (shown < count && place_complete(place, json_member_element(page, "messages", shown), error) == RB_OK &&
            display_next(place->invocation, json_member_element(page, "messages", shown), error) == RB_OK)
         shown++;
+    for (size_t i = shown; i < count; i++)
+        rescue(json_member_element(page, "messages", i));
     settle(place, page, shown, count, "release", &(struct error){0});
     if (strcmp(outcome, "none") != 0 && settle(place, page, 0, shown, outcome, error) != RB_OK)
         return error_wrap(error, "the last %s may come again", messages_counted(shown).text);
@@ -117,10 +128,12 @@ static enum status receive(struct place *place, json_object *body, json_object *
         place_read_duration(place, OPTION_WAIT, &wait_ms, error) != RB_OK ||
         describe_reception(place, outcome, body, error) != RB_OK)
         return error->code;
+    /* What is deleted as it is received is lost with its answer, so it comes singly. */
+    uint64_t page_max = json_member_flag(body, "delete") ? 1 : RECEIVE_PAGE;
     const volatile sig_atomic_t *interrupted = catch_interruption();
     for (uint64_t left_ms = MAX(wait_ms, 1); received < count && left_ms > 0 && !*interrupted;) {
         uint64_t step_ms = MIN(left_ms, (uint64_t)WAIT_STEP_MS);
-        json_set_number(body, "count", MIN(count - received, (uint64_t)RECEIVE_PAGE));
+        json_set_number(body, "count", MIN(count - received, page_max));
         json_set_number(body, "wait_ms", step_ms);
         if (place_ask(place, "POST", BELOW("receive"), body, page, error) != RB_OK ||
             hand_over(place, *page, outcome, error) != RB_OK)

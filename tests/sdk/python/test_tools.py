@@ -246,6 +246,40 @@ def test_send_tail_and_receive_keep_content_as_text(cluster, tmp_path):
     assert queue.list() == []
 
 
+def test_a_sessions_message_that_cannot_be_written_out_is_not_lost(cluster):
+    queue = Messages(cluster, requires_session=True)
+    queue.send(*({"body": body, "session_id": "s"} for body in "abc"))
+    with Path("/dev/full").open("w") as full:
+        failing = start(cluster, "queue", "receive", queue.name, "--count", 3, "--wait", "1m", stdout=full)
+    [rescued] = [line for line in failing.communicate()[1].splitlines() if line.startswith("{")]
+    start(cluster, "queue", "import", queue.name, "-", stdin=subprocess.PIPE).communicate(rescued)
+    assert (failing.returncode, queue.list()) == (1, ["b", "c", "a"])
+
+
+def test_an_edit_shows_its_outcome_before_it_asks(cluster):
+    queue = Messages(cluster)
+    queue.send("before")
+    assert "\nafter\n" in cluster.run("message", "edit", queue.name, 1, "--body", "after").stderr
+    assert "no property 'p'" in cluster.run("message", "edit", queue.name, 1, "--remove-property", "p").stderr
+    assert queue.list() == ["before"]
+
+
+def test_an_export_replaces_no_pipe(cluster, queue, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    assert "would be replaced" in cluster.run("queue", "export", queue, tmp_path / "pipe").stderr
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_an_import_outlasts_a_busy_cluster_and_warns_of_duplicate_detection(cluster, tmp_path):
+    queue, path = Messages(cluster, duplicate_detection=True), tmp_path / "lines"
+    path.write_text('{"body": "a"}\n' * 600)
+    assert "the file has only 600" in cluster.run("queue", "import", queue.name, path, "--skip", 601).stderr
+    cluster.cli("fault", "busy", queue.name, "--on", "send", "--after", 1, "--count", 1)
+    result = cluster.run("queue", "import", queue.name, path)
+    assert (result.returncode, "duplicate detection drops" in result.stderr) == (0, True)
+    assert queue.do("GET", "/tally")["count"] == 600
+
+
 def test_an_export_imports_with_every_type(cluster, connect, tmp_path):
     client, source, copy, path = connect(cluster), Messages(cluster), Messages(cluster), tmp_path / "messages.jsonl"
     properties = {name: sent for name, (sent, _) in PROPERTIES.items()}
