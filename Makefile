@@ -117,7 +117,8 @@ test-jepsen: checked go
 
 test-long: checked $(VENV)/installed $(NPM) build/containers/bin/kubectl
 	@tools/install-packages deploy
-	node --test --test-timeout=900000 --test-reporter=spec tests/sdk/javascript/*.long.js
+	@tools/install-packages browser
+	node --test --test-timeout=900000 --test-reporter=spec tests/sdk/javascript/*.long.js tests/console/*.long.js
 	pytest -m long tests/sdk/python tests/deploy $(PYTEST)
 
 $(DEBIAN)/unpacked:

@@ -25,7 +25,8 @@ components:
     sequence: &sequence {name: sequence, in: path, required: true, schema: &digits {type: string, pattern: "^[0-9]+$"}}
     selection: &selection {name: selection, in: query, style: form, explode: true, schema: {$ref: "#/components/schemas/Query"}}
     listing: &listing {name: listing, in: query, style: form, explode: true,
-      schema: {type: object, properties: {contains: *text, skip: *count, top: *count, counts: {type: boolean}}}}
+      schema: {type: object, properties: {contains: *text, skip: *count, top: *count, counts: {type: boolean},
+        most: {enum: [active, dead_lettered]}}}}
     contains: &contains {name: contains, in: query, schema: *text}
 
   schemas:
@@ -239,7 +240,7 @@ components:
     Entity:
       type: object
       required: [name, created_ms, updated_ms, settings]
-      properties: {name: *text, topic: *text, created_ms: *count, updated_ms: *count, restoring: *flag,
+      properties: {name: *text, topic: *text, created_ms: *count, updated_ms: *count, restoring: *flag, backlog: *count,
         settings: {$ref: "#/components/schemas/Settings"}, counts: {$ref: "#/components/schemas/Counts"},
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}}
     Entities:

@@ -61,6 +61,8 @@ char *api_dev_origin(struct exchange *exchange);
 void api_describe_namespace(json_object *described, const struct name_space *space);
 /* A target's name, times and settings, for the caller to release. */
 json_object *api_describe(const struct target *target);
+/* Adds the member "counts". */
+void api_describe_counts(json_object *owner, const struct target *target, const struct entity_counts *counts);
 /* Adds the member "keys". */
 void api_describe_keys(json_object *described, const struct target *owner);
 /* Adds the cluster's "version" and "pending_version". */

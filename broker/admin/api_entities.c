@@ -1,11 +1,6 @@
-#include <stdio.h>
-
-#include "base/quantity.h"
 #include "broker/admin/api.h"
 #include "broker/admin/json_rule.h"
 #include "broker/admin/json_settings.h"
-
-enum { COUNTED_MAX = 100 };
 
 json_object *api_describe(const struct target *target)
 {
@@ -26,8 +21,9 @@ json_object *api_describe(const struct target *target)
     return described;
 }
 
-static void describe_counts(json_object *described, const struct target *target, const struct entity_counts *counts)
+void api_describe_counts(json_object *owner, const struct target *target, const struct entity_counts *counts)
 {
+    json_object *described = json_set_object(owner, "counts");
     json_set_number(described, "active", counts->active);
     json_set_number(described, "deferred", counts->deferred);
     json_set_number(described, "scheduled", counts->scheduled);
@@ -62,94 +58,12 @@ void api_show(struct exchange *exchange)
     }
     json_object *body = api_describe(&target);
     if (target.kind != TARGET_RULE)
-        describe_counts(json_set_object(body, "counts"), &target, &inspection->result.counts);
+        api_describe_counts(body, &target, &inspection->result.counts);
     json_object *partitions = json_set_array(body, "partitions");
     for (size_t i = 0; i < target.entity->partition_count; i++)
         describe_partition(json_append_object(partitions), &target.entity->partitions[i], inspection->result.leaders[i],
                            inspection->result.terms[i]);
     exchange_reply(exchange, 200, body);
-}
-
-/* Which of a list's members are wanted. */
-struct page {
-    struct bytes contains;
-    uint64_t skip, top;
-    bool counts;
-};
-
-static enum status read_number(json_object *query, const char *key, uint64_t *number, struct error *error)
-{
-    json_object *given = json_object_object_get(query, key);
-    if (given == NULL || number_parse(json_object_get_string(given), 0, UINT32_MAX, number, error) == RB_OK)
-        return RB_OK;
-    return error_wrap(error, "'%s'", key);
-}
-
-static enum status read_page(json_object *query, struct page *page, struct error *error)
-{
-    json_object *counts = json_object_object_get(query, "counts");
-    *page = (struct page){.contains = json_bytes(json_object_object_get(query, "contains")),
-                          .top = counts != NULL ? COUNTED_MAX : UINT32_MAX,
-                          .counts = counts != NULL};
-    if (read_number(query, "skip", &page->skip, error) != RB_OK ||
-        read_number(query, "top", &page->top, error) != RB_OK)
-        return error->code;
-    if (counts != NULL && (!bytes_equal_text(json_bytes(counts), "true") || page->top > COUNTED_MAX))
-        return error_set(error, RB_INVALID, "'counts' can only be true, and with it 'top' is at most %d", COUNTED_MAX);
-    return RB_OK;
-}
-
-static bool is_complete(const struct target *target, const struct inspection *inspection)
-{
-    bool all_answered = inspection->failure.code == RB_OK;
-    for (size_t i = 0; i < target->entity->partition_count; i++)
-        all_answered = all_answered && inspection->result.leaders[i] != 0;
-    return all_answered;
-}
-
-static void reply_with_page(struct exchange *exchange, struct page page, struct target *targets, size_t count)
-{
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        if (bytes_contain_ignoring_case(targets[i].name, page.contains))
-            targets[total++] = targets[i];
-    size_t first = MIN(page.skip, total), end = MIN(page.skip + page.top, total);
-    bool counts = page.counts && exchange->kind != TARGET_RULE && end > first;
-    if (counts && exchange_awaits_inspections(exchange, targets + first, end - first))
-        return;
-    char plural[32];
-    snprintf(plural, sizeof plural, "%ss", TARGET_KINDS[exchange->kind].noun);
-    json_object *body = json_object_new_object(), *list = json_set_array(body, plural);
-    for (size_t i = first; i < end; i++) {
-        json_object *described = api_describe(&targets[i]);
-        const struct inspection *inspection = counts ? exchange_inspection(exchange, &targets[i]) : NULL;
-        if (inspection != NULL && is_complete(&targets[i], inspection))
-            describe_counts(json_set_object(described, "counts"), &targets[i], &inspection->result.counts);
-        json_object_array_add(list, described);
-    }
-    if (exchange->request->query.size > 0)
-        json_set_number(body, "total", total);
-    exchange_reply(exchange, 200, body);
-}
-
-void api_list(struct exchange *exchange)
-{
-    struct target parent;
-    if (exchange_awaits_catalog(exchange) || !api_find(exchange, TARGET_KINDS[exchange->kind].parent, &parent))
-        return;
-    json_object *query = api_read_query(exchange, (const char *[]){"contains", "skip", "top", "counts", NULL});
-    if (query == NULL)
-        return;
-    struct page page;
-    struct error error;
-    size_t count;
-    struct target *targets = target_list(&parent, exchange->kind, &count);
-    if (read_page(query, &page, &error) == RB_OK)
-        reply_with_page(exchange, page, targets, count);
-    else
-        exchange_fail(exchange, &error);
-    free(targets);
-    json_object_put(query);
 }
 
 static void reply_changed(struct exchange *exchange)

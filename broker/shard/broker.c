@@ -67,7 +67,7 @@ static void init_shard(struct broker *broker, uint8_t number, const struct broke
     surveyor_init(&shard->surveyor, &shard->host, &broker->keeper);
     readiness_init(&shard->readiness, &shard->gateway, &broker->ready_until_ms);
     drain_orders_init(&shard->drain_orders, &shard->host.peers);
-    inquirer_init(&shard->inquirer, &shard->host, &shard->gateway);
+    inquirer_init(&shard->inquirer, shard);
     geo_watch_init(&shard->geo_watch, &shard->border);
     shard_add_examiner(shard, &shard->geo_watch.examiner);
     shard_add_metrics(shard, &shard->geo_watch.metrics);
@@ -162,7 +162,7 @@ void broker_stop(struct broker *broker)
         surveyor_free(&shard->surveyor);
         readiness_free(&shard->readiness);
         drain_orders_free(&shard->drain_orders);
-        scraper_free(&shard->scraper);
+        canvasses_end(&shard->canvasses);
         placement_free(&shard->placement);
         medic_free(&shard->medic);
         inquirer_free(&shard->inquirer);

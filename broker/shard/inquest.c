@@ -3,8 +3,9 @@
 #include "broker/shard/inquest.h"
 
 #include "broker/shard/activity.h"
+#include "broker/shard/backlog.h"
+#include "broker/shard/parts.h"
 #include "broker/shard/recovery.h"
-#include "replication/host.h"
 
 enum { INQUEST_MS = 3000, PROGRESS_FIGURES = 11 };
 
@@ -52,25 +53,61 @@ struct repair_progress inquest_progress(const struct inquest_call *call)
     return sum;
 }
 
-static void answer(struct inquirer *inquirer, uint32_t node, uint8_t shard, uint64_t ticket, uint8_t question,
-                   struct bytes terms)
+/* Who put a question. */
+struct asker {
+    uint32_t node;
+    uint8_t shard;
+    uint64_t ticket;
+};
+
+/* The caller adds the content, and ends the parcel. */
+static struct buffer *begin_answer(struct peers *peers, struct asker asker)
 {
-    struct host *host = inquirer->host;
+    struct buffer *parcel = parcel_begin(peers, asker.node, asker.shard, PARCEL_INQUEST_ANSWER);
+    buffer_put_u64(parcel, asker.ticket);
+    buffer_put_u8(parcel, peers->shard);
+    buffer_put_u8(parcel, (uint8_t)peers->switchboard->crew->count);
+    return parcel;
+}
+
+struct late_answer {
+    struct backlog_count count;
+    struct asker asker;
+};
+
+static void answer_late(struct canvass *canvass, bool finished)
+{
+    struct late_answer *late = CONTAINER_OF(canvass, struct late_answer, count.canvass);
+    if (finished) {
+        struct peers *peers = &canvass->shard->host.peers;
+        buffer_put(begin_answer(peers, late->asker), buffer_bytes(&late->count.answer));
+        parcel_end(peers, late->asker.node);
+    }
+    buffer_free(&late->count.answer);
+    free(late);
+}
+
+static void answer(struct shard *shard, struct asker asker, uint8_t question, struct bytes terms)
+{
+    struct host *host = &shard->host;
+    if (question == QUESTION_BACKLOGS) {
+        struct late_answer *late = NEW(struct late_answer);
+        late->asker = asker;
+        backlog_count(&late->count, shard, terms, scheduler_now_ms(host->scheduler) + INQUEST_MS / 2, answer_late);
+        return;
+    }
     if (question == QUESTION_VERIFY)
         host_verify(host);
-    struct buffer *parcel = parcel_begin(&host->peers, node, shard, PARCEL_INQUEST_ANSWER);
-    buffer_put_u64(parcel, ticket);
-    buffer_put_u8(parcel, host->peers.shard);
-    buffer_put_u8(parcel, (uint8_t)host->peers.switchboard->crew->count);
+    struct buffer *parcel = begin_answer(&host->peers, asker);
     if (question == QUESTION_REPLICAS)
         recovery_describe_replicas(host, parcel);
     else if (question == QUESTION_ACTIVITY)
-        activity_answer(inquirer->gateway, terms, parcel);
+        activity_answer(&shard->gateway, terms, parcel);
     else if (question == QUESTION_CLIENTS)
-        activity_answer_clients(inquirer->gateway, terms, parcel);
+        activity_answer_clients(&shard->gateway, terms, parcel);
     else
         write_progress(host, parcel);
-    parcel_end(&host->peers, node);
+    parcel_end(&host->peers, asker.node);
 }
 
 static void inquest_free(struct inquest *inquest)
@@ -121,7 +158,7 @@ static void on_parcel(struct peer_listener *listener, uint32_t node, enum parcel
     uint64_t ticket = reader_u64(&reader);
     uint8_t shard = reader_u8(&reader), detail = reader_u8(&reader);
     if (type == PARCEL_INQUEST) {
-        answer(inquirer, node, shard, ticket, detail, reader.rest);
+        answer(inquirer->shard, (struct asker){node, shard, ticket}, detail, reader.rest);
         return;
     }
     struct inquest *inquest;
@@ -152,9 +189,10 @@ void inquirer_ask(struct inquirer *inquirer, enum question question, struct byte
     }
 }
 
-void inquirer_init(struct inquirer *inquirer, struct host *host, struct gateway *gateway)
+void inquirer_init(struct inquirer *inquirer, struct shard *shard)
 {
-    *inquirer = (struct inquirer){.host = host, .gateway = gateway, .listener.parcel = on_parcel};
+    struct host *host = &shard->host;
+    *inquirer = (struct inquirer){.shard = shard, .host = host, .listener.parcel = on_parcel};
     peers_route(&host->peers, PARCEL_INQUEST, &inquirer->listener);
     peers_route(&host->peers, PARCEL_INQUEST_ANSWER, &inquirer->listener);
 }

@@ -12,6 +12,7 @@ enum question {
     QUESTION_REPLICAS = 3, /* see recovery.h */
     QUESTION_ACTIVITY = 4, /* for these two, see activity.h */
     QUESTION_CLIENTS = 5,
+    QUESTION_BACKLOGS = 6, /* see backlog.h */
 };
 
 struct inquest_call {
@@ -21,14 +22,16 @@ struct inquest_call {
     struct bytes answers; /* (node | sized answer)..., borrowed until `done` returns */
 };
 
+struct shard;
+
 struct inquirer {
+    struct shard *shard;
     struct host *host;
-    struct gateway *gateway;
     struct peer_listener listener;
     LIST_HEAD(, inquest) inquests;
 };
 
-void inquirer_init(struct inquirer *inquirer, struct host *host, struct gateway *gateway);
+void inquirer_init(struct inquirer *inquirer, struct shard *shard);
 void inquirer_free(struct inquirer *inquirer);
 /* Never fails, and finishes within a few seconds. */
 void inquirer_ask(struct inquirer *inquirer, enum question question, struct bytes terms, struct inquest_call *call);

@@ -4,12 +4,12 @@
 #include "broker/backup/vault.h"
 #include "broker/gateway/core.h"
 #include "broker/rendezvous/presence.h"
+#include "broker/shard/canvass.h"
 #include "broker/shard/drain.h"
 #include "broker/shard/geo_watch.h"
 #include "broker/shard/medic.h"
 #include "broker/shard/placement.h"
 #include "broker/shard/readiness.h"
-#include "broker/shard/scrape.h"
 #include "broker/shard/survey.h"
 
 struct shard {
@@ -20,7 +20,8 @@ struct shard {
     struct geo_watch geo_watch;
     struct steward steward;
     struct placement placement;
-    struct scraper scraper;
+    struct canvasses canvasses;
+    SLIST_HEAD(, metric_source) metric_sources;
     struct surveyor surveyor;
     struct desk desk;
     struct vault vault;

@@ -187,7 +187,15 @@ test("a long list is paged and searched, and its counts are live", async (t) => 
   await see(page, "1 to 10 of 10");
   await api("POST", "/namespaces/crowd/queues/q157/messages", { messages: numbered(7).map(() => ({ body: "x" })) });
   await rowWith(page, "q157").getByRole("cell", { name: "7", exact: true }).waitFor();
+  await page.getByRole("searchbox").fill("");
+  await page.keyboard.press("Enter");
+  await see(page, "1 to 50 of 60");
+  await click(page, "Most messages", "link");
+  await see(page, "1 to 1 of 1");
+  await rowWith(page, "q157").waitFor();
   await snap(page, "list");
+  await click(page, "Most dead letters", "link");
+  await see(page, "No queue has dead letters");
   await click(page, "Usage and limits", "link");
   await see(page, "60 of 10,000");
   await snap(page, "usage");

@@ -175,6 +175,43 @@ def test_a_rules_values_may_be_plain_json(cluster, space):
     }
 
 
+def test_a_list_is_ranked_by_what_its_members_hold(cluster, space):
+    def call(method, path, body=None):
+        status, answer = ask(cluster, method, f"/$api/namespaces/{space.name}/{path}", body)
+        assert status < 300, answer
+        return answer
+
+    def ranked(path, query):
+        members = call("GET", f"{path}?{query}")[path.rpartition("/")[2]]
+        return [(each["name"], each["backlog"]) for each in members]
+
+    def fill(path, count):
+        for _ in range(count):
+            call("POST", f"{path}/messages", {"messages": [{"body": "x"}]})
+
+    def dead_letter(path, count):
+        taken = call("POST", f"{path}/messages/receive", {"count": count, "wait_ms": 60_000})["messages"]
+        tokens = [message["lock_token"] for message in taken]
+        call("POST", f"{path}/messages/settle", {"lock_tokens": tokens, "outcome": "dead-letter"})
+
+    for name, partitions, count in [("a", 1, 1), ("b", 1, 0), ("c", 4, 5), ("d", 1, 3)]:
+        call("PUT", f"queues/{name}", {"settings": {"partitions": partitions}})
+        fill(f"queues/{name}", count)
+    dead_letter("queues/d", 2)
+    assert ranked("queues", "most=active") == [("c", 5), ("a", 1), ("d", 1)]
+    assert ranked("queues", "most=active&skip=1&top=1&counts=true") == [("a", 1)]
+    assert ranked("queues", "most=dead_lettered") == [("d", 2)]
+
+    for path in ("topics/quiet", "topics/t", "topics/t/subscriptions/r", "topics/t/subscriptions/s"):
+        call("PUT", path)
+    fill("topics/t", 3)
+    dead_letter("topics/t/subscriptions/r", 1)
+    assert ranked("topics", "most=active") == [("t", 5)]
+    assert ranked("topics/t/subscriptions", "most=active") == [("s", 3), ("r", 2)]
+    assert ranked("topics/t/subscriptions", "most=dead_lettered") == [("r", 1)]
+    assert ask(cluster, "GET", f"{QUEUES}?most=size")[0] == 400
+
+
 def test_changes_that_race_through_several_nodes_all_hold(cluster, space):
     def create_key(number):
         path = f"/$api/namespaces/{space.name}/keys/k{number}"

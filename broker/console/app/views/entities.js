@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { number, size, title } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { href, may, varied } from "../lib/view.js";
-import { badge, button, empty, link, pageHeader, row, table } from "../parts/basics.js";
+import { badge, button, empty, link, pageHeader, row, table, tabs } from "../parts/basics.js";
 import { field, input, openDialog, searchForm } from "../parts/forms.js";
 import { settingsEditor, settingsOf } from "../parts/settings.js";
 
@@ -12,6 +12,8 @@ import { settingsEditor, settingsOf } from "../parts/settings.js";
 /** @typedef {import("../lib/view.js").View} View */
 
 const PAGE = 50;
+/** @type {Record<string, string>} */
+const RANKINGS = { "": "All", active: "Most messages", dead_lettered: "Most dead letters" };
 
 /** What sets it apart. @param {Json} entity */
 export function traits({ settings, restoring }) {
@@ -49,18 +51,16 @@ function pager(view, skip, total) {
     {},
     `${number(Math.min(skip + 1, total))} to ${number(Math.min(skip + PAGE, total))} of ${number(total)}`,
   );
-  return h(
-    "footer",
-    {},
-    range,
-    row(skip > 0 && to("previous", Math.max(skip - PAGE, 0)), skip + PAGE < total && to("next", skip + PAGE)),
-  );
+  const last = Math.floor((total - 1) / PAGE) * PAGE;
+  const back = skip > 0 && [to("first", 0), to("previous", Math.min(Math.max(skip - PAGE, 0), last))];
+  return h("footer", {}, range, row(back, skip + PAGE < total && [to("next", skip + PAGE), to("last", last)]));
 }
 
-/** @param {View} view @param {string} collection @param {string} kind */
-export function entityList(view, collection, kind) {
+/** @param {View} view @param {string} collection @param {string} kind @param {import("../lib/dom.js").Child} actions */
+export function entityList(view, collection, kind, actions = "") {
   const skip = Number(view.query.skip) || 0;
-  const { contains } = view.query;
+  const { contains, most } = view.query;
+  const held = most === "active" ? "messages" : "dead letters";
   const addressOf = (/** @type {Json} */ { name }) => collection + path`/${name}`;
   /** @param {string} name @param {(value: number) => string} format */
   const count =
@@ -74,23 +74,34 @@ export function entityList(view, collection, kind) {
 
   /** @param {Json} page */
   function render(page) {
+    if (page.total === 0 && most) return empty(`No ${kind} ${contains ? "with that in its name " : ""}has ${held}`);
     if (page.total === 0)
       return empty(
         contains ? `No ${kind} has that in its name` : `No ${kind}s yet`,
         !contains && kind === "subscription" && "What is sent to a topic without one is dropped.",
       );
     const list = table(/** @type {Json[]} */ (page[`${kind}s`]), (each) => each.name, [
-      ["Name", (each) => row(link(href(addressOf(each)), each.name), traits(each))],
+      [
+        "Name",
+        (each) => row(link(href(addressOf(each), { most: kind === "topic" ? most : "" }), each.name), traits(each)),
+      ],
       kind === "topic" ? ["Subscriptions", count("subscriptions"), "number"] : ["Active", count("active"), "number"],
+      kind === "topic" && !!most && [`Their ${held}`, (each) => number(each.backlog), "number"],
       kind !== "subscription" && ["Scheduled", count("scheduled"), "number"],
       kind !== "topic" && ["Dead letters", dead, "number"],
       kind !== "subscription" && ["Size", count("size_bytes", size), "number"],
     ]);
     return h("div", { class: "card" }, list, pager(view, skip, page.total));
   }
+  const rankings = tabs(
+    "Rankings",
+    Object.entries(RANKINGS).map(([key, text]) => [varied(view, { most: key, skip: "" }), text, key === (most ?? "")]),
+    "pills",
+  );
+  const query = withQuery(collection, { contains, most, skip, top: PAGE, counts: true });
   return [
-    searchForm(view, [["contains", "Name", `Find a ${kind}`]]),
-    live(view, (signal) => get(withQuery(collection, { contains, skip, top: PAGE, counts: true }), signal), render),
+    row(searchForm(view, [["contains", "Name", `Find a ${kind}`]]), rankings, actions),
+    live(view, (signal) => get(query, signal), render),
   ];
 }
 

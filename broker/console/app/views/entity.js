@@ -24,8 +24,7 @@ import { sessions } from "./sessions.js";
 /** @param {View} view @param {Entity} entity */
 function subscriptions(view, entity) {
   const collection = `${entity.path}/subscriptions`;
-  const [search, list] = entityList(view, collection, "subscription");
-  return [row(search, createButton(view, collection, "subscription")), list];
+  return entityList(view, collection, "subscription", createButton(view, collection, "subscription"));
 }
 
 /** @param {View} view @param {Entity} entity */
