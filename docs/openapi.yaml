@@ -30,7 +30,7 @@ components:
     contains: &contains {name: contains, in: query, schema: *text}
 
   schemas:
-    Health: {type: object, properties: {ready: &flag {type: boolean}, live: *flag, primary: *flag}}
+    Health: {type: object, properties: {ready: &flag {type: boolean}, joined: *flag, live: *flag, primary: *flag}}
     Done:
       type: object
       properties: {deleted: *flag, assigned: *flag, founded: *flag, kept: *flag, count: *count, repeats: *count, session_id: *text,

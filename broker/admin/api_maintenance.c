@@ -15,6 +15,8 @@ static void reply_with_readiness(struct exchange *exchange)
     bool ready = exchange->waiting.readiness.ready;
     json_object *body = json_object_new_object();
     json_set_flag(body, "ready", ready);
+    if (!ready)
+        json_set_flag(body, "joined", gateway_catalog(exchange->gateway)->version > 0);
     exchange_reply(exchange, ready ? 200 : 503, body);
 }
 

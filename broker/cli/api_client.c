@@ -5,7 +5,7 @@
 
 enum {
     /* A paused node accepts connections and says nothing. So each gets a short look first, and a long one only if
-     * none has answered. */
+     * no member has answered. One that has lost its majority needs the long one. */
     GLANCE_MS = 700,
     LOOK_MS = 5000,
     ANSWER_TIMEOUT_MS = 120000,
@@ -110,30 +110,45 @@ bool api_client_node_is_ready(struct api_client *client, size_t endpoint)
     return ask_health(client, endpoint, GLANCE_MS) == 200;
 }
 
-static enum status choose_endpoint(struct api_client *client, long timeout_ms, size_t *chosen, struct error *error)
+/* A node that has not joined has no catalog: it knows neither the cluster's state nor most operators. */
+enum fitness { SILENT, NOT_JOINED, NOT_READY, READY };
+
+static enum fitness ask_fitness(struct api_client *client, size_t endpoint, long timeout_ms)
 {
-    bool answered = false;
+    long status = ask_health(client, endpoint, timeout_ms);
+    if (status == 0 || status == 200)
+        return status == 0 ? SILENT : READY;
+    json_object *body = NULL;
+    bool joined = json_parse_object(buffer_bytes(&client->reply), &body, &(struct error){0}) == RB_OK &&
+                  json_member_flag(body, "joined");
+    json_object_put(body);
+    return joined ? NOT_READY : NOT_JOINED;
+}
+
+/* The first of the fittest. The error is for when all are silent. */
+static enum fitness choose_endpoint(struct api_client *client, long timeout_ms, size_t *chosen, struct error *error)
+{
+    enum fitness best = SILENT;
     struct buffer reasons = {0};
-    for (size_t i = 0; i < client->context->endpoint_count; i++) {
-        long status = ask_health(client, i, timeout_ms);
-        if (status == 0) {
+    for (size_t i = 0; i < client->context->endpoint_count && best != READY; i++) {
+        enum fitness fitness = ask_fitness(client, i, timeout_ms);
+        if (fitness == SILENT) {
             buffer_put_format(&reasons, "; %s: %s", context_endpoint(client->context, i), client->complaint);
-        } else if (status == 200 || !answered) {
-            answered = true;
+        } else if (fitness > best) {
+            best = fitness;
             *chosen = i;
         }
-        if (status == 200)
-            break;
     }
     error_set(error, RB_IO, "no node of the cluster answers%.*s", BYTES_FORMAT(buffer_bytes(&reasons)));
     buffer_free(&reasons);
-    return answered ? RB_OK : RB_IO;
+    return best;
 }
 
 static enum status find_endpoint(struct api_client *client, size_t *chosen, struct error *error)
 {
-    return choose_endpoint(client, GLANCE_MS, chosen, error) == RB_OK ? RB_OK
-                                                                      : choose_endpoint(client, LOOK_MS, chosen, error);
+    if (choose_endpoint(client, GLANCE_MS, chosen, error) >= NOT_READY)
+        return RB_OK;
+    return choose_endpoint(client, LOOK_MS, chosen, error) != SILENT ? RB_OK : RB_IO;
 }
 
 static void put_query(CURL *curl, json_object *arguments, struct buffer *path)

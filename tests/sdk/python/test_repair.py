@@ -141,6 +141,7 @@ def test_recover_goes_on_from_one_node(fresh_cluster):
     asked = wait_until("a plan", lambda: "orders" in (said := cluster.run("cluster", "recover")).stderr and said)
     assert asked.returncode != 0
     assert "may be gone" in asked.stderr
+    assert cluster.cli("cluster", "status")["founded"]  # as the survivor knows, though the empty nodes answer sooner
     assert [group["survivor"] for group in cluster.cli("cluster", "recover", "--yes")["stranded"]] == [3, 3]
     assert_sound(cluster)
     assert_all_there(cluster, queue)
