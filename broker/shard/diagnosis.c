@@ -7,7 +7,15 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void diagnose_absence(const struct catalog *catalog, uint32_t node, struct findings *findings)
+static size_t count_absent(const struct survey_call *survey, const struct catalog *catalog)
+{
+    size_t absent = 0;
+    for (const struct node_report *report = survey->nodes; report < survey->nodes + survey->node_count; report++)
+        absent += !report->reachable && catalog->roster.nodes[report->node].state != NODE_JOINING;
+    return absent;
+}
+
+static void diagnose_absence(const struct catalog *catalog, uint32_t node, size_t absent, struct findings *findings)
 {
     const char *address = catalog->roster.nodes[node].address;
     char *cause = text_format("Node %" PRIu32 "%s%s does not answer.", node, address != NULL ? " at " : "",
@@ -15,6 +23,8 @@ static void diagnose_absence(const struct catalog *catalog, uint32_t node, struc
     char *remedy;
     if (catalog->version == 0)
         remedy = text_copy("Start it, or look in its log for why it cannot connect.");
+    else if (absent > 1) /* Some group may have its majority on these nodes. */
+        remedy = text_copy("Start it on its own data directory: with several nodes away, that may be needed.");
     else if (__builtin_popcountll(roster_in_state(&catalog->roster, NODE_MEMBER)) > REPLICAS_PER_PARTITION)
         remedy =
             text_format("Start it; an empty disk will do. If it is gone for good: raftbus node remove %" PRIu32, node);
@@ -40,7 +50,8 @@ static void diagnose_admission(const struct catalog *catalog, uint32_t node, str
                      text_copy("Start it on that directory again. If that is lost, see: raftbus cluster recover"));
 }
 
-static void diagnose_node(const struct catalog *catalog, const struct node_report *report, struct findings *findings)
+static void diagnose_node(const struct catalog *catalog, const struct node_report *report, size_t absent,
+                          struct findings *findings)
 {
     uint32_t id = report->node, lost = spread_count_unrefilled(catalog, id);
     uint32_t held = catalog->tally.replicas[id] + catalog->tally.leaving[id];
@@ -57,7 +68,7 @@ static void diagnose_node(const struct catalog *catalog, const struct node_repor
                                  node->removed_ms != 0 ? " with a certificate that is newer than its removal" : "",
                                  id));
     else if (!report->reachable)
-        diagnose_absence(catalog, id, findings);
+        diagnose_absence(catalog, id, absent, findings);
     else if (!report->admitted && catalog->version > 0)
         diagnose_admission(catalog, id, findings);
     else if (lost > 0)
@@ -70,11 +81,10 @@ static void diagnose_node(const struct catalog *catalog, const struct node_repor
 static void diagnose_groups(const struct survey_call *survey, const struct catalog *catalog, struct findings *findings)
 {
     uint64_t leaders = 0, degraded = 0;
-    size_t absent = 0;
+    size_t absent = count_absent(survey, catalog);
     for (const struct node_report *report = survey->nodes; report < survey->nodes + survey->node_count; report++) {
         leaders += report->leaders;
         degraded += report->leaders_degraded;
-        absent += !report->reachable && catalog->roster.nodes[report->node].state != NODE_JOINING;
     }
     if (leaders < survey->groups)
         findings_add(findings, SEVERITY_FAULT, 0, "groups-leaderless",
@@ -115,7 +125,7 @@ static void diagnose_zones(const struct roster *roster, struct findings *finding
 void diagnose(const struct survey_call *survey, const struct catalog *catalog, struct findings *findings)
 {
     for (size_t i = 0; i < survey->node_count; i++)
-        diagnose_node(catalog, &survey->nodes[i], findings);
+        diagnose_node(catalog, &survey->nodes[i], count_absent(survey, catalog), findings);
     if (catalog->version == 0)
         return;
     diagnose_groups(survey, catalog, findings);

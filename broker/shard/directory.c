@@ -132,7 +132,8 @@ static void examine(struct examiner *examiner, struct findings *findings)
         findings_add(
             findings, SEVERITY_WARNING, self, "address-differs",
             text_format("Node %" PRIu32 " is configured at %s, but listed at %s.", self, address, listed->address),
-            text_format("If it has moved, run: raftbus node update %" PRIu32 " --address %s", self, address));
+            text_format("Correct its configuration, or run: raftbus node update %" PRIu32 " --address %s", self,
+                        address));
     if (zone[0] != '\0' && listed->zone[0] != '\0' && strcmp(zone, listed->zone) != 0)
         findings_add(
             findings, SEVERITY_WARNING, self, "zone-differs",

@@ -485,30 +485,41 @@ static void a_busy_group_is_rebuilt_before_the_idle_ones(void **state)
 struct status_call {
     struct survey_call survey;
     struct buffer codes;
+    bool allows_empty_disk; /* some remedy does */
 };
 
 static void note_codes(struct call *call, const struct error *failure)
 {
     struct status_call *status = CONTAINER_OF(call, struct status_call, survey.call);
     assert_null(failure);
-    for (size_t i = 0; i < status->survey.findings->count; i++)
-        buffer_put_format(&status->codes, "%s%s", i > 0 ? " " : "", status->survey.findings->list[i].code);
+    for (size_t i = 0; i < status->survey.findings->count; i++) {
+        const struct finding *finding = &status->survey.findings->list[i];
+        buffer_put_format(&status->codes, "%s%s", i > 0 ? " " : "", finding->code);
+        status->allows_empty_disk |= strstr(finding->remedy, "empty disk") != NULL;
+    }
 }
 
-static struct buffer find_codes(struct world *world)
+static struct status_call ask_status(struct world *world)
 {
     struct status_call status = {.survey.call.done = note_codes};
     shard_survey(world->nodes[1].shard, &status.survey);
     process_wake(&world->nodes[1].process);
     world_run_for(world, SECOND_MS);
-    return status.codes;
+    return status;
 }
 
 static void assert_findings(struct world *world, const char *expected)
 {
-    struct buffer codes = find_codes(world);
+    struct buffer codes = ask_status(world).codes;
     assert_bytes_equal(buffer_bytes(&codes), bytes_of_text(expected));
     buffer_free(&codes);
+}
+
+static bool status_allows_empty_disk(struct world *world)
+{
+    struct status_call status = ask_status(world);
+    buffer_free(&status.codes);
+    return status.allows_empty_disk;
 }
 
 static void the_status_names_what_is_wrong_the_worst_first(void **state)
@@ -530,9 +541,11 @@ static void the_status_names_what_is_wrong_the_worst_first(void **state)
     world_crash(world, 3, CRASH_KILL);
     world_run_for(world, 2 * SECOND_MS);
     assert_findings(world, "groups-degraded node-unreachable");
+    assert_true(status_allows_empty_disk(world));
     world_crash(world, 2, CRASH_KILL);
     world_run_for(world, 5 * SECOND_MS);
     assert_findings(world, "groups-leaderless node-unreachable node-unreachable");
+    assert_false(status_allows_empty_disk(world));
     scenario_end(world);
 }
 
@@ -565,7 +578,7 @@ static void a_second_emptied_node_waits_for_its_old_directory_or_a_recovery(void
         assert_non_null(newest_catalog(world));
         assert_null(world_group(world, 2, CATALOG_GROUP));
         assert_false(shard_can_serve(world->nodes[3].shard));
-        struct buffer codes = find_codes(world);
+        struct buffer codes = ask_status(world).codes;
         buffer_put_u8(&codes, 0);
         assert_contains((const char *)codes.data, "node-held-back");
         buffer_free(&codes);
