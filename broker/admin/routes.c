@@ -349,8 +349,12 @@ static bool admit(struct exchange *exchange, const struct route *route, const st
                           : 0;
     if (rights != 0)
         return read_path(exchange, route, wildcards) && tenant_admit(exchange, rights, find_handler(route, request));
-    exchange_refuse(exchange, 401, "WWW-Authenticate: Bearer\r\n",
-                    &(struct error){RB_UNAUTHORIZED, "the request lacks the bearer token of an operator"});
+    struct error error;
+    bool has_token = http_request_header(request, "Authorization").size > 0 && !tenant_is_asking(exchange);
+    error_set(&error, RB_UNAUTHORIZED, "%s",
+              has_token ? "no operator has this token: it is wrong, or was revoked"
+                        : "the request lacks the bearer token of an operator");
+    exchange_refuse(exchange, 401, "WWW-Authenticate: Bearer\r\n", &error);
     return false;
 }
 

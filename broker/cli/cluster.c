@@ -50,7 +50,7 @@ void cluster_print_status(const struct invocation *invocation, json_object *resu
     if (!json_member_flag(result, "founded"))
         puts("The cluster is not founded. Once all its nodes are reachable, run: raftbus cluster found\n");
     else if (json_member_flag(result, "healthy"))
-        printf("Healthy: each of %" PRIu64 " groups has a leader and current replicas.\n\n",
+        printf("Healthy: every group (%" PRIu64 " in all) has a leader and current replicas.\n\n",
                json_member_number(result, "groups"));
     else if (strcmp(json_member_text(json_member_element(result, "findings", 0), "severity"), "fault") == 0)
         puts("Not healthy: operations may fail. See below for what to do.\n");

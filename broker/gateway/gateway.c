@@ -88,7 +88,9 @@ static bool all_have_version(const struct peers *peers, uint64_t version)
 static void wake_for_catalog(struct gateway *gateway)
 {
     struct error timeout;
-    error_set(&timeout, RB_TIMEOUT, "The operation did not complete: this node is not in touch with its cluster.");
+    error_set(&timeout, RB_TIMEOUT, "The operation did not complete: this node %s.",
+              gateway_catalog(gateway)->version > 0 ? "is not in touch with its cluster"
+                                                    : "has not joined a cluster. See `raftbus cluster status`");
     uint64_t now_ms = scheduler_now_ms(gateway->scheduler);
     struct waiters waiting = TAILQ_HEAD_INITIALIZER(waiting);
     TAILQ_CONCAT(&waiting, &gateway->for_catalog, link);

@@ -146,6 +146,7 @@ def test_a_revocation_lasts_and_a_config_lets_one_back_in(site):
 
     site.stop(three)
     site.do("operator", "revoke", "admin", "--yes")
+    assert "it is wrong, or was revoked" in site.refusal("operator", "list")
     shutil.rmtree(site.etc(three) / "data")
     site.start(three)
     assert wait_until("an answer", lambda: site.request(three, "PUT", "/$api/operators/eve", first)[0]) == 401

@@ -94,6 +94,14 @@ def test_empty_nodes_wait_to_be_founded(serve, tmp_path, keep_ports):
     assert cluster.run("cluster", "found").returncode == 1
 
 
+def test_a_node_says_that_it_has_not_joined(stopped, serve):
+    [node] = stopped.nodes
+    shutil.rmtree(node.data_dir)
+    configure(node, "request_timeout = 100ms")
+    serve(node.command)
+    assert "has not joined a cluster" in stopped.run("namespace", "create", "shop").stderr
+
+
 def test_connections_past_the_limit_are_turned_away(stopped, serve):
     [node] = stopped.nodes
     configure(node, "max_connections = 3\nhandshake_timeout = 5m")
