@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/release.h"
 #include "base/suggestion.h"
+#include "broker/cli/helps.h"
 #include "broker/cli/setting_flags.h"
 #include "broker/cli/terminal.h"
 
@@ -26,22 +27,6 @@ enum { EXIT_USAGE = 2 };
 
 _Static_assert(OPTION_COUNT <= 8 * sizeof(option_set), "each option needs a bit");
 
-static const char *const CONTENT_HELPS[OPTION_COUNT] = {
-    [OPTION_FIRST_FIELD] = "sets this field of the message", [OPTION_SUBJECT] = "likewise"};
-static const char *const PEEK_HELPS[OPTION_COUNT] = {[OPTION_HOW_MANY] = "at most so many (default 20)"};
-static const char *const TAIL_HELPS[OPTION_COUNT] = {[OPTION_HOW_MANY] = "end after so many"};
-static const char *const RECEIVE_HELPS[OPTION_COUNT] = {
-    [OPTION_HOW_MANY] = "at most so many (default 1)",
-    [OPTION_STATE] = "active (the default), dead-lettered or transfer-dead-lettered",
-    [OPTION_SESSION_ID] = "the session to receive from (default: any that has messages)",
-    [OPTION_REASON] = "for --outcome dead-letter"};
-static const char *const SWEEP_HELPS[OPTION_COUNT] = {[OPTION_TO] = "a queue or topic (default: back where it is from)",
-                                                      [OPTION_RATE] = "at most so many messages a second"};
-static const char *const MIGRATE_HELPS[OPTION_COUNT] = {
-    [OPTION_CA] = "the CA of the source's certificate (default: the system's)",
-    [OPTION_ENTITY] = "move only this queue's or topic's messages; may be repeated"};
-static const char *const REPLACE_HELPS[OPTION_COUNT] = {[OPTION_FILE] = "the rules, as `rule list --json` prints them"};
-
 /* clang-format off */
 /* For queues, topics and subscriptions alike. */
 #define MESSAGE_COMMANDS(noun, name, kind) \
@@ -58,7 +43,7 @@ static const char *const REPLACE_HELPS[OPTION_COUNT] = {[OPTION_FILE] = "the rul
      .ask = place_run, sweep_print, kind, .work = messages_sweep, SWEEP_HELPS}, \
     {noun, "export", name " FILE", "Write messages as JSON Lines, for - to standard output", SELECTION_BITS, \
      .ask = place_run, messages_print_exported, kind, .work = messages_export}, \
-    {noun, "import", name " FILE", "Send the messages of such a file", BIT(SKIP), \
+    {noun, "import", name " FILE", "Send the messages of a file that `export` wrote", BIT(SKIP), \
      .ask = place_run, messages_print_sent, kind, .work = messages_import}
 
 #define RECEIVING_COMMANDS(noun, name, kind) \
@@ -72,13 +57,14 @@ static const char *const REPLACE_HELPS[OPTION_COUNT] = {[OPTION_FILE] = "the rul
 static const struct command COMMANDS[] = {
     {"init", NULL, "HOST...", "Write certificates and a configuration for each host of a new cluster",
      BIT(DIR) | BIT(CLUSTER) | BIT(PUBLIC_NAME) | BIT(ZONE) | BIT(PORTS) | BIT(PEER_PORT) | BIT(LISTEN) |
-     BIT(DATA_DIR) | BIT(OPERATOR) | BIT(VALID_FOR) | BIT(SET) | OWN_CA_BITS | OWN_CERTIFICATE_BITS, .run = init_run},
+     BIT(DATA_DIR) | BIT(OPERATOR) | BIT(VALID_FOR) | BIT(SET) | OWN_CA_BITS | OWN_CERTIFICATE_BITS,
+     .run = init_run, .helps = INIT_HELPS},
     {"serve", NULL, NULL, "Run one node of a cluster", BIT(CONFIG), .run = serve_run},
     {"config", "check", NULL, "Check a node's configuration and certificates, as `serve` would",
      BIT(CONFIG), .run = config_check_run},
     {"dev", NULL, NULL, "Run a whole cluster on this machine, for development",
      BIT(DIR) | BIT(PORT) | BIT(NODES) | BIT(REGIONS) | BIT(QUEUE) | BIT(SET) |
-     BIT(EMULATOR) | BIT(EPHEMERAL) | BIT(LISTEN), .run = dev_run},
+     BIT(EMULATOR) | BIT(EPHEMERAL) | BIT(LISTEN), .run = dev_run, .helps = DEV_HELPS},
 
     {"cluster", "found", NULL, "Make a cluster of new nodes, once all of them run",
      .ask = cluster_found, cluster_print_founded},
@@ -112,12 +98,12 @@ static const struct command COMMANDS[] = {
     {"certificate", "list", NULL, "List the certificates and CAs that the nodes use",
      .ask = certificate_list, certificate_print_list},
     {"certificate", "renew", NULL, "Write new certificates for all nodes, in the directory of `init`",
-     BIT(DIR) | BIT(VALID_FOR) | OWN_CERTIFICATE_BITS, .run = certificate_renew_run},
+     BIT(DIR) | BIT(VALID_FOR) | OWN_CERTIFICATE_BITS, .run = certificate_renew_run, .helps = RENEW_HELPS},
     {"ca", "add", NULL, "Rotate the CA, step 1: trust a new one beside the old",
      BIT(DIR) | OWN_CA_BITS, .run = ca_add_run},
-    {"ca", "switch", NULL, "Step 2: have the new CA sign new certificates",
+    {"ca", "switch", NULL, "Rotate the CA, step 2: have the new one sign new certificates",
      BIT(DIR) | BIT(CONTEXT) | BIT(UNCHECKED) | BIT(YES), .run = ca_switch_run},
-    {"ca", "drop", NULL, "Step 3: stop trusting the old CA",
+    {"ca", "drop", NULL, "Rotate the CA, step 3: stop trusting the old one",
      BIT(DIR) | BIT(CONTEXT) | BIT(UNCHECKED) | BIT(YES), .run = ca_drop_run},
 
     {"operator", "create", "NAME", "Create an operator, and print its token",
@@ -134,7 +120,7 @@ static const struct command COMMANDS[] = {
     {"namespace", "show", "NAME", "Show a namespace's connection string, tier and quotas",
      .ask = namespace_get, namespace_print},
     {"namespace", "update", "NAME", "Change a namespace's tier or quotas, or how it may be reached",
-     BIT(QUOTAS) | PERIMETER_BITS, .ask = namespace_update, command_print_done},
+     BIT(QUOTAS) | PERIMETER_BITS, .ask = namespace_update, command_print_done, .helps = NAMESPACE_HELPS},
     {"namespace", "delete", "NAME", "Delete a namespace with all its keys, entities and messages",
      .ask = namespace_delete, command_print_done},
 
@@ -229,15 +215,15 @@ static const struct command COMMANDS[] = {
      BIT(CONTEXT) | BIT(NAMESPACE) | BIT(YES) | BIT(TRUST), .run = relay_forward_run},
 
     {"key", "create", "NAME", "Create a pair of keys, and print a connection string",
-     BIT(ENTITY) | BIT(RIGHTS), .ask = key_create, command_print_connection_string},
+     BIT(ENTITY) | BIT(RIGHTS), .ask = key_create, command_print_connection_string, .helps = KEY_HELPS},
     {"key", "list", NULL, "List the keys' names and rights",
-     BIT(ENTITY), .ask = key_get, key_print_list},
+     BIT(ENTITY), .ask = key_get, key_print_list, .helps = KEY_HELPS},
     {"key", "show", "NAME", "Show a pair's rights and connection strings",
-     BIT(ENTITY), .ask = key_get, key_print},
+     BIT(ENTITY), .ask = key_get, key_print, .helps = KEY_HELPS},
     {"key", "rotate", "NAME", "Replace one key of a pair, and print its connection string",
-     BIT(ENTITY) | BIT(SECONDARY), .ask = key_rotate, command_print_connection_string},
+     BIT(ENTITY) | BIT(SECONDARY), .ask = key_rotate, command_print_connection_string, .helps = KEY_HELPS},
     {"key", "delete", "NAME", "Delete a pair of keys",
-     BIT(ENTITY), .ask = key_delete, command_print_done},
+     BIT(ENTITY), .ask = key_delete, command_print_done, .helps = KEY_HELPS},
 
     {"issuer", "add", "NAME", "Take access tokens from an OpenID Connect issuer",
      BIT(URL) | ISSUER_BITS, .ask = issuer_add, issuer_print},
@@ -251,33 +237,34 @@ static const struct command COMMANDS[] = {
      .ask = issuer_remove, command_print_done},
 
     {"role", "assign", "ROLE", "Make a subject or group an owner, sender or receiver",
-     ROLE_BITS, .ask = role_assign, role_print_change},
+     ROLE_BITS, .ask = role_assign, role_print_change, .helps = ROLE_HELPS},
     {"role", "list", NULL, "List the namespace's roles",
      .ask = role_list, role_print_list},
     {"role", "remove", "ROLE", "Take a role away, and end the links that rest on it",
-     ROLE_BITS, .ask = role_remove, role_print_change},
+     ROLE_BITS, .ask = role_remove, role_print_change, .helps = ROLE_HELPS},
 
     {"geo", "pair", NULL, "Pair the namespace with one in another cluster, or change the mode; run on the primary",
-     BIT(SECONDARY_CONTEXT) | BIT(MODE) | BIT(LAG_CAP) | BIT(UNCHECKED) | BIT(NO_WAIT), .ask = geo_pair, geo_print},
+     BIT(SECONDARY_CONTEXT) | BIT(MODE) | BIT(LAG_CAP) | BIT(UNCHECKED) | BIT(NO_WAIT),
+     .ask = geo_pair, geo_print, .helps = PAIR_HELPS},
     {"geo", "status", NULL, "Show this side's role, and whether the secondary is in sync",
      .ask = geo_status, geo_print},
     {"geo", "promote", NULL, "Make this side the primary; run on the secondary",
-     BIT(FORCE) | BIT(SET_ASIDE), .ask = geo_promote, geo_print},
+     BIT(FORCE) | BIT(SET_ASIDE), .ask = geo_promote, geo_print, .helps = PROMOTE_HELPS},
     {"geo", "suspend", NULL, "Let the primary go on without its secondary",
      .ask = geo_suspend, geo_print},
     {"geo", "resume", NULL, "Give the secondary a fresh copy, and ship to it again",
      BIT(NO_WAIT), .ask = geo_resume, geo_print},
     {"geo", "unpair", NULL, "End the pairing, from either side",
-     BIT(FORCE), .ask = geo_unpair, geo_print},
+     BIT(FORCE), .ask = geo_unpair, geo_print, .helps = UNPAIR_HELPS},
     {"geo", "drill", NULL, "Fail over and back under a canary's traffic, and report what clients saw",
      BIT(SECONDARY_CONTEXT) | BIT(LIVE) | BIT(SCENARIO) | BIT(MODE) | BIT(RPO) | BIT(RTO) | BIT(DURATION) | BIT(DIR),
-     .ask = geo_drill, geo_print_drill},
+     .ask = geo_drill, geo_print_drill, .helps = DRILL_HELPS},
     {"geo", "drills", NULL, "List the results of past drills",
-     BIT(DIR), .ask = geo_drills, geo_print_drills},
+     BIT(DIR), .ask = geo_drills, geo_print_drills, .helps = DRILL_HELPS},
 
     {"event-subscription", "create", "NAME", "Post the namespace's events to a webhook, once it has agreed",
      BIT(URL) | BIT(SCHEMA) | BIT(EVENT_TYPE) | BIT(ENTITY) | BIT(SUBSCRIPTION) | BIT(SECRET_FILE) | BIT(WEBHOOK_CA),
-     .ask = event_subscription_create, event_subscription_print_created},
+     .ask = event_subscription_create, event_subscription_print_created, .helps = WEBHOOK_HELPS},
     {"event-subscription", "list", NULL, "List the webhooks, with their counts and last failures",
      .ask = event_subscription_list, event_subscription_print_list},
     {"event-subscription", "delete", "NAME", "Stop posting to a webhook",
@@ -288,7 +275,7 @@ static const struct command COMMANDS[] = {
     {"backup", "verify", "PATH", "Check a backup and say what it holds, without a cluster",
      BIT(KEY_FILE) | BIT(JSON) | BIT(YES) | BIT(CONTEXT), .run = backup_run_verify, .print = backup_print},
     {"backup", "restore", "PATH", "Restore a backup, or what --namespace and --entity name of it",
-     BIT(KEY_FILE) | BIT(ENTITY) | BIT(AS), .ask = backup_run_restore, backup_print_restored},
+     BIT(KEY_FILE) | BIT(ENTITY) | BIT(AS), .ask = backup_run_restore, backup_print_restored, .helps = RESTORE_HELPS},
 
     {"topology", "export", "[FILE]", "Write the namespace's queues, topics, subscriptions and rules as JSON",
      .ask = topology_export},
@@ -330,11 +317,11 @@ static const struct command COMMANDS[] = {
      .ask = fault_clear, fault_print_cleared},
     {"fault", "run", "-- COMMAND...", "Run a command on a cluster of its own, under a repeatable schedule of faults",
      BIT(SEED) | BIT(FAULTS) | BIT(DURATION) | BIT(PORT) | BIT(NODES) | BIT(QUEUE) | BIT(SETTINGS) | BIT(SET) |
-     BIT(JSON) | BIT(YES), .kind = TARGET_QUEUE, .wrap = fault_run},
+     BIT(JSON) | BIT(YES), .kind = TARGET_QUEUE, .wrap = fault_run, .helps = FAULT_RUN_HELPS},
 
     {"bench", NULL, NULL, "Measure a cluster's throughput and latency",
      BIT(QUEUE) | BIT(QUEUES) | BIT(SIZE) | BIT(IN_FLIGHT) | BIT(RATE) | BIT(DURATION) | BIT(TIMEOUT),
-     .ask = bench_run, bench_print},
+     .ask = bench_run, bench_print, .helps = BENCH_HELPS},
 
     {"completion", NULL, "SHELL", "Print the completions for bash, zsh or fish", .run = completion_run},
     {"manual", NULL, NULL, "Print the man page", .run = manual_run},

@@ -14,6 +14,10 @@ static const char HEAD[] =
 
 static const char TAIL[] = ".SH ENVIRONMENT\n.TP\n.B RAFTBUS_CONTEXT\n"
                            "The context file, unless \\fB\\-\\-context\\fR names one.\n"
+                           ".TP\n.B RAFTBUS_CONNECTION_STRING\n"
+                           "Takes the place of a context for \\fBrelay expose\\fR and \\fBrelay forward\\fR.\n"
+                           ".TP\n.B RAFTBUS_SOURCE\n"
+                           "The connection string of the namespace that \\fBmigrate\\fR moves here.\n"
                            ".SH EXIT STATUS\n0 for success, 1 for a failure, and 2 for a mistake in the command line.\n"
                            ".SH FILES\n.TP\n.I /etc/raftbus/raftbus.conf\nThe configuration of the packaged service.\n"
                            ".TP\n.I /var/lib/raftbus\nIts data.\n"

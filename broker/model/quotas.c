@@ -11,9 +11,9 @@ enum { SECOND_MS = 1000, MINUTE_MS = 60 * SECOND_MS, DAY_MS = 24 * 60 * MINUTE_M
 static const char *const TIER_NAMES[] = {"shared", "standard", "premium"};
 
 const struct setting QUOTAS[QUOTA_COUNT] = {
-    [QUOTA_ENTITIES] = QUOTA("max_entities", "max-entities", "queues and topics", 10000, INT32_MAX),
+    [QUOTA_ENTITIES] = QUOTA("max_entities", "max-entities", "queues, topics and relays", 10000, INT32_MAX),
     [QUOTA_PARTITIONED_ENTITIES] =
-        QUOTA("max_partitioned_entities", "max-partitioned-entities", "of those, partitioned ones", 100, INT32_MAX),
+        QUOTA("max_partitioned_entities", "max-partitioned-entities", "partitioned queues and topics", 100, INT32_MAX),
     [QUOTA_ENTITY_SIZE_MB] =
         QUOTA("max_entity_size_mb", "max-entity-size-mb", "what an entity's size can be set to", 81920, INT32_MAX),
     [QUOTA_SUBSCRIPTIONS] = QUOTA("max_subscriptions", "max-subscriptions", "subscriptions of a topic", 2000, 100000),
@@ -30,17 +30,22 @@ const struct setting QUOTAS[QUOTA_COUNT] = {
                        TIER_PREMIUM, .choices = TIER_NAMES),
     [QUOTA_UNITS] = OPTIONAL("messaging_units", "messaging-units", "1, 2, 4, 8 or 16 make it Premium", UNITS_MAX),
     [QUOTA_AUTOSCALE_MIN] = OPTIONAL("autoscale_min", "autoscale-min", "the fewest units of autoscale", UNITS_MAX),
-    [QUOTA_AUTOSCALE_MAX] = OPTIONAL("autoscale_max", "autoscale-max", "the most; 0 turns autoscale off", UNITS_MAX),
-    [QUOTA_AUTOSCALE_WINDOW] = ROW("autoscale_window_ms", "autoscale-window", "how long use must be high or low",
-                                   SETTING_DURATION, MINUTE_MS, SECOND_MS, DAY_MS),
-    [QUOTA_AUTOSCALE_COOL_DOWN] = ROW("autoscale_cool_down_ms", "autoscale-cool-down", "the least time between steps",
-                                      SETTING_DURATION, (uint64_t)5 * MINUTE_MS, SECOND_MS, DAY_MS),
-    [QUOTA_STORAGE_MB] = OPTIONAL("max_storage_mb", "max-storage-mb", "all its messages; 0 for no limit", INT32_MAX),
+    [QUOTA_AUTOSCALE_MAX] =
+        OPTIONAL("autoscale_max", "autoscale-max", "the most units of autoscale; 0 turns it off", UNITS_MAX),
+    [QUOTA_AUTOSCALE_WINDOW] =
+        ROW("autoscale_window_ms", "autoscale-window", "how long use must be high or low before autoscale takes a step",
+            SETTING_DURATION, MINUTE_MS, SECOND_MS, DAY_MS),
+    [QUOTA_AUTOSCALE_COOL_DOWN] =
+        ROW("autoscale_cool_down_ms", "autoscale-cool-down", "the least time between the steps of autoscale",
+            SETTING_DURATION, (uint64_t)5 * MINUTE_MS, SECOND_MS, DAY_MS),
+    [QUOTA_STORAGE_MB] =
+        OPTIONAL("max_storage_mb", "max-storage-mb", "megabytes of all its messages; 0 for no limit", INT32_MAX),
     [QUOTA_CONNECTIONS] =
-        OPTIONAL("max_connections", "max-connections", "on all nodes together; 0 for no limit", INT32_MAX),
-    [QUOTA_MESSAGE_KB] = QUOTA("max_message_kb", "max-message-kb", "the largest message of any entity", 102400, 102400),
-    [QUOTA_BUFFERED_MB] =
-        OPTIONAL("max_buffered_mb", "max-buffered-mb", "messages in transit; 0 leaves it to the tier", INT32_MAX),
+        OPTIONAL("max_connections", "max-connections", "connections to all nodes together; 0 for no limit", INT32_MAX),
+    [QUOTA_MESSAGE_KB] =
+        QUOTA("max_message_kb", "max-message-kb", "kilobytes in the largest message of any entity", 102400, 102400),
+    [QUOTA_BUFFERED_MB] = OPTIONAL("max_buffered_mb", "max-buffered-mb",
+                                   "megabytes of messages in transit; 0 leaves it to the tier", INT32_MAX),
 };
 
 void quotas_init(struct quotas *quotas)

@@ -83,10 +83,10 @@ const struct setting SETTINGS[SETTING_COUNT] = {
         "how long a message waits after its first failed delivery",
         SETTING_DURATION, 0, 0, 7 * DAYS, RECEIVABLE, .fixed = false},
     [SETTING_RETRY_FACTOR] = {"retry_factor", "retry-factor",
-        "by which that wait grows with each further failure",
+        "by how many times the retry delay grows with each further failure",
         SETTING_NUMBER, 2, 1, 100, RECEIVABLE, .fixed = false},
     [SETTING_MAX_RETRY_DELAY] = {"max_retry_delay_ms", "max-retry-delay",
-        "at which it stops growing",
+        "the longest that the retry delay grows to",
         SETTING_DURATION, 60 * MINUTES, 1, 7 * DAYS, RECEIVABLE, .fixed = false},
 };
 /* clang-format on */

@@ -43,12 +43,27 @@ def test_every_command_has_help():
     assert re.fullmatch(r"raftbus \d+\.\d+\.\d+\n", raftbus("--version").stdout)
 
 
+def man_page():
+    """Each command's words, with the help of each of its options."""
+    page = raftbus("manual").stdout.replace("\\&", "").replace("\\-", "-")
+    sections = re.findall(r"^\.SS raftbus ([a-z-]+(?: [a-z][a-z-]*)*)(.*?)(?=^\.S)", page, re.MULTILINE | re.DOTALL)
+    return {command: dict(re.findall(r"^\.B (--[a-z-]+).*\n(.*)", text, re.MULTILINE)) for command, text in sections}
+
+
 def test_the_manual_names_every_command_and_option():
     manual = (Path(__file__).parents[3] / "docs" / "cli.md").read_text()
-    for command in re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/.]+)?  ", raftbus("--help").stdout, re.MULTILINE):
-        assert f"`{command}" in manual
-        for flag in re.findall(r"^  (--[a-z-]+)", raftbus(*command.split(), "--help").stdout, re.MULTILINE):
-            assert f"`{flag}" in manual
+    commands = man_page()
+    assert {"init", "message edit", "event-subscription create", "fault expire-locks"} <= set(commands)
+    names = set(commands).union(*commands.values())
+    assert [name for name in names if not re.search(f"`{name}[` ]", manual)] == []
+
+
+def test_an_option_is_explained_for_the_command_at_hand():
+    commands = man_page()
+    assert "(default .dev)" in commands["dev"]["--dir"]
+    assert "(default raftbus-cluster)" in commands["ca add"]["--dir"]
+    assert "(default 1s)" in commands["geo drill"]["--duration"]
+    assert "(default: all;" in commands["backup restore"]["--namespace"]
 
 
 @pytest.mark.parametrize(
