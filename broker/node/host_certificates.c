@@ -108,8 +108,7 @@ static void collect(struct metric_source *source, struct samples *samples)
 {
     const struct host_certificates *certificates = CONTAINER_OF(source, struct host_certificates, metrics);
     for (const struct host_certificate *own = certificates->by_namespace; own != NULL; own = own->hh.next)
-        expiry_measure(own->identity.chain, LABELS("use", "namespace", "namespace", name_of(certificates, own)),
-                       samples);
+        expiry_measure(own->identity.chain, LABELS("use", "namespace", "bus", name_of(certificates, own)), samples);
 }
 
 void host_certificates_follow(struct host_certificates *certificates, struct shard *shard)

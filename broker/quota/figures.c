@@ -11,7 +11,7 @@ static void add_limits(struct samples *samples, const struct meter *meter, const
                                storage = GAUGE("storage_limit_bytes", "0 without one."),
                                connections = GAUGE("connections_limit", "0 without one."),
                                buffered = GAUGE("buffered_limit_bytes", "0 without one."),
-                               entities = GAUGE("entities", "Its queues and topics.");
+                               entities = GAUGE("entities", "Its queues, topics and relays.");
     const char *const *labels = LABELS("bus", space->name);
     samples_add(samples, &units, labels, (double)meter->units);
     samples_add(samples, &ceiling, labels, meter->ceiling_ns_per_s / 1e9);

@@ -126,7 +126,7 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "A certificate of {{ $labels.instance }} is due for renewal."
-          description: "`raftbus certificate list` says which, and `raftbus certificate renew` writes new ones."
+          description: "`raftbus cluster status` says which, and how to renew it."
       - alert: RaftbusCertificateExpiring
         expr: raftbus_certificate_expiry_timestamp_seconds - time() < 3 * 86400
         labels: { severity: critical }
@@ -167,6 +167,46 @@ groups:
           summary: "The pairing of {{ $labels.bus }} is suspended, copying or cut."
           description: "A forced promotion would lack more than its mode promises. See `raftbus geo status`."
 
+  - name: raftbus-namespaces
+    rules:
+      - alert: RaftbusNamespaceAlmostFull
+        expr: >
+          sum by (job, bus) (max by (job, bus, entity, partition) (raftbus_entity_size_bytes))
+          / max by (job, bus) (raftbus_namespace_storage_limit_bytes > 0) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.bus }} has used {{ $value | humanizePercentage }} of its storage."
+          description: "Receive or purge its messages, or raise its --max-storage-mb."
+      - alert: RaftbusNamespaceRefusing
+        expr: sum by (job, bus, cause) (rate(raftbus_namespace_refusals_total[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.bus }} keeps meeting a limit: {{ $labels.cause }}."
+          description: "Slow its clients down, or give it more with `raftbus namespace update`."
+      - alert: RaftbusUnitsOverbooked
+        expr: max by (job) (raftbus_messaging_units_reserved) > max by (job) (raftbus_messaging_units)
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Namespaces hold more messaging units than {{ $labels.job }} has."
+          description: "Add a node, or lower a namespace's --messaging-units."
+      - alert: RaftbusIssuerUnreachable
+        expr: sum by (job, instance, issuer) (rate(raftbus_issuer_fetches_total{outcome="failed"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot fetch the signing keys of {{ $labels.issuer }}."
+          description: "Tokens that are signed with a new key will fail. `raftbus cluster status` has the cause."
+      - alert: RaftbusWebhookFailing
+        expr: sum by (job, bus, event_subscription) (rate(raftbus_event_failures_total[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The webhook {{ $labels.event_subscription }} of {{ $labels.bus }} does not take its events."
+          description: "`raftbus event-subscription list` has the cause."
+
   - name: raftbus-entities
     rules:
       - alert: RaftbusEntityAlmostFull
@@ -188,4 +228,4 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Messages of {{ $labels.bus }}/{{ $labels.entity }}{{ with $labels.subscription }}/{{ . }}{{ end }} are being dead-lettered."
-          description: "Read DeadLetterReason on the messages in its dead-letter queue."
+          description: "`raftbus queue count` or `subscription count` gives their reasons."

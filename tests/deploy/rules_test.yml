@@ -231,6 +231,57 @@ tests:
         expr: count(ALERTS{alertname="RaftbusGeoUnprotected", alertstate="firing"})
         exp_samples: [{ value: 1 }]
 
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_namespace_storage_limit_bytes{job="raftbus", instance="bus1", bus="shop"}', values: 100x91 }
+      - { series: 'raftbus_entity_size_bytes{job="raftbus", instance="bus1", bus="shop", entity="a"}', values: 45x91 }
+      - { series: 'raftbus_entity_size_bytes{job="raftbus", instance="bus1", bus="shop", entity="b"}', values: 5x30 45x60 }
+      - { series: 'raftbus_namespace_storage_limit_bytes{job="raftbus", instance="bus1", bus="free"}', values: 0x91 }
+      - { series: 'raftbus_entity_size_bytes{job="raftbus", instance="bus1", bus="free", entity="a"}', values: 45x91 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusNamespaceAlmostFull"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusNamespaceAlmostFull", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_namespace_refusals_total{job="raftbus", instance="bus1", bus="shop", cause="busy"}', values: 0x30 0+1x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusNamespaceRefusing"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusNamespaceRefusing", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_messaging_units_reserved{job="raftbus", instance="bus1"}', values: 16x91 }
+      - { series: 'raftbus_messaging_units{job="raftbus", instance="bus1"}', values: 16x30 12x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusUnitsOverbooked"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusUnitsOverbooked", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_issuer_fetches_total{job="raftbus", instance="bus1", issuer="corp", outcome="done"}', values: 0+1x30 30x60 }
+      - { series: 'raftbus_issuer_fetches_total{job="raftbus", instance="bus1", issuer="corp", outcome="failed"}', values: 0x30 0+2x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusIssuerUnreachable"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusIssuerUnreachable", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
+  - interval: 1m
+    input_series:
+      - { series: 'raftbus_event_failures_total{job="raftbus", instance="bus1", bus="shop", event_subscription="wake"}', values: 0x30 0+1x60 }
+    promql_expr_test:
+      - { eval_time: 30m, expr: 'ALERTS{alertname="RaftbusWebhookFailing"}' }
+      - eval_time: 50m
+        expr: count(ALERTS{alertname="RaftbusWebhookFailing", alertstate="firing"})
+        exp_samples: [{ value: 1 }]
+
   # The leader moves away and back while a message a minute is dead-lettered. None counts twice.
   - interval: 1m
     input_series:
@@ -249,4 +300,4 @@ tests:
           - exp_labels: { severity: warning, job: raftbus, bus: shop, entity: t, subscription: s }
             exp_annotations:
               summary: Messages of shop/t/s are being dead-lettered.
-              description: Read DeadLetterReason on the messages in its dead-letter queue.
+              description: "`raftbus queue count` or `subscription count` gives their reasons."

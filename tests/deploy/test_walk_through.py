@@ -136,7 +136,10 @@ def test_prometheus_has_all_that_the_rules_and_the_dashboard_name(site):
     dashboard = (DEPLOY / "grafana/raftbus.json").read_text()
     rules = (DEPLOY / "prometheus/raftbus-rules.yml").read_text()
     named = set(re.findall(r"\b(?:partition:)?(?:raftbus|process)_[\w:]+", dashboard + rules))
-    named = {name for name in named if "_geo_" not in name}  # Only a paired cluster has those; test_geo.py looks.
+    manual = (ROOT / "docs/monitoring.md").read_text()
+    absent = {name for name in named if re.search("_(geo|issuer|event)_", name)}  # no pairing, issuer or webhook here
+    assert [name for name in absent if f"`{name}`" not in manual] == []
+    named -= absent
     assert len(named) > 30
     wait_until("every metric", lambda: named <= set(ask_prometheus(site, "label/__name__/values")))
 

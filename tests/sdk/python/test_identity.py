@@ -261,6 +261,11 @@ def test_a_node_that_was_cut_off_does_nothing_for_a_key_that_was_revoked_meanwhi
     assert space.cli("queue", "show", "orders")["name"] == "orders"
 
 
+def scrape(space):
+    operator = json.loads(Path(space.cluster.context).read_text())["token"]
+    return space.ask("GET", "/$metrics", token=f"Bearer {operator}").body.decode()
+
+
 def handshake(node, name, authority):
     context = ssl.create_default_context(cafile=authority)
     with socket.create_connection(("127.0.0.1", node.port)) as plain, context.wrap_socket(plain, server_hostname=name):
@@ -278,6 +283,7 @@ def test_a_namespace_has_its_own_host_name_and_certificate(cluster, space, tmp_p
             handshake(node, name.upper(), certificate)
             handshake(node, "localhost", cluster.ca_file)
     assert shown["connection_string"].startswith(f"Endpoint=sb://{name}:{cluster.port};")
+    assert samples(scrape(space), "raftbus_certificate_expiry_timestamp_seconds", use="namespace", bus=space.name)
     assert "PRIVATE" not in json.dumps(shown) + "".join(node.log() for node in cluster.nodes)
     assert cause(space, space.token(), Host=f"{name}:443") is None
     assert refusal_of(other, other.token(), Host=name) == "401 InvalidSignature"
@@ -315,9 +321,7 @@ def test_keys_survive_rotation_an_issuer_that_is_down_and_a_restart(start_cluste
         cluster.wait_healthy()
         assert cause(space, new) is None
         assert cause(space, old) == "503 the signing keys of the token's issuer cannot be fetched"
-        operator = json.loads(Path(cluster.context).read_text())["token"]
-        metrics = space.ask("GET", "/$metrics", token=f"Bearer {operator}").body.decode()
-        assert samples(metrics, "raftbus_issuer_fetches_total", issuer="own", outcome="failed") >= [1]
+        assert samples(scrape(space), "raftbus_issuer_fetches_total", issuer="own", outcome="failed") >= [1]
 
         keys = tmp_path / "keys.json"
         provider.order("up")
