@@ -169,7 +169,7 @@ def test_a_context_reads_the_same_as_windows_saves_it(cluster, edit_context):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"token": "wrong"}, "bearer token"),
+        ({"token": "wrong"}, "no operator has this token"),
         ({"token": "a\r\nX: injected"}, "'token' holds a space"),
         ({"endpoints": ["http://127.0.0.1:1"]}, "endpoint 1 is not https://"),
         ({"endpoints": "https://127.0.0.1:1"}, "'endpoints' must be a JSON array"),
