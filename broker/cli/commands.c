@@ -258,7 +258,7 @@ static const struct command COMMANDS[] = {
      BIT(FORCE), .ask = geo_unpair, geo_print, .helps = UNPAIR_HELPS},
     {"geo", "drill", NULL, "Fail over and back under a canary's traffic, and report what clients saw",
      BIT(SECONDARY_CONTEXT) | BIT(LIVE) | BIT(SCENARIO) | BIT(MODE) | BIT(RPO) | BIT(RTO) | BIT(DURATION) | BIT(DIR),
-     .ask = geo_drill, geo_print_drill, .helps = DRILL_HELPS},
+     .ask = geo_drill, geo_print_drill, .helps = DRILL_HELPS, .reports_failure = true},
     {"geo", "drills", NULL, "List the results of past drills",
      BIT(DIR), .ask = geo_drills, geo_print_drills, .helps = DRILL_HELPS},
 
@@ -321,7 +321,7 @@ static const struct command COMMANDS[] = {
 
     {"bench", NULL, NULL, "Measure a cluster's throughput and latency",
      BIT(QUEUE) | BIT(QUEUES) | BIT(SIZE) | BIT(IN_FLIGHT) | BIT(RATE) | BIT(DURATION) | BIT(TIMEOUT),
-     .ask = bench_run, bench_print, .helps = BENCH_HELPS},
+     .ask = bench_run, bench_print, .helps = BENCH_HELPS, .reports_failure = true},
 
     {"completion", NULL, "SHELL", "Print the completions for bash, zsh or fish", .run = completion_run},
     {"manual", NULL, NULL, "Print the man page", .run = manual_run},
@@ -468,7 +468,7 @@ static enum status ask_cluster(const struct command *command, const struct invoc
     struct api_client *client = api_client_new(&context);
     json_object *result = NULL;
     enum status status = command->ask(invocation, client, &result, error);
-    if (status == RB_OK && result != NULL)
+    if (result != NULL && (status == RB_OK || command->reports_failure))
         command_print_result(invocation, result);
     json_object_put(result);
     api_client_free(client);

@@ -36,6 +36,7 @@ struct command {
     wrapping_action *wrap;
     place_action *work;       /* for `place_run` */
     const char *const *helps; /* by option, for those that mean something of its own here; may be NULL */
+    bool reports_failure;     /* a result that it leaves after a failure says how bad that is, and is printed */
 };
 
 local_action serve_run, dev_run;

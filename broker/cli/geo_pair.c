@@ -2,7 +2,6 @@
  * may be repeated, so a command that was broken off is simply run again. */
 #include <sodium.h>
 
-#include "base/quantity.h"
 #include "broker/catalog/catalog.h"
 #include "broker/cli/geo.h"
 #include "broker/model/geo.h"
@@ -52,17 +51,16 @@ static bool is_renewal(const struct pairer *pairer)
 static enum status choose_terms(struct pairer *pairer, struct error *error)
 {
     const json_object *status = pairer->primary.status;
-    const char *cap = invocation_value(pairer->invocation, OPTION_LAG_CAP, NULL);
     pairer->mode = invocation_value(pairer->invocation, OPTION_MODE,
                                     is_renewal(pairer) ? json_member_text(status, "mode") : "sync");
     pairer->lag_cap_ms = is_renewal(pairer) ? json_member_number(status, "lag_cap_ms") : LAG_CAP_MS_STANDARD;
     uint8_t mode = geo_mode_named(pairer->mode);
     if (mode == 0)
         return error_set(error, RB_INVALID, "--mode takes sync, async or metadata, not '%s'", pairer->mode);
-    if (cap != NULL && mode != GEO_ASYNC)
+    if (invocation_has(pairer->invocation, OPTION_LAG_CAP) && mode != GEO_ASYNC)
         return error_set(error, RB_INVALID, "--lag-cap goes with --mode async");
-    if (cap != NULL && duration_parse(cap, &pairer->lag_cap_ms, error) != RB_OK)
-        return error_wrap(error, "--lag-cap");
+    if (invocation_read_duration(pairer->invocation, OPTION_LAG_CAP, &pairer->lag_cap_ms, error) != RB_OK)
+        return error->code;
     if (pairer->lag_cap_ms < LAG_CAP_MS_MIN || pairer->lag_cap_ms > LAG_CAP_MS_MAX)
         return error_set(error, RB_INVALID, "--lag-cap lies between 1s and 1d");
     uint64_t id;

@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 
+#include "base/quantity.h"
 #include "base/suggestion.h"
 #include "broker/catalog/issuers.h"
 #include "broker/cli/setting_flags.h"
@@ -227,6 +228,15 @@ enum status invocation_parse(struct invocation *invocation, int argc, char **arg
         return error_set(error, RB_INVALID, "give either --partitioned or --partitions");
     if (invocation_has(invocation, OPTION_PARTITIONED))
         json_set_number(invocation->settings, partitions, PARTITIONS_STANDARD);
+    return RB_OK;
+}
+
+enum status invocation_read_duration(const struct invocation *invocation, enum option_id id, uint64_t *duration_ms,
+                                     struct error *error)
+{
+    const char *text = invocation_value(invocation, id, NULL);
+    if (text != NULL && duration_parse(strcmp(text, "0") == 0 ? "0s" : text, duration_ms, error) != RB_OK)
+        return error_wrap(error, "--%s", OPTIONS[id].flag);
     return RB_OK;
 }
 

@@ -167,3 +167,7 @@ static inline const char *invocation_value(const struct invocation *invocation, 
     const struct texts *uses = &invocation->options[id];
     return uses->count > 0 ? uses->list[uses->count - 1] : absent;
 }
+
+/* Leaves the value as it is if the option is absent. 0 needs no unit. */
+enum status invocation_read_duration(const struct invocation *invocation, enum option_id id, uint64_t *duration_ms,
+                                     struct error *error);

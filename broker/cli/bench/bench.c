@@ -27,9 +27,8 @@ static enum status read_number(const struct invocation *invocation, enum option_
 static enum status read_duration(const struct invocation *invocation, enum option_id id, uint64_t *duration_ms,
                                  struct error *error)
 {
-    const char *text = invocation_value(invocation, id, NULL);
-    if (text != NULL && duration_parse(text, duration_ms, error) != RB_OK)
-        return error_wrap(error, "--%s", OPTIONS[id].flag);
+    if (invocation_read_duration(invocation, id, duration_ms, error) != RB_OK)
+        return error->code;
     return *duration_ms > 0 ? RB_OK : error_set(error, RB_INVALID, "--%s must be above 0", OPTIONS[id].flag);
 }
 
@@ -79,14 +78,12 @@ static json_object *describe(const struct load_plan *plan, const struct bench_de
     return result;
 }
 
-static enum status measure(const struct invocation *invocation, const struct load_plan *plan,
-                           const struct bench_destination *destination, json_object **result, struct error *error)
+static enum status measure(const struct load_plan *plan, const struct bench_destination *destination, json_object **result, struct error *error)
 {
     struct load_tally *tally = NEW(struct load_tally);
     enum status status = load_run(plan, destination, tally, error);
-    *result = describe(plan, destination, tally);
-    if (status != RB_OK && tally->acknowledged > 0)
-        command_print_result(invocation, *result); /* The counts say how bad it is. */
+    if (status == RB_OK || tally->acknowledged > 0)
+        *result = describe(plan, destination, tally);
     free(tally);
     return status;
 }
@@ -115,7 +112,7 @@ enum status bench_run(const struct invocation *invocation, struct api_client *cl
     if (status == RB_OK) {
         destination.queues = queues.names;
         destination.queue_count = queues.count;
-        status = measure(invocation, &plan, &destination, result, error);
+        status = measure(&plan, &destination, result, error);
     }
     bench_queues_release(&queues);
     SSL_CTX_free(destination.tls);

@@ -21,17 +21,10 @@ static enum status read_terms(const struct invocation *invocation, struct terms 
         terms->scenario++;
     if (terms->scenario == SCENARIO_COUNT)
         return error_set(error, RB_INVALID, "--scenario takes planned, region-loss or cut-link, not '%s'", name);
-    const struct {
-        enum option_id id;
-        uint64_t *value;
-    } times[] = {{OPTION_DURATION, &terms->phase_ms}, {OPTION_RPO, &terms->rpo_ms}, {OPTION_RTO, &terms->rto_ms}};
-    for (size_t i = 0; i < ARRAY_LENGTH(times); i++) {
-        const char *text = invocation_value(invocation, times[i].id, NULL);
-        if (text != NULL && strcmp(text, "0") == 0)
-            *times[i].value = 0;
-        else if (text != NULL && duration_parse(text, times[i].value, error) != RB_OK)
-            return error_wrap(error, "--%s", OPTIONS[times[i].id].flag);
-    }
+    if (invocation_read_duration(invocation, OPTION_DURATION, &terms->phase_ms, error) != RB_OK ||
+        invocation_read_duration(invocation, OPTION_RPO, &terms->rpo_ms, error) != RB_OK ||
+        invocation_read_duration(invocation, OPTION_RTO, &terms->rto_ms, error) != RB_OK)
+        return error->code;
     if (terms->phase_ms == 0 || terms->phase_ms > PHASE_MS_MAX)
         return error_set(error, RB_INVALID, "--duration, of each phase of a drill, is above 0 and at most 1m");
     return RB_OK;
@@ -106,11 +99,7 @@ static enum status hold(const struct venue *venue, const struct terms *terms, co
     json_set_flag(*result, "passed", status == RB_OK);
     if (status != RB_OK)
         json_set(*result, "failure", json_of_bytes(bytes_of_text(error->text)));
-    if (drill_history_keep(directory, *result, error) != RB_OK)
-        status = error->code;
-    if (status != RB_OK && venue->invocation->command != NULL)
-        command_print_result(venue->invocation, *result);
-    return status;
+    return drill_history_keep(directory, *result, error) == RB_OK ? status : error->code;
 }
 
 enum status geo_drill(const struct invocation *invocation, struct api_client *client, json_object **result,

@@ -37,8 +37,8 @@ enum status content_apply_flags(const struct place *place, json_object *message,
 {
     const struct invocation *invocation = place->invocation;
     uint64_t life_ms = FOREVER, delay_ms = 0;
-    if (place_read_duration(place, OPTION_TTL, &life_ms, error) != RB_OK ||
-        place_read_duration(place, OPTION_DELAY, &delay_ms, error) != RB_OK)
+    if (invocation_read_duration(place->invocation, OPTION_TTL, &life_ms, error) != RB_OK ||
+        invocation_read_duration(place->invocation, OPTION_DELAY, &delay_ms, error) != RB_OK)
         return error->code;
     for (enum option_id id = OPTION_FIRST_FIELD; id < OPTION_PROPERTY; id++)
         command_copy_option(invocation, id, message, CORRELATION_JSON_KEYS[id - OPTION_FIRST_FIELD]);

@@ -161,15 +161,6 @@ enum status place_read_number(const struct place *place, enum option_id id, uint
     return RB_OK;
 }
 
-enum status place_read_duration(const struct place *place, enum option_id id, uint64_t *duration_ms,
-                                struct error *error)
-{
-    const char *text = invocation_value(place->invocation, id, NULL);
-    if (text != NULL && duration_parse(text, duration_ms, error) != RB_OK)
-        return error_wrap(error, "--%s", OPTIONS[id].flag);
-    return RB_OK;
-}
-
 enum status place_read_selection(const struct place *place, json_object **selection, struct error *error)
 {
     static const enum option_id texts[] = {OPTION_STATE, OPTION_FILTER, OPTION_CONTAINS, OPTION_REASON, OPTION_FROM};
@@ -182,7 +173,7 @@ enum status place_read_selection(const struct place *place, json_object **select
         if (uses->count == 1)
             json_set_text(*selection, OPTIONS[*id].flag, uses->list[0]);
     }
-    if (place_read_duration(place, OPTION_OLDER_THAN, &age_ms, error) != RB_OK)
+    if (invocation_read_duration(place->invocation, OPTION_OLDER_THAN, &age_ms, error) != RB_OK)
         return error->code;
     if (invocation_has(place->invocation, OPTION_OLDER_THAN))
         json_set_number(*selection, "older_than_ms", age_ms);

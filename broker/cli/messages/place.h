@@ -38,10 +38,8 @@ enum status place_confirm(const struct place *place, const char *verb, const cha
 
 /* What --state, --filter and the like say, as the API takes it. The caller releases it, after a failure too. */
 enum status place_read_selection(const struct place *place, json_object **selection, struct error *error);
-/* Both leave the value if the option is absent. */
+/* Leaves the value if the option is absent. */
 enum status place_read_number(const struct place *place, enum option_id id, uint64_t *number, struct error *error);
-enum status place_read_duration(const struct place *place, enum option_id id, uint64_t *duration_ms,
-                                struct error *error);
 
 /* From now on, the first Ctrl-C or SIGTERM only sets this flag. */
 const volatile sig_atomic_t *catch_interruption(void);

@@ -125,7 +125,7 @@ static enum status receive(struct place *place, json_object *body, json_object *
     const char *outcome = invocation_value(place->invocation, OPTION_OUTCOME, "complete");
     uint64_t count = 1, wait_ms = WAIT_STANDARD_MS, received = 0;
     if (place_read_number(place, OPTION_HOW_MANY, &count, error) != RB_OK ||
-        place_read_duration(place, OPTION_WAIT, &wait_ms, error) != RB_OK ||
+        invocation_read_duration(place->invocation, OPTION_WAIT, &wait_ms, error) != RB_OK ||
         describe_reception(place, outcome, body, error) != RB_OK)
         return error->code;
     /* What is deleted as it is received is lost with its answer, so it comes singly. */
