@@ -219,25 +219,31 @@ static struct asker *askers_of(const struct mission *mission, size_t *count)
     return (struct asker *)mission->askers.data;
 }
 
-/* Returns whether one of them wishes to take over. */
-static bool answer_askers(struct mission *mission, const struct pairing *pairing, const struct geo_report *report)
+static bool is_takeover_wished(const struct mission *mission, const struct pairing *pairing)
+{
+    size_t count;
+    const struct asker *askers = askers_of(mission, &count);
+    for (size_t i = 0; i < mission->called_count; i++)
+        if (askers[i].succeeded_epoch == pairing->accord.epoch)
+            return true;
+    return false;
+}
+
+static void answer_askers(struct mission *mission, const struct pairing *pairing, const struct geo_report *report)
 {
     struct passport passport = pairing_passport(pairing, 0);
     size_t count;
     const struct asker *askers = askers_of(mission, &count);
-    bool is_wished = false;
     for (size_t i = 0; i < mission->called_count; i++) {
         struct buffer *parcel = passport_parcel_begin(peers_of(mission), askers[i].node, askers[i].shard, PARCEL_REPORT,
                                                       pairing->namespace_id, &passport);
         buffer_put_u64(parcel, askers[i].ticket);
         geo_report_write(parcel, report);
         parcel_end(peers_of(mission), askers[i].node);
-        is_wished |= askers[i].succeeded_epoch == pairing->accord.epoch;
     }
     if (mission->called_count > 0)
         buffer_drop_front(&mission->askers, mission->called_count * sizeof *askers);
     mission->called_count = 0;
-    return is_wished;
 }
 
 static bool is_on_its_way(const struct accord *accord)
@@ -259,7 +265,8 @@ static void conclude(struct mission *mission, const struct pairing *pairing, con
                       peers_absent_ms(peers_of(mission), pairing->partner) == 0 &&
                       has_followed(mission, pairing, &tidings->theirs, roll->catalog_version);
     struct geo_report report = {is_current && accord->phase == PHASE_STEADY, roll->figures};
-    bool is_wished = answer_askers(mission, pairing, &report);
+    bool is_wished = is_takeover_wished(mission, pairing);
+    answer_askers(mission, pairing, &report);
     if (is_current && is_on_its_way(accord))
         propose(mission, pairing, EVENT_ADVANCE, 0, 0);
     else if (report.in_sync && is_wished && accord_ships(accord))
@@ -272,6 +279,15 @@ static bool awaits_dossier(struct mission *mission, const struct pairing *pairin
     return pairing_is_primary(pairing) && tidings != NULL &&
            now_ms(mission) - mission->roll.started_ms < ROLL_CALL_MS &&
            !has_followed(mission, pairing, &tidings->theirs, mission->roll.catalog_version);
+}
+
+/* Each of these steps waits for the lag to go, which it never would with senders that outrun the secondary. A copy is
+ * not hurried while it still grows. */
+static bool needs_draining(const struct mission *mission, const struct pairing *pairing)
+{
+    if (pairing->accord.phase == PHASE_COPYING)
+        return mission->roll.figures.copied_bytes == mission->copied_bytes;
+    return pairing->accord.phase == PHASE_CATCHING_UP || is_takeover_wished(mission, pairing);
 }
 
 /* Returns whether one is running or due. */
@@ -289,7 +305,9 @@ static bool call_the_roll(struct mission *mission, const struct pairing *pairing
         if (!is_due && mission->askers.size == 0)
             return false;
         askers_of(mission, &mission->called_count);
-        roll_call_start(roll, mission->border, pairing);
+        bool drains = needs_draining(mission, pairing);
+        mission->copied_bytes = roll->figures.copied_bytes;
+        roll_call_start(roll, mission->border, pairing, drains);
     }
     if (roll_call_review(roll, mission->border, pairing) && !awaits_dossier(mission, pairing, tidings)) {
         conclude(mission, pairing, tidings);

@@ -23,6 +23,7 @@ struct mission {
         uint64_t version, serial, due_ms;
     } dossier;
     struct roll_call roll;
+    uint64_t copied_bytes; /* by the roll call before the last */
     struct buffer askers; /* an array; the first `called_count` came before the roll call began */
     size_t called_count;
     struct call refuge;

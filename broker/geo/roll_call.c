@@ -18,13 +18,14 @@ static bool is_present(const struct roll_call *roll, uint32_t group)
     return present != NULL;
 }
 
-void roll_call_start(struct roll_call *roll, struct border *border, const struct pairing *pairing)
+void roll_call_start(struct roll_call *roll, struct border *border, const struct pairing *pairing, bool drains)
 {
     uint64_t now_ms = scheduler_now_ms(border->host->scheduler);
     *roll = (struct roll_call){.number = platform_random_u64(border->host->platform) | 1,
                                .version = pairing->version,
                                .catalog_version = border->catalog->version,
                                .last_group = border->catalog->last_group,
+                               .drains = drains,
                                .started_ms = now_ms,
                                .next_poll_ms = now_ms};
 }
@@ -58,6 +59,7 @@ bool roll_call_review(struct roll_call *roll, struct border *border, const struc
         buffer_put_u64(parcel, roll->number);
         buffer_put_varint(parcel, roll->version);
         buffer_put_varint(parcel, roll->poll);
+        buffer_put_u8(parcel, roll->drains);
         parcel_end(peers, node);
     }
     return false;
@@ -116,12 +118,16 @@ static bool has_shipped(struct twin *twin, uint64_t number, uint64_t version)
 void roll_call_answer(struct border *border, uint32_t node, struct reader *reader)
 {
     uint64_t namespace_id = reader_varint(reader), number = reader_u64(reader), version = reader_varint(reader);
+    uint64_t poll = reader_varint(reader);
+    bool drains = reader_u8(reader) != 0;
     struct roll_figures figures = {0};
     struct buffer done = {0};
     for (struct twin *twin = border->twins; twin != NULL; twin = twin->hh.next) {
         struct syphon_counts counts = {0};
         if (twin->namespace_id != namespace_id)
             continue;
+        if (drains)
+            twin_drain(twin);
         figures.lag_ms = MAX(figures.lag_ms, twin_lag_ms(twin));
         figures.copied_bytes += shipper_copied_bytes(twin);
         figures.stranded += shipper_is_stranded(twin);
@@ -135,7 +141,7 @@ void roll_call_answer(struct border *border, uint32_t node, struct reader *reade
     buffer_put_varint(parcel, namespace_id);
     buffer_put_u8(parcel, ENVOY_PRESENT);
     buffer_put_u64(parcel, number);
-    const uint64_t numbers[] = {reader_varint(reader), figures.lag_ms, figures.copied_bytes, figures.stranded};
+    const uint64_t numbers[] = {poll, figures.lag_ms, figures.copied_bytes, figures.stranded};
     for (size_t i = 0; i < ARRAY_LENGTH(numbers); i++)
         buffer_put_varint(parcel, numbers[i]);
     buffer_put(parcel, buffer_bytes(&done));

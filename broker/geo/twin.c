@@ -6,7 +6,7 @@
 #include "broker/geo/syphon.h"
 #include "broker/machine/tandem.h"
 
-enum { TRIM_MS = 100, TRIM_HURRIES_AT = 4096, STALLED_MS = 1000 };
+enum { TRIM_MS = 100, TRIM_HURRIES_AT = 4096, STALLED_MS = 1000, PACED_LAG_MS = 500, PACE_LAPSE_MS = 1500 };
 
 struct twin *twin_find(const struct border *border, uint32_t group)
 {
@@ -60,6 +60,37 @@ uint64_t twin_lag_ms(const struct twin *twin)
     return time_ms - MIN(time_ms, twin->oldest_ms);
 }
 
+static bool is_silent(const struct twin *twin)
+{
+    return now_ms(twin) - twin->waiting_since_ms >= STALLED_MS;
+}
+
+void twin_drain(struct twin *twin)
+{
+    if (twin->standing.role != TWIN_SOURCE || twin->acknowledged == 0 || is_silent(twin))
+        return;
+    if (!timer_is_running(&twin->pace.lapse)) {
+        if (twin_lag_ms(twin) < PACED_LAG_MS)
+            return;
+        twin->pace.position = twin->standing.position;
+        twin->pace.acknowledged = twin->acknowledged;
+    }
+    timer_start(&twin->pace.lapse, PACE_LAPSE_MS);
+}
+
+static void on_pace_lapsed(struct timer *timer)
+{
+    task_queue(&CONTAINER_OF(timer, struct twin, pace.lapse)->service->serve);
+}
+
+static uint64_t paced_position(const struct twin *twin)
+{
+    if (!timer_is_running(&twin->pace.lapse) || is_silent(twin))
+        return twin->standing.position;
+    uint64_t earned = twin->pace.position + (twin->acknowledged - twin->pace.acknowledged) / 2;
+    return MIN(MAX(earned, twin->acknowledged), twin->standing.position);
+}
+
 static uint64_t spent_commands(const struct twin *twin)
 {
     return twin->standing.kept - (twin->standing.written - twin->acknowledged);
@@ -81,6 +112,7 @@ static struct twin *twin_new(struct border *border, struct service *service, con
         .group = group_id(service->group), .border = border, .service = service, .namespace_id = entity->namespace_id};
     twin->waiting_since_ms = now_ms(twin);
     timer_init(&twin->trim, border->host->scheduler, trim);
+    timer_init(&twin->pace.lapse, border->host->scheduler, on_pace_lapsed);
     HASH_ADD(hh, border->twins, group, sizeof twin->group, twin);
     return twin;
 }
@@ -91,6 +123,7 @@ static void stop_parts(struct twin *twin)
     mirror_stop(twin);
     syphon_stop(twin);
     facts_forget(twin);
+    timer_stop(&twin->pace.lapse);
     twin->acknowledged = twin->roll_call = 0;
 }
 
@@ -165,16 +198,18 @@ static bool may_serve(const struct twin *twin, const struct pairing *pairing)
            pairing->accord.epoch >= twin->standing.terms.epoch;
 }
 
-/* In async mode answers are held back only at the cap, which is what slows the senders. */
+/* In async mode answers are held back only at the cap or to drain the lag, which is what slows the senders. */
 static uint64_t released_position(const struct twin *twin)
 {
     const struct standing *standing = &twin->standing;
     uint64_t cap_ms = standing->terms.lag_cap_ms;
-    if (standing->role != TWIN_SOURCE || cap_ms == NEVER)
+    if (standing->role != TWIN_SOURCE)
         return standing->position;
+    if (cap_ms == NEVER)
+        return paced_position(twin);
     if (standing->broken)
         return 0;
-    return twin_lag_ms(twin) < cap_ms ? standing->position : twin->acknowledged;
+    return twin_lag_ms(twin) < cap_ms ? paced_position(twin) : twin->acknowledged;
 }
 
 static void review_parts(struct twin *twin, const struct pairing *pairing)
@@ -220,7 +255,7 @@ struct permit twin_seek_permit(struct border *border, struct service *service, s
     struct permit permit = {may_serve(twin, pairing), false, standing.terms.epoch, standing.position,
                             released_position(twin)};
     permit.is_stalled =
-        permit.released < permit.position && (standing.broken || now_ms(twin) - twin->waiting_since_ms >= STALLED_MS);
+        permit.released < permit.position && (standing.broken || is_silent(twin));
     return permit;
 }
 

@@ -26,6 +26,10 @@ struct twin {
     uint64_t waiting_since_ms;
     struct timer trim;
     uint64_t roll_call, roll_position; /* the last one that it has heard, and where it stood then */
+    struct pace {
+        struct timer lapse;              /* runs while the senders are slowed */
+        uint64_t position, acknowledged; /* when that began */
+    } pace;
 
     struct fact *facts;
     /* NULL while they are not needed. */
@@ -42,6 +46,9 @@ void twin_resign(struct border *border, struct service *service);
 struct twin *twin_find(const struct border *border, uint32_t group);
 /* For how long the oldest command that the other lacks has been applied here. */
 uint64_t twin_lag_ms(const struct twin *twin);
+/* If it lags, it answers at half the rate at which it ships, so that the lag drains whatever the senders do. That ends
+ * soon after the last call, or when the other falls silent. */
+void twin_drain(struct twin *twin);
 
 /* For the border */
 void twins_reconsider(struct border *border);

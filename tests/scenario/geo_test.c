@@ -227,6 +227,48 @@ static void a_planned_promotion_keeps_locks_and_receivers(void **state)
     end_equal(regions);
 }
 
+/* Sends each message as soon as the one before is answered. */
+struct flood {
+    struct operation operation;
+    struct world *world;
+    uint64_t queue, count, sent_ms, longest_wait_ms;
+    bool is_ending;
+};
+
+static void flood_on(struct operation *operation)
+{
+    static const uint8_t body[2000];
+    struct flood *flood = CONTAINER_OF(operation, struct flood, operation);
+    assert_int_equal(operation->outcome.code, RB_OK);
+    flood->longest_wait_ms = MAX(flood->longest_wait_ms, flood->world->timeline.now_ms - flood->sent_ms);
+    flood->sent_ms = flood->world->timeline.now_ms;
+    if (flood->is_ending)
+        return;
+    flood->count++;
+    start_send(flood->world, 1, flood->queue, &(struct bytes){body, sizeof body}, 1, operation);
+}
+
+static void senders_that_outrun_the_link_are_slowed_for_a_copy_and_for_a_promotion(void **state)
+{
+    (void)state;
+    struct regions regions = begin(1);
+    struct flood flood = {.operation.finished = flood_on, regions.a, scenario_queue(regions.a, "orders")};
+    regions.a->wire.far_bytes_per_ms = 100;
+    assert_int_equal(regions_pair(regions.a, regions.b, GEO_ASYNC, LAG_CAP_MS_STANDARD), RB_OK);
+    flood.sent_ms = regions.a->timeline.now_ms;
+    flood_on(&flood.operation);
+    assert_true(region_await_in_sync(regions.a));
+    world_run_for(regions.a, 4 * SECOND_MS);
+    assert_false(region_inquire(regions.a, false).in_sync);
+
+    assert_true(region_promote(regions.b));
+    flood.is_ending = true;
+    assert_int_equal(operation_await(regions.a, &flood.operation), RB_OK);
+    assert_in_range(flood.longest_wait_ms, 0, 2 * SECOND_MS);
+    assert_int_equal(client_counts(regions.b, 1, named(regions.b, "orders").entity).active, flood.count);
+    end(regions);
+}
+
 static void a_sweep_and_a_back_off_go_on_after_a_promotion(void **state)
 {
     (void)state;
@@ -721,6 +763,7 @@ int main(void)
         cmocka_unit_test(sync_mode_adds_one_round_trip_and_acknowledges_nothing_alone),
         cmocka_unit_test(async_mode_stops_at_its_cap),
         cmocka_unit_test(a_planned_promotion_keeps_locks_and_receivers),
+        cmocka_unit_test(senders_that_outrun_the_link_are_slowed_for_a_copy_and_for_a_promotion),
         cmocka_unit_test(a_sweep_and_a_back_off_go_on_after_a_promotion),
         cmocka_unit_test(a_forced_promotion_overtakes_a_planned_one),
         cmocka_unit_test(the_syphon_brings_the_tail_once_and_sets_aside_what_has_no_place),

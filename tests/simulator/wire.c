@@ -106,9 +106,12 @@ static void send_abroad(struct wire_plug *plug, uint32_t from, uint32_t to, stru
     struct wire *wire = plug->port->wire;
     if (!reaches_abroad(wire, from, to) || timeline_chance(wire->timeline, wire->loss_percent))
         return;
+    struct wire_link *link = &wire->far_links[from][to];
+    if (wire->far_bytes_per_ms != 0)
+        link->last_arrival_ms =
+            MAX(link->last_arrival_ms, wire->timeline->now_ms) + packet.size / wire->far_bytes_per_ms;
     for (int copies = timeline_chance(wire->timeline, wire->duplicate_percent) ? 2 : 1; copies > 0; copies--)
-        post(wire->abroad, foreign_node(1, from), to, CARRIES_PACKET, packet,
-             wire->distance_ms + travel_ms(wire, &wire->far_links[from][to]))
+        post(wire->abroad, foreign_node(1, from), to, CARRIES_PACKET, packet, wire->distance_ms + travel_ms(wire, link))
             ->from_shard = (size_t)(plug - plug->port->plugs);
 }
 

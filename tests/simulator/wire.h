@@ -41,6 +41,7 @@ struct wire {
     struct wire *abroad;
     bool is_cut_off;
     uint64_t distance_ms;
+    uint64_t far_bytes_per_ms; /* of each link; 0 for no limit */
     struct wire_link far_links[WORLD_NODES_MAX + 1][WORLD_NODES_MAX + 1];
     struct wire_port ports[WORLD_NODES_MAX + 1];
     struct wire_link links[WORLD_NODES_MAX + 1][WORLD_NODES_MAX + 1];
