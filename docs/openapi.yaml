@@ -152,7 +152,8 @@ components:
       type: object
       required: [namespace, role]
       properties: {namespace: *text, role: {enum: [primary, secondary, unpaired]}, pairing: *text,
-        mode: {enum: [sync, async, metadata]}, state: *text, epoch: *count, has_copy: *flag, in_sync: *flag, lag_ms: *count,
+        mode: {enum: [sync, async, metadata]}, state: *text, resumes_by_itself: *flag, epoch: *count, has_copy: *flag,
+        in_sync: *flag, lag_ms: *count,
         lag_cap_ms: *count, partitions: *count, partitions_current: *count, partitions_stranded: *count, copied_bytes: *count,
         other_side: {$ref: "#/components/schemas/OtherSide"}, syphon: {$ref: "#/components/schemas/Syphon"}}
     NewPairing:

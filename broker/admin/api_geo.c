@@ -65,6 +65,15 @@ static void describe_report(json_object *body, const struct inquiry_call *inquir
     json_set_number(body, "copied_bytes", figures->copied_bytes);
 }
 
+/* To an operator, a pairing that waits for the other side is as suspended as one that waits for `geo resume`. */
+static void describe_state(json_object *body, const struct pairing *pairing)
+{
+    bool is_waiting = pairing->tail == TAIL_NONE && pairing->accord.phase == PHASE_WAITING && pairing->accord.epoch != 0;
+    const char *phase = geo_phase_name(is_waiting ? PHASE_SUSPENDED : pairing->accord.phase);
+    json_set_text(body, "state", pairing->tail != TAIL_NONE ? "fenced" : phase);
+    json_set_flag(body, "resumes_by_itself", is_waiting);
+}
+
 static void describe_pairing(json_object *body, const struct border *border, const struct pairing *pairing)
 {
     char id[17];
@@ -72,7 +81,7 @@ static void describe_pairing(json_object *body, const struct border *border, con
     json_set_text(body, "pairing", id);
     json_set_text(body, "mode", geo_mode_name(pairing->accord.mode));
     json_set_number(body, "lag_cap_ms", pairing->accord.lag_cap_ms);
-    json_set_text(body, "state", pairing->tail != TAIL_NONE ? "fenced" : geo_phase_name(pairing->accord.phase));
+    describe_state(body, pairing);
     json_set_number(body, "epoch", pairing->accord.epoch);
     json_set_flag(body, "has_copy", !pairing_is_primary(pairing) && pairing->held_stream != 0);
     describe_other_side(json_set_object(body, "other_side"), border, pairing);
@@ -203,6 +212,10 @@ void api_promote(struct exchange *exchange)
         return;
     if (flags[0])
         steer(exchange, &target, flags[1] ? ORDER_PROMOTE_AND_SET_ASIDE : ORDER_PROMOTE_BY_FORCE);
+    else if (flags[1])
+        exchange_fail(exchange, &(struct error){RB_INVALID, "'set_aside' goes with 'force'"});
+    else if (target.space->pairing == NULL)
+        exchange_fail(exchange, &(struct error){RB_NOT_FOUND, "the namespace is not paired"});
     else
         inquire(exchange, &target, true);
 }
@@ -224,14 +237,15 @@ void api_resume_pairing(struct exchange *exchange)
     steer_plainly(exchange, ORDER_RESUME);
 }
 
-/* It needs no credential, so a namespace that does not exist looks like a secondary. */
+/* It needs no credential, so a namespace that does not exist looks like a secondary. So does an empty one
+ * without a pairing: it is about to become a secondary, or has just been one and still has the primary's keys. */
 static void reply_with_role(struct exchange *exchange)
 {
     const struct border *border = border_of(exchange);
     const struct name_space *space =
         catalog_find_namespace(border->catalog, buffer_bytes(&exchange->parameters[LEVEL_NAMESPACE]));
     bool is_primary = exchange->waiting.readiness.ready && space != NULL &&
-                      (space->pairing == NULL || border_is_primary(border, space->pairing));
+                      (space->pairing != NULL ? border_is_primary(border, space->pairing) : space->entities != NULL);
     json_object *body = json_object_new_object();
     json_set_flag(body, "primary", is_primary);
     exchange_reply(exchange, is_primary ? 200 : 503, body);

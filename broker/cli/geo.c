@@ -1,16 +1,22 @@
-/* Showing, promoting, suspending and ending a pairing. geo_pair.c makes one. */
+/* Promoting, suspending and ending a pairing. geo_pair.c makes one. */
 #include "broker/cli/geo.h"
 
 #include <uv.h>
 
+#include "base/loop.h"
 #include "base/quantity.h"
-#include "broker/model/geo.h"
 
-enum { POLL_MS = 50, REPORT_MS = 2000, AWAY_MS_MAX = 30000, HANDOVER_MS_MAX = 60000 };
+enum { POLL_MS = 50, REPORT_MS = 2000, AWAY_MS_MAX = 30000, STANDSTILL_MS_MAX = 60000, LAGGING_MS = 1000 };
 
 static uint64_t now_ms(void)
 {
     return uv_hrtime() / 1000000;
+}
+
+enum status geo_pause(struct error *error)
+{
+    uv_sleep(POLL_MS);
+    return loop_stop_is_pending() ? error_set(error, RB_NOT_ALLOWED, "it was interrupted") : RB_OK;
 }
 
 enum status geo_ask(const struct invocation *invocation, struct api_client *client, const char *method,
@@ -44,30 +50,14 @@ static enum status read_pairing(const struct invocation *invocation, struct api_
     return RB_OK;
 }
 
-/* What keeps it from being in sync, and will not pass by itself; NULL if there is nothing. */
-static const char *obstacle_of(const json_object *status)
+static void report_progress(const json_object *status, uint64_t *reported_ms)
 {
-    if (json_member_flag(geo_other_side(status), "unpaired"))
-        return "the other side has ended the pairing: run `raftbus geo unpair --force` here";
-    if (geo_says(status, "state", "suspended"))
-        return "the pairing is suspended: run `raftbus geo resume` on the primary";
-    if (json_member_number(status, "partitions_stranded") > 0)
-        return "a recovery has left some partitions too far apart: run `raftbus geo suspend` and `raftbus geo resume` "
-               "on "
-               "the primary";
-    return NULL;
-}
-
-static void report_progress(const json_object *status)
-{
-    if (!json_member_flag(geo_other_side(status), "reachable"))
-        terminal_line(stderr, "Waiting for the cluster %s.", json_member_text(geo_other_side(status), "cluster"));
-    else if (json_member_flag(json_member(status, "syphon", json_type_object), "running"))
-        terminal_line(stderr, "The old primary is handing in its tail.");
-    else
-        terminal_line(stderr, "%" PRIu64 " of %" PRIu64 " partitions are current; %" PRIu64 " MiB copied.",
-                      json_member_number(status, "partitions_current"), json_member_number(status, "partitions"),
-                      json_member_number(status, "copied_bytes") / MIB);
+    if (now_ms() - *reported_ms < REPORT_MS)
+        return;
+    char *progress = geo_describe_progress(status);
+    terminal_line(stderr, "Not yet: %s.", progress);
+    free(progress);
+    *reported_ms = now_ms();
 }
 
 enum status geo_await_in_sync(const struct invocation *invocation, struct api_client *client, json_object **result,
@@ -75,20 +65,16 @@ enum status geo_await_in_sync(const struct invocation *invocation, struct api_cl
 {
     uint64_t reported_ms = now_ms(), reached_ms = reported_ms;
     while (!invocation_has(invocation, OPTION_NO_WAIT) && !json_member_flag(*result, "in_sync")) {
-        uv_sleep(POLL_MS);
-        if (read_pairing(invocation, client, result, error) != RB_OK)
+        if (geo_pause(error) != RB_OK || read_pairing(invocation, client, result, error) != RB_OK)
             return error->code;
-        if (obstacle_of(*result) != NULL)
-            return error_set(error, RB_CONFLICT, "%s", obstacle_of(*result));
+        if (geo_obstacle(*result) != NULL)
+            return error_set(error, RB_CONFLICT, "%s", geo_obstacle(*result));
         reached_ms = json_member_flag(geo_other_side(*result), "reachable") ? now_ms() : reached_ms;
         if (now_ms() - reached_ms >= AWAY_MS_MAX)
             return error_set(error, RB_TIMEOUT,
                              "the clusters do not reach each other at their nodes' peer addresses; the nodes' logs say "
                              "why. The copy goes on by itself once they do");
-        if (now_ms() - reported_ms >= REPORT_MS) {
-            report_progress(*result);
-            reported_ms = now_ms();
-        }
+        report_progress(*result, &reported_ms);
     }
     return RB_OK;
 }
@@ -117,15 +103,19 @@ static char *describe_possible_lack(const json_object *status)
         return text_copy("all that has happened since the pairing was last in sync");
     if (geo_says(status, "mode", "sync"))
         return text_copy("nothing that was acknowledged, unless the pairing was suspended on the primary meanwhile");
-    return text_format("what was acknowledged in up to %s after the last that arrived here",
+    return text_format("up to %s of what was acknowledged, unless the pairing was suspended on the primary meanwhile",
                        duration_format(json_member_number(status, "lag_cap_ms")).text);
 }
 
 static enum status promote_by_force(const struct invocation *invocation, struct api_client *client,
                                     json_object **result, struct error *error)
 {
+    if (geo_says(*result, "role", "secondary") && !json_member_flag(*result, "has_copy"))
+        return error_set(error, RB_NOT_ALLOWED, "the first copy is not complete, so there is nothing to promote");
     char *lack = describe_possible_lack(*result);
-    char *question = text_format("Make this side the primary without the other? It may lack %s.", lack);
+    bool is_needless = json_member_flag(*result, "in_sync");
+    char *question = text_format("This side may lack %s. %sMake it the primary by force?", lack,
+                                 is_needless ? "The primary answers, so --force is not needed. " : "");
     enum status status = confirm(invocation, question, error);
     if (status == RB_OK)
         status = geo_ask(invocation, client, "POST", "promote", forcing(invocation_has(invocation, OPTION_SET_ASIDE)),
@@ -141,31 +131,47 @@ static enum status check_plannable(const json_object *status, struct error *erro
 {
     if (!json_member_flag(geo_other_side(status), "reachable"))
         return error_set(error, RB_BUSY, "the other side cannot be reached. If it is lost, use --force");
-    if (obstacle_of(status) != NULL)
-        return error_set(error, RB_CONFLICT, "%s", obstacle_of(status));
+    if (geo_obstacle(status) != NULL)
+        return error_set(error, RB_CONFLICT, "%s", geo_obstacle(status));
     return RB_OK;
+}
+
+/* The lag can grow while it drains. What shows progress is that the oldest command to be shipped is a later one. */
+static bool has_drained_some(const json_object *status, int64_t *oldest_ms)
+{
+    uint64_t lag_ms = json_member_number(status, "lag_ms");
+    int64_t found_ms = (int64_t)(now_ms() - lag_ms);
+    if (lag_ms < LAGGING_MS || found_ms < *oldest_ms + LAGGING_MS)
+        return false;
+    *oldest_ms = found_ms;
+    return true;
+}
+
+static enum status give_up(const json_object *status, struct error *error)
+{
+    char *progress = geo_describe_progress(status);
+    error_set(error, RB_TIMEOUT, "the promotion has waited for a minute in the state %s: %s",
+              json_member_text(status, "state"), progress);
+    free(progress);
+    return error->code;
 }
 
 /* Each request asks the primary anew, and none is remembered, so giving up leaves nothing to undo. */
 static enum status take_over(const struct invocation *invocation, struct api_client *client, json_object **result,
                              struct error *error)
 {
-    uint64_t began_ms = now_ms(), reported_ms = began_ms;
+    uint64_t moved_ms = now_ms(), reported_ms = moved_ms;
+    int64_t oldest_ms = INT64_MIN;
     bool is_metadata = geo_says(*result, "mode", "metadata");
     while (is_metadata ? !json_member_flag(*result, "in_sync")
                        : !geo_says(*result, "role", "primary") || !geo_says(*result, "state", "steady")) {
-        if (geo_ask(invocation, client, "POST", "promote", NULL, result, error) != RB_OK ||
+        moved_ms = has_drained_some(*result, &oldest_ms) ? now_ms() : moved_ms;
+        if (now_ms() - moved_ms >= STANDSTILL_MS_MAX)
+            return give_up(*result, error);
+        report_progress(*result, &reported_ms);
+        if (geo_pause(error) != RB_OK || geo_ask(invocation, client, "POST", "promote", NULL, result, error) != RB_OK ||
             check_plannable(*result, error) != RB_OK)
             return error->code;
-        if (now_ms() - began_ms >= HANDOVER_MS_MAX)
-            return error_set(error, RB_TIMEOUT,
-                             "the promotion has not finished, since the lag stays above a second: "
-                             "see `raftbus geo status`");
-        if (now_ms() - reported_ms >= REPORT_MS) {
-            report_progress(*result);
-            reported_ms = now_ms();
-        }
-        uv_sleep(POLL_MS);
     }
     if (!is_metadata)
         return RB_OK;
@@ -196,6 +202,10 @@ enum status geo_promote(const struct invocation *invocation, struct api_client *
 enum status geo_suspend(const struct invocation *invocation, struct api_client *client, json_object **result,
                         struct error *error)
 {
+    if (read_pairing(invocation, client, result, error) != RB_OK)
+        return error->code;
+    if (geo_says(*result, "role", "secondary"))
+        return error_set(error, RB_NOT_ALLOWED, "this side is the secondary: run it on the primary");
     if (confirm(invocation, "Stop shipping? The secondary gets no messages until `geo resume` has made a fresh copy.",
                 error) != RB_OK)
         return error->code;
@@ -234,52 +244,4 @@ enum status geo_unpair(const struct invocation *invocation, struct api_client *c
             return error->code;
     }
     return RB_OK;
-}
-
-static void add_row(struct table *table, const char *heading, char *text)
-{
-    table_add(table, "%s", heading);
-    table_add(table, "%s", text);
-    free(text);
-}
-
-static void add_syphon(struct table *table, const json_object *syphon)
-{
-    uint64_t recovered = json_member_number(syphon, "recovered"), set_aside = json_member_number(syphon, "set_aside");
-    if (json_member_flag(syphon, "running"))
-        add_row(table, "syphon", text_copy("running"));
-    else if (recovered + set_aside > 0)
-        add_row(table, "last syphon",
-                text_format("%" PRIu64 " recovered, %" PRIu64 " set aside in the queue " REFUGE_QUEUE, recovered,
-                            set_aside));
-}
-
-void geo_print(const struct invocation *invocation, json_object *result)
-{
-    (void)invocation;
-    const char *name = json_member_text(result, "namespace");
-    if (geo_says(result, "role", "unpaired")) {
-        terminal_line(stdout, "The namespace %s is not paired.", name);
-        return;
-    }
-    const json_object *other = geo_other_side(result);
-    struct table table = {.columns = 2};
-    add_row(&table, "namespace", text_copy(name));
-    add_row(&table, "role", text_copy(json_member_text(result, "role")));
-    add_row(&table, "other side",
-            text_format("%s, %s", json_member_text(other, "cluster"),
-                        json_member_flag(other, "reachable") ? "reachable" : "unreachable"));
-    add_row(&table, "mode", text_copy(json_member_text(result, "mode")));
-    if (geo_says(result, "mode", "async"))
-        add_row(&table, "lag cap", text_copy(duration_format(json_member_number(result, "lag_cap_ms")).text));
-    add_row(&table, "state", text_copy(json_member_text(result, "state")));
-    add_row(&table, "in sync", text_copy(json_member_flag(result, "in_sync") ? "yes" : "no"));
-    if (json_member(result, "lag_ms", json_type_int) != NULL)
-        add_row(&table, "lag", text_format("%" PRIu64 " ms", json_member_number(result, "lag_ms")));
-    add_syphon(&table, json_member(result, "syphon", json_type_object));
-    if (json_member_text(result, "may_lack")[0] != '\0')
-        add_row(&table, "may lack", text_copy(json_member_text(result, "may_lack")));
-    if (obstacle_of(result) != NULL)
-        add_row(&table, "note", text_copy(obstacle_of(result)));
-    table_print(&table, stdout);
 }

@@ -118,9 +118,9 @@ static enum status check_room(const struct pairer *pairer, struct error *error)
     if (add_sizes(pairer, "queues", &bytes, error) != RB_OK || add_sizes(pairer, "topics", &bytes, error) != RB_OK)
         return error->code;
     uint64_t share = bytes * MIN(nodes, (uint64_t)REPLICAS_PER_PARTITION) / nodes;
-    if (share > room)
+    if (share >= room)
         return error_set(error, RB_QUOTA,
-                         "the secondary lacks room: each of its nodes needs %" PRIu64 " MiB, and has %" PRIu64,
+                         "the secondary lacks room: each of its nodes needs %" PRIu64 " MiB, and has %" PRIu64 " MiB above its reserve",
                          share / MIB + 1, room / MIB);
     return RB_OK;
 }
@@ -233,7 +233,7 @@ enum status geo_pair(const struct invocation *invocation, struct api_client *cli
                             .primary.client = client,
                             .secondary.client = api_client_new(&context)};
     enum status status = pair(&pairer, error);
-    bool is_suspended = geo_says(pairer.primary.status, "state", "suspended");
+    bool is_suspended = geo_needs_resuming(pairer.primary.status);
     json_object *held[] = {pairer.space, pairer.primary.introduction, pairer.primary.status,
                            pairer.secondary.introduction, pairer.secondary.status};
     for (size_t i = 0; i < ARRAY_LENGTH(held); i++)

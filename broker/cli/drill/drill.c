@@ -44,6 +44,8 @@ static enum status agree(const struct venue *venue, enum scenario scenario, stru
                                  : "This drill makes the temporary namespace %s, and pairs it in %s mode.",
                   venue->namespace_name, venue->mode);
     terminal_line(stderr, "While a canary sends and receives, it will %s and fail back.", deeds[scenario]);
+    if (venue->is_live)
+        terminal_line(stderr, "Each promotion runs the promotion hook, and raises its event.");
     if (strcmp(venue->mode, "metadata") == 0)
         terminal_line(stderr, "In this mode the messages follow by the syphon, without their locks.");
     bool touches_others = venue->is_live || scenario != SCENARIO_PLANNED;
@@ -95,7 +97,7 @@ static enum status hold(const struct venue *venue, const struct terms *terms, co
     *result = describe_setting(venue, terms);
     enum status status = script_play(venue, terms->scenario, terms->phase_ms, *result, error);
     status = status == RB_OK ? judge(*result, terms, error)
-                             : error_wrap(error, "the drill was not completed, so its counts are not final");
+                             : error_wrap(error, "the drill was not completed");
     json_set_flag(*result, "passed", status == RB_OK);
     if (status != RB_OK)
         json_set(*result, "failure", json_of_bytes(bytes_of_text(error->text)));

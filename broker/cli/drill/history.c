@@ -86,7 +86,10 @@ void geo_print_drills(const struct invocation *invocation, json_object *result)
         table_add(&table, "%s%s", json_member_text(past, "scenario"), json_member_flag(past, "live") ? ", live" : "");
         table_add(&table, "%s", json_member_text(past, "mode"));
         table_add(&table, "%s", json_member_flag(past, "passed") ? "passed" : "failed");
-        table_add(&table, "%" PRIu64, json_member_number(past, "lost"));
+        if (json_member(past, "lost", json_type_int) != NULL)
+            table_add(&table, "%" PRIu64, json_member_number(past, "lost"));
+        else
+            table_add(&table, "unknown");
         table_add(&table, "%" PRIu64, json_member_number(past, "duplicated"));
         table_add(&table, "%" PRIu64 " ms", json_member_number(past, "unavailable_ms"));
         table_add(&table, "%s", json_member_text(past, "report"));

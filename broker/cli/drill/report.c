@@ -24,6 +24,8 @@ static const struct figure {
 /* For the caller to free. */
 static char *format_figure(const json_object *result, const struct figure *figure)
 {
+    if (json_member(result, figure->key, json_type_int) == NULL)
+        return text_copy("unknown");
     uint64_t value = json_member_number(result, figure->key);
     if (figure->objective != NULL && json_member(result, figure->objective, json_type_int) != NULL)
         return text_format("%" PRIu64 " ms, of %" PRIu64 " ms allowed", value,

@@ -1,6 +1,6 @@
 #include "broker/cli/drill/script.h"
 
-enum { POLL_MS = 50, PATIENCE_MS = 60000 };
+enum { PATIENCE_MS = 60000 };
 
 const char *const SCENARIO_NAMES[SCENARIO_COUNT] = {"planned", "region-loss", "cut-link"};
 
@@ -29,16 +29,10 @@ static bool run(struct play *play, const struct venue_side *side, remote_action 
     return venue_run(play->venue, side, command, flag, &play->status, play->error) == RB_OK;
 }
 
-static bool pause_briefly(struct play *play)
-{
-    uv_sleep(POLL_MS);
-    return !loop_stop_is_pending() || error_set(play->error, RB_NOT_ALLOWED, "it was interrupted") == RB_OK;
-}
-
 static bool keep_up_traffic(struct play *play)
 {
     for (uint64_t until_ms = canary_now_ms(play->canary) + play->phase_ms; canary_now_ms(play->canary) < until_ms;) {
-        if (!pause_briefly(play) || !run(play, play->primary, geo_status, OPTION_YES))
+        if (geo_pause(play->error) != RB_OK || !run(play, play->primary, geo_status, OPTION_YES))
             return false;
         if (json_member(play->status, "lag_ms", json_type_int) == NULL)
             continue;
@@ -60,7 +54,7 @@ static bool await(struct play *play, bool (*holds)(struct play *play), const cha
                       last.text);
             return false;
         }
-        if (!pause_briefly(play))
+        if (geo_pause(play->error) != RB_OK)
             return false;
     }
     return true;
@@ -232,6 +226,8 @@ enum status script_play(const struct venue *venue, enum scenario scenario, uint6
     json_set_number(result, "duration_ms", canary_now_ms(play.canary));
     struct ledger ledger = canary_stop(play.canary);
     ledger_describe(&ledger, result);
+    if (!is_complete)
+        json_object_object_del(result, "lost"); /* They may only have been waiting in their queues. */
     json_set_number(result, "max_lag_ms", play.max_lag_ms);
     json_set(result, "steps", play.steps);
     json_set(result, "lags", play.lags);

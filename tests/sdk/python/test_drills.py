@@ -45,5 +45,6 @@ def test_drills_measure_judge_and_leave_nothing_behind(tmp_path):
             next(line for line in interrupted.stderr if "The canary starts" in line)
             interrupted.send_signal(signal.SIGINT)
             assert "interrupted" in interrupted.communicate(timeout=PATIENCE_S)[1]
-        assert [past["passed"] for past in a.cli("geo", "drills")["drills"]] == [False, True, False]
+        history = [(past["passed"], past.get("lost")) for past in a.cli("geo", "drills")["drills"]]
+        assert history == [(False, None), (True, 0), (False, 0)]
         assert namespaces(a) == namespaces(b) == ["default"]

@@ -114,7 +114,10 @@ def test_a_lost_region_is_replaced_and_hands_in_its_tail(pair, connect):
     pair.a.kill_all()
     pair.b.restart_killed()
     assert "--force" in pair.refusal(pair.b, "geo", "promote")
-    assert "5m" in pair.cli(pair.b, "geo", "promote", "--force")["may_lack"]
+    assert "geo promote --force" in pair.b.run("geo", "status", "--namespace", pair.name).stdout
+    forced = pair.cli(pair.b, "geo", "promote", "--force")
+    assert (forced["state"], forced["resumes_by_itself"]) == ("suspended", True)
+    assert "5m" in forced["may_lack"]
     client = connect(pair.through(pair.b))
     send(client, "orders", "afterwards")
     assert texts(peek_all(client, "orders")) == ["shipped", "afterwards"]
@@ -143,6 +146,7 @@ def test_sync_mode_stops_without_its_secondary_until_it_is_suspended(pair, conne
     send(connect(pair.through(pair.a)), "orders", "alone")
     pair.b.cli("fault", "clear")
     pair.await_status(pair.b, "the suspension", lambda status: status["state"] == "suspended")
+    assert "geo resume" in pair.refusal(pair.b, "geo", "promote")
     with connect(pair.through(pair.b), retry_total=3).get_queue_sender("orders") as sender:
         sender.send_messages(ServiceBusMessage("before the copy"))
         assert pair.cli(pair.a, "geo", "resume")["in_sync"]
@@ -200,9 +204,27 @@ def test_a_secondary_that_will_not_do_is_refused(pair, tmp_path):
     )
     assert "would not accept the secondary as bus.invalid" in refusal(pair.b.context, "--context", context)
     pair.b.cli("namespace", "create", pair.name)
+    assert pair.probes() == [200, 503]
     pair.cli(pair.b, "queue", "create", "own")
     assert "entities of its own" in refusal(pair.b.context)
     assert pair.cli(pair.a, "geo", "status")["role"] == "unpaired"
+
+
+def test_a_secondary_without_room_is_refused(pair):
+    node = pair.b.nodes[0]
+    config = Path(node.command[-1])
+    usual = config.read_text()
+
+    def restart_with(text):
+        node.kill()
+        config.write_text(text)
+        node.restart()
+        wait_until("the node", lambda: pair.b.run("namespace", "list").returncode == 0)
+
+    restart_with(f"{usual}disk_reserve_mb = {2**30}\n")
+    assert "the secondary lacks room" in pair.refusal(pair.a, "geo", "pair")
+    assert pair.name not in pair.b.run("namespace", "list").stdout
+    restart_with(usual)
 
 
 def test_roles_follow_to_a_secondary_that_has_their_issuer(pair):

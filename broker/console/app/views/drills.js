@@ -44,7 +44,7 @@ export function drills(view, name) {
       ["Started", (each) => time(each.started_ms)],
       ["Scenario", (each) => `${each.scenario}, ${each.mode}`],
       ["Result", (each) => badge(each.passed ? "passed" : "failed", each.passed ? "good" : "fault")],
-      ["Lost", (each) => number(each.lost), "number"],
+      ["Lost", (each) => (each.lost === undefined ? "Unknown" : number(each.lost)), "number"],
       ["Duplicated", (each) => number(each.duplicated), "number"],
       ["Unavailable", (each) => `${number(each.unavailable_ms)} ms`, "number"],
     ]);

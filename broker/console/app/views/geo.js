@@ -28,13 +28,13 @@ async function promote(geo) {
 }
 
 /** @param {string} geo @param {string} name @param {Json} status */
-function actions(geo, name, { role, state, mode }) {
+function actions(geo, name, { role, state, mode, resumes_by_itself: resumesByItself }) {
   const plan = () =>
     confirmHarm(
       "Promote this side?",
       mode === "metadata"
         ? "The messages follow by the syphon, without their locks."
-        : "The primary hands over once this side has everything. Clients wait a moment, and nothing is lost.",
+        : "The primary slows its senders until this side has everything, and hands over. Clients wait a moment, and nothing is lost.",
       "Promote",
       () => promote(geo),
     );
@@ -49,7 +49,7 @@ function actions(geo, name, { role, state, mode }) {
       "danger",
     );
   if (role === "secondary") return [button("Promote", plan, "primary"), button("Force", force, "danger-outline")];
-  if (state === "suspended") return button("Resume", () => change("POST", `${geo}/resume`));
+  if (state === "suspended" && !resumesByItself) return button("Resume", () => change("POST", `${geo}/resume`));
   return button(
     "Suspend",
     () =>
@@ -80,6 +80,7 @@ export function geo(view, name) {
       ["Mode", status.mode],
       ["Lag cap", status.mode === "async" && duration(status.lag_cap_ms)],
       ["Other cluster", other.cluster],
+      ["Resumes", status.resumes_by_itself && "By itself, when the other side is back and has room"],
       [
         "Partitions that are current",
         isKnown && `${number(status.partitions_current)} of ${number(status.partitions)}`,
