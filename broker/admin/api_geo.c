@@ -68,7 +68,8 @@ static void describe_report(json_object *body, const struct inquiry_call *inquir
 /* To an operator, a pairing that waits for the other side is as suspended as one that waits for `geo resume`. */
 static void describe_state(json_object *body, const struct pairing *pairing)
 {
-    bool is_waiting = pairing->tail == TAIL_NONE && pairing->accord.phase == PHASE_WAITING && pairing->accord.epoch != 0;
+    bool is_waiting =
+        pairing->tail == TAIL_NONE && pairing->accord.phase == PHASE_WAITING && pairing->accord.epoch != 0;
     const char *phase = geo_phase_name(is_waiting ? PHASE_SUSPENDED : pairing->accord.phase);
     json_set_text(body, "state", pairing->tail != TAIL_NONE ? "fenced" : phase);
     json_set_flag(body, "resumes_by_itself", is_waiting);

@@ -120,7 +120,8 @@ static enum status check_room(const struct pairer *pairer, struct error *error)
     uint64_t share = bytes * MIN(nodes, (uint64_t)REPLICAS_PER_PARTITION) / nodes;
     if (share >= room)
         return error_set(error, RB_QUOTA,
-                         "the secondary lacks room: each of its nodes needs %" PRIu64 " MiB, and has %" PRIu64 " MiB above its reserve",
+                         "the secondary lacks room: each of its nodes needs %" PRIu64 " MiB, and has %" PRIu64
+                         " MiB above its reserve",
                          share / MIB + 1, room / MIB);
     return RB_OK;
 }

@@ -65,8 +65,9 @@ static const char *note_on(const json_object *status)
                    : NULL;
     if (geo_says(status, "mode", "metadata") || geo_says(status, "state", "copying"))
         return NULL;
-    return geo_says(status, "mode", "sync") ? "sends are refused until the secondary is back, or `raftbus geo suspend`"
-                                            : "at the lag cap sends stop until the secondary is back, or `raftbus geo suspend`";
+    return geo_says(status, "mode", "sync")
+               ? "sends are refused until the secondary is back, or `raftbus geo suspend`"
+               : "at the lag cap sends stop until the secondary is back, or `raftbus geo suspend`";
 }
 
 static char *describe_other_side(const json_object *other)

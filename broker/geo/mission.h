@@ -24,7 +24,7 @@ struct mission {
     } dossier;
     struct roll_call roll;
     uint64_t copied_bytes; /* by the roll call before the last */
-    struct buffer askers; /* an array; the first `called_count` came before the roll call began */
+    struct buffer askers;  /* an array; the first `called_count` came before the roll call began */
     size_t called_count;
     struct call refuge;
     struct call announcement;

@@ -254,8 +254,7 @@ struct permit twin_seek_permit(struct border *border, struct service *service, s
     review_parts(twin, pairing);
     struct permit permit = {may_serve(twin, pairing), false, standing.terms.epoch, standing.position,
                             released_position(twin)};
-    permit.is_stalled =
-        permit.released < permit.position && (standing.broken || is_silent(twin));
+    permit.is_stalled = permit.released < permit.position && (standing.broken || is_silent(twin));
     return permit;
 }
 

@@ -252,11 +252,15 @@ static void senders_that_outrun_the_link_are_slowed_for_a_copy_and_for_a_promoti
 {
     (void)state;
     struct regions regions = begin(1);
-    struct flood flood = {.operation.finished = flood_on, regions.a, scenario_queue(regions.a, "orders")};
+    struct flood flood = {.operation.finished = flood_on, regions.a, scenario_queue(regions.a, "orders"), 10};
     regions.a->wire.far_bytes_per_ms = 100;
+    scenario_fill(regions.a, 1, flood.queue, 0, flood.count, 2000);
     assert_int_equal(regions_pair(regions.a, regions.b, GEO_ASYNC, LAG_CAP_MS_STANDARD), RB_OK);
     flood.sent_ms = regions.a->timeline.now_ms;
     flood_on(&flood.operation);
+    regions_cut(regions.a, true);
+    world_run_for(regions.a, 2 * SECOND_MS);
+    regions_cut(regions.a, false);
     assert_true(region_await_in_sync(regions.a));
     world_run_for(regions.a, 4 * SECOND_MS);
     assert_false(region_inquire(regions.a, false).in_sync);

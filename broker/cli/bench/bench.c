@@ -78,7 +78,8 @@ static json_object *describe(const struct load_plan *plan, const struct bench_de
     return result;
 }
 
-static enum status measure(const struct load_plan *plan, const struct bench_destination *destination, json_object **result, struct error *error)
+static enum status measure(const struct load_plan *plan, const struct bench_destination *destination,
+                           json_object **result, struct error *error)
 {
     struct load_tally *tally = NEW(struct load_tally);
     enum status status = load_run(plan, destination, tally, error);

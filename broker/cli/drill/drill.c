@@ -96,8 +96,7 @@ static enum status hold(const struct venue *venue, const struct terms *terms, co
 {
     *result = describe_setting(venue, terms);
     enum status status = script_play(venue, terms->scenario, terms->phase_ms, *result, error);
-    status = status == RB_OK ? judge(*result, terms, error)
-                             : error_wrap(error, "the drill was not completed");
+    status = status == RB_OK ? judge(*result, terms, error) : error_wrap(error, "the drill was not completed");
     json_set_flag(*result, "passed", status == RB_OK);
     if (status != RB_OK)
         json_set(*result, "failure", json_of_bytes(bytes_of_text(error->text)));
