@@ -22,6 +22,7 @@ struct api_client {
     struct buffer reply;
     bool has_desk; /* a node that ran the last errands of a backup */
     size_t desk;
+    bool is_change, was_sent; /* of the request at hand */
     char complaint[CURL_ERROR_SIZE];
 };
 
@@ -32,6 +33,17 @@ static size_t collect(char *data, size_t one, size_t size, void *argument)
         return 0;
     buffer_put(reply, bytes_of(data, size));
     return size;
+}
+
+/* libcurl sends a request again if a connection that it has used before ends without an answer, although the node may
+ * have carried it out. */
+static int forbid_repeat(void *argument, char *address, char *own_address, int port, int own_port)
+{
+    (void)address, (void)own_address, (void)port, (void)own_port;
+    struct api_client *client = argument;
+    bool repeats = client->is_change && client->was_sent;
+    client->was_sent = true;
+    return repeats ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
 struct api_client *api_client_new(const struct context *context)
@@ -52,6 +64,8 @@ struct api_client *api_client_new(const struct context *context)
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->complaint);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, &client->reply);
+    curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, forbid_repeat);
+    curl_easy_setopt(curl, CURLOPT_PREREQDATA, client);
     if (context->ca_file != NULL) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, context->ca_file);
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
@@ -90,10 +104,14 @@ static long transfer(struct api_client *client, const char *base, const char *me
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, timeout_ms);
 
     client->reply.size = 0;
+    client->is_change = strcmp(method, "GET") != 0;
+    client->was_sent = false;
     long status = 0;
     CURLcode result = curl_easy_perform(curl);
     if (result == CURLE_OK)
         curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+    else if (result == CURLE_ABORTED_BY_CALLBACK)
+        snprintf(client->complaint, sizeof client->complaint, "the connection was lost");
     else if (client->complaint[0] == '\0')
         snprintf(client->complaint, sizeof client->complaint, "%s", curl_easy_strerror(result));
     return status;
