@@ -86,7 +86,8 @@ enum status json_optional(json_object *object, const char *key, json_type type, 
     *member = json_member(object, key, type);
     if (*member == NULL && json_object_object_get(object, key) != NULL)
         return error_set(error, RB_INVALID, "'%s' must be %s %s", key,
-                         type == json_type_object || type == json_type_array ? "an" : "a", json_type_to_name(type));
+                         type == json_type_object || type == json_type_array ? "an" : "a",
+                         type == json_type_int ? "whole number" : json_type_to_name(type));
     return RB_OK;
 }
 

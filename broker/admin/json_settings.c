@@ -1,5 +1,7 @@
 #include "broker/admin/json_settings.h"
 
+#include "base/suggestion.h"
+
 json_object *setting_to_json(const struct setting *setting, uint64_t value, struct bytes text)
 {
     switch (setting->type) {
@@ -71,6 +73,20 @@ static size_t find_row(const struct setting *table, size_t count, const char *na
     return id;
 }
 
+/* A name may also lack its unit. */
+static enum status refuse_name(const char *name, struct error *error)
+{
+    struct suggestion suggestion = {.typed = bytes_of_text(name)};
+    for (const struct setting *setting = SETTINGS; setting < SETTINGS + SETTING_COUNT; setting++) {
+        suggestion_consider(&suggestion, bytes_of_text(setting->name));
+        if (suggestion.best.size == 0 && bytes_start_with(bytes_of_text(setting->name), suggestion.typed) &&
+            strrchr(setting->name, '_') == setting->name + suggestion.typed.size)
+            suggestion.best = bytes_of_text(setting->name);
+    }
+    error_set(error, RB_INVALID, "unknown setting '%s'", name);
+    return suggestion_offer(&suggestion, error);
+}
+
 enum status settings_from_json(json_object *given, enum entity_kind kind, struct settings *settings,
                                struct error *error)
 {
@@ -79,7 +95,7 @@ enum status settings_from_json(json_object *given, enum entity_kind kind, struct
     json_object_object_foreach (given, name, value) {
         size_t id = find_row(SETTINGS, SETTING_COUNT, name);
         if (id == SETTING_COUNT)
-            return error_set(error, RB_INVALID, "unknown setting '%s'", name);
+            return refuse_name(name, error);
         if ((SETTINGS[id].kinds & kind) == 0)
             return error_set(error, RB_INVALID, "this kind of entity has no setting '%s'", name);
         if (read_value(&SETTINGS[id], value, &settings->values[id], error) != RB_OK)

@@ -196,6 +196,10 @@ static enum status put_scalar(const char *name, json_object *given, struct buffe
     enum amqp_type type = AMQP_NULL;
     while (type < AMQP_DESCRIBED && strcmp(amqp_type_name(type), name) != 0)
         type++;
+    if (type == AMQP_DESCRIBED && strcmp(name, "dateTime") != 0 && strcmp(name, "duration") != 0)
+        return error_set(error, RB_INVALID,
+                         "'%s' is not a type, such as string, int, long, double, boolean, uuid, timestamp or binary",
+                         name);
     uint8_t uuid[16];
     bool valid = true;
     if (INTEGERS[type].bytes > 0)

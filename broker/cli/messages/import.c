@@ -166,7 +166,7 @@ static enum status send_batch(struct import *import, struct bytes large, struct 
         status = post(import, large, error);
     }
     if (status != RB_OK)
-        return status == RB_TIMEOUT ? error_wrap(error, "the next %zu may have arrived too", size) : status;
+        return status;
     json_set_array(import->batch, "messages");
     import->batch_bytes = 0;
     import->sent += size;
@@ -201,6 +201,11 @@ static enum status send_all(struct import *import, FILE *file, struct error *err
         send_batch(import, (struct bytes){0}, error) == RB_OK)
         return RB_OK;
     uint64_t done = import->skip + import->sent;
+    size_t unknown = json_member_length(import->batch, "messages");
+    if (error->code == RB_TIMEOUT)
+        error_wrap(error,
+                   "all or none of the next %zu have arrived too, and if `peek` shows them, take --skip %" PRIu64,
+                   unknown, done + unknown);
     if (done > 0)
         error_wrap(error, "%" PRIu64 " of %" PRIu64 " are sent, so go on with --skip %" PRIu64, done, import->total,
                    done);

@@ -43,24 +43,33 @@ enum status place_show(struct place *place, bool owner, json_object **reply, str
     return api_client_call(place->client, &request, reply, error);
 }
 
+/* The path of an entity's keys takes either kind, so its refusal suggests the names of both. */
+static enum status explain_absence(struct place *place, struct error *error)
+{
+    struct api_request request = place->request;
+    json_object *reply = NULL;
+    struct error failure;
+    request.path[2] = "entities";
+    request.path[4] = "keys";
+    if (api_client_call(place->client, &request, &reply, &failure) == RB_NOT_FOUND)
+        *error = failure;
+    json_object_put(reply);
+    return error->code;
+}
+
 /* If it is none of them, the likeliest tells why. */
 static enum status find_kind(struct place *place, struct error *error)
 {
     enum target_kind last = strchr(place->invocation->name, '/') != NULL ? TARGET_SUBSCRIPTION : TARGET_TOPIC;
     for (enum target_kind kind = TARGET_QUEUE; kind <= last; kind++) {
         json_object *reply = NULL;
-        struct error failure;
         aim(place, kind);
-        enum status status = place_show(place, false, &reply, &failure);
+        enum status status = place_show(place, false, &reply, error);
         json_object_put(reply);
-        if (status == RB_OK)
-            return RB_OK;
-        if (kind != TARGET_TOPIC || status != RB_NOT_FOUND)
-            *error = failure;
         if (status != RB_NOT_FOUND && status != RB_INVALID)
-            break;
+            return status;
     }
-    return error->code;
+    return last == TARGET_TOPIC ? explain_absence(place, error) : error->code;
 }
 
 enum status place_run(const struct invocation *invocation, struct api_client *client, json_object **result,

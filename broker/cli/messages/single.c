@@ -40,10 +40,20 @@ enum status message_run_delete(struct place *place, json_object **result, struct
     return ask(place, "DELETE", NULL, NULL, result, error);
 }
 
+static bool names_a_change(const struct invocation *invocation)
+{
+    bool does = false;
+    for (enum option_id id = 0; id < OPTION_COUNT; id++)
+        does |= (invocation->command->options >> id & 1) != 0 && invocation_has(invocation, id);
+    return does;
+}
+
 static enum status change(struct place *place, json_object *message, struct error *error)
 {
     const char *text = invocation_value(place->invocation, OPTION_BODY, NULL);
     const char *path = invocation_value(place->invocation, OPTION_FILE, NULL);
+    if (!names_a_change(place->invocation))
+        return error_set(error, RB_INVALID, "say what is to change, as with --body, --file or --property");
     if (text != NULL && path != NULL)
         return error_set(error, RB_INVALID, "give either --body or --file");
     if (json_member_flag(message, "large"))

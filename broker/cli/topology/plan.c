@@ -1,5 +1,6 @@
 #include "broker/cli/topology/plan.h"
 
+#include "base/suggestion.h"
 #include "broker/admin/json_rule.h"
 #include "broker/cli/messages/place.h"
 
@@ -229,13 +230,23 @@ static bool is_forwarding(enum setting_id id)
     return id == SETTING_FORWARD_TO || id == SETTING_FORWARD_DEAD_LETTERS_TO;
 }
 
+static enum status refuse_target(const struct topology_plan *plan, const char *setting, const char *target,
+                                 struct error *error)
+{
+    struct suggestion suggestion = {.typed = bytes_of_text(target)};
+    json_object_iter survivor;
+    json_object_object_foreachC(plan->survivors, survivor)
+        suggestion_consider(&suggestion, bytes_of_text(name_of(survivor.val)));
+    error_set(error, RB_NOT_ALLOWED, "'%s' names '%s', and there would be no such queue or topic", setting, target);
+    return suggestion_offer(&suggestion, error);
+}
+
 static enum status check_setting(const struct topology_plan *plan, struct spot spot, enum setting_id id,
                                  json_object *wanted, json_object *present, struct error *error)
 {
     const char *name = SETTINGS[id].name, *target = json_member_text(wanted, name);
     if (is_forwarding(id) && target[0] != '\0' && look_up(plan->survivors, target) == NULL)
-        return error_set(error, RB_NOT_ALLOWED, "'%s' names '%s', and there would be no such queue or topic", name,
-                         target);
+        return refuse_target(plan, name, target, error);
     if (is_forwarding(id) && spot.kind != TARGET_SUBSCRIPTION && strcasecmp(target, spot.names[LEVEL_ENTITY]) == 0)
         return error_set(error, RB_INVALID, "'%s' cannot name the entity itself", name);
     bool matters = plan->reach != PLAN_ADDS ? SETTINGS[id].fixed : id == SETTING_REQUIRES_SESSION;

@@ -112,6 +112,9 @@ def test_mistakes_are_named_and_delete_nothing(cluster, mixed):
     mixed.refuses(404, "no message has", "DELETE", "/99")
     assert ask(cluster, "POST", f"{mixed.path}/messages/purge", authorization="")[0] == 401
     assert "but a queue" in cluster.run("topic", "peek", mixed.name).stderr
+    topic = Messages(cluster, "topics")
+    assert f"did you mean '{topic.name}'?" in cluster.run("message", "show", topic.name[1:], 1).stderr
+    mixed.refuses(400, "such as string", "POST", messages=[{"properties": {"n": {"type": "guid", "value": "1"}}}])
     unasked = cluster.run("queue", "purge", mixed.name)
     assert unasked.returncode == 1
     assert all(text in unasked.stderr for text in ["Purge 6 messages", "waiting", "and 1 more", "pass --yes"])
@@ -261,6 +264,7 @@ def test_an_edit_shows_its_outcome_before_it_asks(cluster):
     queue.send("before")
     assert "\nafter\n" in cluster.run("message", "edit", queue.name, 1, "--body", "after").stderr
     assert "no property 'p'" in cluster.run("message", "edit", queue.name, 1, "--remove-property", "p").stderr
+    assert "what is to change" in cluster.run("message", "edit", queue.name, 1, "--yes").stderr
     assert queue.list() == ["before"]
 
 
@@ -278,6 +282,14 @@ def test_an_import_outlasts_a_busy_cluster_and_warns_of_duplicate_detection(clus
     result = cluster.run("queue", "import", queue.name, path)
     assert (result.returncode, "duplicate detection drops" in result.stderr) == (0, True)
     assert queue.do("GET", "/tally")["count"] == 600
+
+
+def test_an_import_that_loses_an_answer_sends_nothing_twice(cluster, queue, tmp_path):
+    (tmp_path / "lines").write_text('{"body": "a"}\n' * 600)
+    cluster.cli("fault", "cut", queue, "--on", "send", "--after", 1, "--count", 1)
+    complaint = cluster.run("queue", "import", queue, tmp_path / "lines").stderr
+    assert ("go on with --skip 500" in complaint, "take --skip 600" in complaint) == (True, True), complaint
+    assert cluster.cli("queue", "count", queue)["count"] == 600
 
 
 def test_an_export_imports_with_every_type(cluster, connect, tmp_path):

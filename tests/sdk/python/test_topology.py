@@ -109,6 +109,8 @@ def test_a_mistake_is_named_before_anything_changes(space, write):
         ({"queues": [{"name": "q", "settings": {"forward_to": "Q"}}]}, "cannot name the entity itself"),
         (subscribed(*by_subject(2001)), "'s': it would have 2001 rules"),
         (subscribed(*by_subject(1500, 128)), "'s': it would have 1500 rules"),
+        ({"queues": [{"name": "q", "settings": {"forward_to": "firsts"}}]}, "did you mean 'first'?"),
+        ({"queues": [{"name": "q", "settings": {"lock_duration": 1}}]}, "did you mean 'lock_duration_ms'?"),
         ({"format": 2}, '"format": 1'),
     ]:
         content = {"format": 1} | mistake | {"queues": [{"name": "first"}, *mistake.get("queues", [])]}
