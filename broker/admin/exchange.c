@@ -1,5 +1,7 @@
 #include "broker/admin/exchange.h"
 
+#include "broker/admin/origin.h"
+
 enum {
     RACES_LOST_MAX = 32,
     /* While a page is being inspected, changes may move others onto it. */
@@ -94,16 +96,28 @@ const char *exchange_challenge(const struct exchange *exchange)
                : "WWW-Authenticate: SharedAccessSignature\r\n";
 }
 
+/* A browser names no origin when a page reads from its own site, so only the host tells of one that has been rebound. */
+enum status exchange_verify_token(const struct exchange *exchange, uint64_t namespace_id, const char *path,
+                                  struct bytes token, struct grant *grant, struct error *error)
+{
+    const struct catalog *catalog = gateway_catalog(exchange->gateway);
+    struct realm realm = {namespace_id, http_request_header(exchange->request, "Host"), path, exchange->client};
+    if (access_verify_token(catalog, realm, token, gateway_time_ms(exchange->gateway), grant, error) != RB_OK)
+        return error->code;
+    if (catalog->emulated_namespace == NULL || !grant_is_public(grant) || origin_check_host(exchange, error) == RB_OK)
+        return RB_OK;
+    grant_free(grant);
+    error->code = RB_UNAUTHORIZED;
+    return error_wrap(error, "any web page knows the emulator's key");
+}
+
 enum status exchange_verify(const struct exchange *exchange, const char *header, const char *path, struct grant *grant,
                             struct error *error)
 {
     struct bytes token = http_request_header(exchange->request, header);
     if (token.size == 0)
         return error_set(error, RB_UNAUTHORIZED, "MissingToken: the request has no %s header", header);
-    struct realm realm = {exchange->grant.namespace_id, http_request_header(exchange->request, "Host"), path,
-                          exchange->client};
-    return access_verify_token(gateway_catalog(exchange->gateway), realm, token, gateway_time_ms(exchange->gateway),
-                               grant, error);
+    return exchange_verify_token(exchange, exchange->grant.namespace_id, path, token, grant, error);
 }
 
 enum status exchange_demand(const struct exchange *exchange, const struct grant *grant, const char *path,

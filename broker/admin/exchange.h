@@ -141,8 +141,10 @@ bool exchange_awaits_news(struct exchange *exchange);
 /* The header that a 401 needs. */
 const char *exchange_challenge(const struct exchange *exchange);
 
-/* Verifies the token in that header, into a grant for the caller to free. The namespace is the request's grant's, if it
- * has one. */
+/* Every token that comes by HTTP is verified here, into a grant for the caller to free. The namespace may be 0. */
+enum status exchange_verify_token(const struct exchange *exchange, uint64_t namespace_id, const char *path,
+                                  struct bytes token, struct grant *grant, struct error *error);
+/* Likewise the one in that header. The namespace is the request's grant's, if it has one. */
 enum status exchange_verify(const struct exchange *exchange, const char *header, const char *path, struct grant *grant,
                             struct error *error);
 /* RB_UNAUTHORIZED unless the grant has one of the rights for the path. */

@@ -5,8 +5,9 @@
 enum status origin_check_host(const struct exchange *exchange, struct error *error)
 {
     struct bytes host = http_request_header(exchange->request, "Host");
+    bool is_emulator = gateway_catalog(exchange->gateway)->emulated_namespace != NULL;
     if (exchange->transport->encrypted || !http_authority_is_local(bytes_of_text(exchange->client)) ||
-        http_authority_is_local(host))
+        (is_emulator ? http_authority_is_private(host) : http_authority_is_local(host)))
         return RB_OK;
     return error_set(error, RB_NOT_ALLOWED, "without TLS, use the host name localhost, and not '%.*s'",
                      BYTES_FORMAT(host));

@@ -1,7 +1,6 @@
 #include "broker/admin/tenants.h"
 
 #include "broker/admin/api.h"
-#include "broker/admin/origin.h"
 
 static exchange_step *const FOR_ALL[] = {api_show_me, api_list_settings, NULL};
 static exchange_step *const FOR_LISTENERS[] = {api_list,          api_show,        api_list_flows,  api_receive,
@@ -66,17 +65,12 @@ static enum chore chore_of(const struct exchange *exchange, exchange_step *handl
 
 bool tenant_admit(struct exchange *exchange, unsigned rights, exchange_step *handler)
 {
-    struct error error;
-    if (gateway_catalog(exchange->gateway)->emulated_namespace != NULL &&
-        origin_check_host(exchange, &error) != RB_OK) {
-        exchange_fail(exchange, &error);
-        return false;
-    }
     if (!exchange_authorize(exchange, "", rights))
         return false;
     const struct name_space *own = catalog_namespace(gateway_catalog(exchange->gateway), exchange->grant.namespace_id);
     struct bytes named = buffer_bytes(&exchange->parameters[LEVEL_NAMESPACE]);
     if (exchange->names_namespace && !bytes_equal_ignoring_case(named, bytes_of_text(own->name))) {
+        struct error error;
         error_set(&error, RB_UNAUTHORIZED, "the credential is for the namespace '%s' alone", own->name);
         exchange_refuse(exchange, 401, exchange_challenge(exchange), &error);
         return false;

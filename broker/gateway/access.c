@@ -213,6 +213,13 @@ void grant_free(struct grant *grant)
     *grant = (struct grant){0};
 }
 
+bool grant_is_public(const struct grant *grant)
+{
+    uint8_t digest[KEY_DIGEST_BYTES];
+    digest_key(digest, bytes_of_text(EMULATOR_KEY));
+    return crypto_verify_32(digest, grant->key_digest) == 0;
+}
+
 enum status access_verify_token(const struct catalog *catalog, struct realm realm, struct bytes token, uint64_t now_ms,
                                 struct grant *grant, struct error *error)
 {

@@ -39,6 +39,8 @@ struct grant {
 };
 
 void grant_free(struct grant *grant);
+/* It rests on the emulator's key, which everybody knows. */
+bool grant_is_public(const struct grant *grant);
 
 /* Which namespace a credential is tried in: `namespace_id` if that is not 0; else the one whose host name is `host`, or
  * whose name is its first label; else the one that has the key, or the only one in which the principal has a role. */

@@ -78,14 +78,6 @@ static struct buffer read_token(const struct http_request *request)
     return token;
 }
 
-static enum status verify(const struct exchange *exchange, uint64_t namespace_id, const char *path, struct bytes token,
-                          struct grant *grant, struct error *error)
-{
-    struct realm realm = {namespace_id, http_request_header(exchange->request, "Host"), path, exchange->client};
-    return access_verify_token(gateway_catalog(exchange->gateway), realm, token, gateway_time_ms(exchange->gateway),
-                               grant, error);
-}
-
 /* Returns the request's namespace, or NULL. If the grant is left as zeros, the error says why. */
 static const struct name_space *identify(const struct exchange *exchange, struct resource_path path,
                                          struct grant *grant, struct error *error)
@@ -96,13 +88,14 @@ static const struct name_space *identify(const struct exchange *exchange, struct
     if (token.size == 0)
         error_set(error, RB_UNAUTHORIZED, "MissingToken: the request has no sb-hc-token, and no " TOKEN_HEADER);
     else
-        verify(exchange, 0, path.text, buffer_bytes(&token), grant, error);
+        exchange_verify_token(exchange, 0, path.text, buffer_bytes(&token), grant, error);
     /* It may be signed by a rule of the relay's, whose name is only the start of the path. */
     while (token.size > 0 && grant->namespace_id == 0 && (space = next_candidate(exchange, evident, space)) != NULL) {
         struct resource_path relay = find_relay(exchange, space, path);
         struct error cause;
         if (relay.text[0] != '\0' && strcmp(relay.text, path.text) != 0 &&
-            verify(exchange, space->id, relay.text, buffer_bytes(&token), grant, &cause) != RB_OK && evident != NULL)
+            exchange_verify_token(exchange, space->id, relay.text, buffer_bytes(&token), grant, &cause) != RB_OK &&
+            evident != NULL)
             *error = cause;
     }
     buffer_free(&token);

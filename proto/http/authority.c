@@ -22,3 +22,14 @@ bool http_authority_is_local(struct bytes authority)
     free(host);
     return is_local;
 }
+
+bool http_authority_is_private(struct bytes authority)
+{
+    if (bytes_start_with(authority, bytes_of_text("[")))
+        return true;
+    char *host = bytes_to_text(http_take_element(&authority, ':')), *dot = strrchr(host, '.');
+    bool is_private = dot == NULL || strcasecmp(dot, ".localhost") == 0 || strcasecmp(dot, ".internal") == 0 ||
+                      strcasecmp(dot, ".local") == 0 || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1;
+    free(host);
+    return is_private;
+}

@@ -7,3 +7,6 @@
 struct bytes http_authority_of(struct bytes origin);
 /* It is localhost, a name below that, or a loopback address: one that no site can have. */
 bool http_authority_is_local(struct bytes authority);
+/* It is local, any IP address, a name without a dot, or one below .internal or .local. No site can have those either,
+ * since the public DNS holds none of them. */
+bool http_authority_is_private(struct bytes authority);

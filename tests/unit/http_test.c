@@ -1,3 +1,4 @@
+#include "proto/http/authority.h"
 #include "proto/http/request.h"
 #include "proto/http/response.h"
 #include "tests/support/test.h"
@@ -112,6 +113,25 @@ static void an_answer_to_head_has_the_length_but_no_body(void **state)
     buffer_free(&output);
 }
 
+static void a_private_host_is_one_that_no_site_can_have(void **state)
+{
+    (void)state;
+    static const char *const private[] = {"",
+                                          "localhost:80",
+                                          "a.LOCALHOST",
+                                          "sb-emulator:5300",
+                                          "host.docker.internal",
+                                          "sb.ns.svc.cluster.local",
+                                          "172.17.0.1:5300",
+                                          "[fd00::1]:5300"};
+    static const char *const public[] = {"a.example",           "a.example.:80", "localhost.example",
+                                         "internal.example:80", "a.notlocal",    "127.0.0.1.example"};
+    for (size_t i = 0; i < ARRAY_LENGTH(private); i++)
+        assert_true(http_authority_is_private(bytes_of_text(private[i])));
+    for (size_t i = 0; i < ARRAY_LENGTH(public); i++)
+        assert_false(http_authority_is_private(bytes_of_text(public[i])));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,6 +141,7 @@ int main(void)
         cmocka_unit_test(the_head_may_reach_its_limit_but_not_pass_it),
         cmocka_unit_test(percent_escapes_need_two_digits),
         cmocka_unit_test(an_answer_to_head_has_the_length_but_no_body),
+        cmocka_unit_test(a_private_host_is_one_that_no_site_can_have),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

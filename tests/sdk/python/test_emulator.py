@@ -9,6 +9,7 @@ from azure.servicebus.management import ServiceBusAdministrationClient
 
 from cluster import PATIENCE_S, Cluster, ClusterError, binary, wait_until
 from messaging import peek_all, send, take, texts
+from raw_amqp import sas_token
 from raw_websocket import RawWebSocket
 from rest import Rest
 
@@ -73,6 +74,22 @@ def test_an_application_of_the_emulator_runs_unchanged(run, connect, monkeypatch
                 assert page.reply.status == status
         cluster.cli("namespace", "create", "other")
         assert Rest(cluster).ask("GET", "$namespaceinfo", "Host: other.localhost").status == 401
+
+
+def test_the_public_key_reads_nothing_under_a_name_that_a_site_can_have(run):
+    with run("--emulator") as cluster:
+        own = cluster.cli("key", "show", "RootManageSharedAccessKey")
+        public, secret = Rest(cluster), Rest(cluster, token=sas_token(own["name"], own["primary_key"]))
+        cluster.cli("relay", "create", "printer")
+        for path, status in [("queue.1", 200), ("$api/namespaces/default/queues", 200), ("printer", 502)]:
+            refusal = public.ask("GET", path, "Host: rebound.example")
+            assert (refusal.status, b"knows the emulator" in refusal.body) == (401, True)
+            assert public.ask("GET", path, "Host: sb-emulator:5300").status == status
+            assert public.ask("GET", path, "Host: rebound.example", scheme="https").status == status
+            assert secret.ask("GET", path, "Host: rebound.example").status == status
+        for host, status in [("host.docker.internal:5300", 101), ("rebound.example:5300", 403)]:
+            with RawWebSocket(cluster.port, Host=host, Origin=f"http://{host}") as program:
+                assert program.reply.status == status
 
 
 def test_runs_keep_their_data_follow_the_file_and_keep_the_key_to_themselves(run, edited, connect):
