@@ -139,6 +139,13 @@ enum status directory_empty(const char *path, struct error *error)
     return nftw(path, remove_below_top, 4, FTW_DEPTH | FTW_PHYS) == 0 ? RB_OK : fail_with_errno(error, "empty", path);
 }
 
+enum status directory_remove(const char *path, struct error *error)
+{
+    if (directory_empty(path, error) != RB_OK)
+        return error->code;
+    return rmdir(path) == 0 ? RB_OK : fail_with_errno(error, "remove", path);
+}
+
 enum status directory_lock(const char *path, int *descriptor, struct error *error)
 {
     int opened = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

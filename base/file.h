@@ -31,6 +31,8 @@ enum status file_check_private(const char *path, struct error *error);
 enum status directory_make(const char *path, struct error *error);
 /* Removes all that is in it. Follows no link. */
 enum status directory_empty(const char *path, struct error *error);
+/* Likewise, and then the directory itself. */
+enum status directory_remove(const char *path, struct error *error);
 /* The lock lasts until `*descriptor` is closed or the process ends. RB_BUSY if another has it. */
 enum status directory_lock(const char *path, int *descriptor, struct error *error);
 

@@ -79,13 +79,9 @@ SSL_CTX *tls_mutual_context_like(SSL_CTX *own, struct bytes authorities)
 void tls_context_write_authorities(const SSL_CTX *context, struct buffer *authorities)
 {
     tls_certificates *certificates = X509_STORE_get1_all_certs(SSL_CTX_get_cert_store(context));
-    BIO *pem = BIO_new(BIO_s_mem());
-    for (int i = 0; i < sk_X509_num(certificates); i++)
-        CHECK(PEM_write_bio_X509(pem, sk_X509_value(certificates, i)) == 1);
-    char *text = NULL;
-    size_t size = (size_t)BIO_get_mem_data(pem, &text);
-    buffer_put(authorities, bytes_of(text, size));
-    BIO_free(pem);
+    char *pem = tls_certificates_to_pem(certificates);
+    buffer_put(authorities, bytes_of_text(pem));
+    free(pem);
     tls_certificates_free(certificates);
 }
 

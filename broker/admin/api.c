@@ -1,5 +1,7 @@
 #include "broker/admin/api.h"
 
+#include "base/quantity.h"
+
 #include "base/tls_identity.h"
 #include "broker/model/names.h"
 
@@ -35,6 +37,27 @@ json_object *api_read_body(struct exchange *exchange, const char *const *known)
     error_wrap(&error, "the request's body");
     exchange_fail(exchange, &error);
     return NULL;
+}
+
+bool api_read_empty_body(struct exchange *exchange)
+{
+    json_object *body = api_read_body(exchange, (const char *[]){NULL});
+    json_object_put(body);
+    return body != NULL;
+}
+
+uint32_t api_read_node_id(struct exchange *exchange)
+{
+    char *text = bytes_to_text(buffer_bytes(&exchange->parameters[0]));
+    uint64_t id = 0;
+    struct error error;
+    enum status status = number_parse(text, 1, NODES_MAX, &id, &error);
+    free(text);
+    if (status == RB_OK)
+        return (uint32_t)id;
+    error_wrap(&error, "the node's id");
+    exchange_fail(exchange, &error);
+    return 0;
 }
 
 enum status api_read_text(json_object *body, const char *key, const char **text, struct error *error)

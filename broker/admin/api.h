@@ -44,16 +44,17 @@ bool api_find(struct exchange *exchange, enum target_kind kind, struct target *t
 /* The request's body, for the caller to release; no body reads as {}. It may hold only the `known` keys, a
  * NULL-terminated list. After NULL the exchange has been dealt with. */
 json_object *api_read_body(struct exchange *exchange, const char *const *known);
+/* Likewise for the query, whose values are all strings. */
+json_object *api_read_query(struct exchange *exchange, const char *const *known);
+/* For a request that takes no arguments. After false the exchange has been dealt with. */
+bool api_read_empty_body(struct exchange *exchange);
+/* The first name in the path. After 0 the exchange has been dealt with. */
+uint32_t api_read_node_id(struct exchange *exchange);
 
 /* Leaves `*text` alone if the body lacks that member. It is borrowed from the body. */
 enum status api_read_text(json_object *body, const char *key, const char **text, struct error *error);
 /* Likewise for the member "ca", which must be certificates in PEM, or empty. */
 enum status api_read_authorities(json_object *body, const char **pem, struct error *error);
-
-/* Adds the member "access". */
-void api_describe_perimeter(json_object *described, const struct perimeter *perimeter);
-/* Likewise for the query, whose values are all strings. */
-json_object *api_read_query(struct exchange *exchange, const char *const *known);
 
 /* Where `raftbus dev` takes requests of its own, for the caller to free. NULL on a production node. */
 char *api_dev_origin(struct exchange *exchange);
@@ -63,6 +64,8 @@ void api_describe_namespace(json_object *described, const struct name_space *spa
 json_object *api_describe(const struct target *target);
 /* Adds the member "counts". */
 void api_describe_counts(json_object *owner, const struct target *target, const struct entity_counts *counts);
+/* Adds the member "access". */
+void api_describe_perimeter(json_object *described, const struct perimeter *perimeter);
 /* Adds the member "keys". */
 void api_describe_keys(json_object *described, const struct target *owner);
 /* Adds the cluster's "version" and "pending_version". */

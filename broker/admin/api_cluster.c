@@ -52,15 +52,14 @@ void api_show_cluster(struct exchange *exchange)
 
 void api_found_cluster(struct exchange *exchange)
 {
-    json_object *body = api_read_body(exchange, (const char *[]){NULL});
-    if (body == NULL)
+    if (!api_read_empty_body(exchange))
         return;
     struct error error;
     if (shard_found_cluster(exchange->service->shard, &error) != RB_OK) {
-        json_object_put(body);
         exchange_fail(exchange, &error);
         return;
     }
+    json_object *body = json_object_new_object();
     json_set_flag(body, "founded", true);
     exchange_reply(exchange, 200, body);
 }

@@ -1,5 +1,4 @@
 /* Health, drains and upgrades. */
-#include "base/quantity.h"
 #include "broker/admin/api.h"
 #include "replication/host.h"
 
@@ -40,17 +39,11 @@ static void reply_with_drain(struct exchange *exchange)
 
 static void order_drain(struct exchange *exchange, enum drain_order order)
 {
-    char *text = bytes_to_text(buffer_bytes(&exchange->parameters[0]));
-    uint64_t node;
-    struct error error;
-    if (number_parse(text, 1, NODES_MAX, &node, &error) == RB_OK) {
-        exchange_then(exchange, reply_with_drain);
-        shard_order_drain(exchange->service->shard, (uint32_t)node, order, &exchange->waiting.drain);
-    } else {
-        error_wrap(&error, "the node's id");
-        exchange_fail(exchange, &error);
-    }
-    free(text);
+    uint32_t node = api_read_node_id(exchange);
+    if (node == 0)
+        return;
+    exchange_then(exchange, reply_with_drain);
+    shard_order_drain(exchange->service->shard, node, order, &exchange->waiting.drain);
 }
 
 void api_show_drain(struct exchange *exchange)
@@ -104,11 +97,6 @@ static void reply_with_versions(struct exchange *exchange)
 
 void api_finalize_upgrade(struct exchange *exchange)
 {
-    if (exchange_awaits_catalog(exchange))
-        return;
-    json_object *body = api_read_body(exchange, (const char *[]){NULL});
-    if (body == NULL)
-        return;
-    json_object_put(body);
-    shard_finalize_upgrade(exchange->service->shard, exchange_then(exchange, reply_with_versions));
+    if (!exchange_awaits_catalog(exchange) && api_read_empty_body(exchange))
+        shard_finalize_upgrade(exchange->service->shard, exchange_then(exchange, reply_with_versions));
 }

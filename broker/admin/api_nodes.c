@@ -1,5 +1,4 @@
 /* The roster. These read the catalog alone, so they are cheap enough to poll. */
-#include "base/quantity.h"
 #include "broker/admin/api.h"
 #include "broker/catalog/spread.h"
 
@@ -35,24 +34,9 @@ void api_list_nodes(struct exchange *exchange)
     exchange_reply(exchange, 200, body);
 }
 
-/* After 0 the exchange has been dealt with. */
-static uint32_t node_in_path(struct exchange *exchange)
-{
-    char *text = bytes_to_text(buffer_bytes(&exchange->parameters[0]));
-    uint64_t id = 0;
-    struct error error;
-    enum status status = number_parse(text, 1, NODES_MAX, &id, &error);
-    free(text);
-    if (status == RB_OK)
-        return (uint32_t)id;
-    error_wrap(&error, "the node's id");
-    exchange_fail(exchange, &error);
-    return 0;
-}
-
 void api_show_node(struct exchange *exchange)
 {
-    uint32_t id = node_in_path(exchange);
+    uint32_t id = api_read_node_id(exchange);
     if (id == 0 || exchange_awaits_catalog(exchange))
         return;
     if (gateway_catalog(exchange->gateway)->roster.nodes[id].state == NODE_UNKNOWN) {
@@ -87,7 +71,7 @@ static enum status read_fields(json_object *body, struct node_fields *fields, st
 
 void api_add_node(struct exchange *exchange)
 {
-    uint32_t id = node_in_path(exchange);
+    uint32_t id = api_read_node_id(exchange);
     json_object *body = id != 0 ? api_read_body(exchange, (const char *[]){"address", "zone", "replaces", NULL}) : NULL;
     if (body == NULL)
         return;
@@ -105,7 +89,7 @@ void api_add_node(struct exchange *exchange)
 
 void api_update_node(struct exchange *exchange)
 {
-    uint32_t id = node_in_path(exchange);
+    uint32_t id = api_read_node_id(exchange);
     json_object *body = id != 0 ? api_read_body(exchange, (const char *[]){"address", "zone", NULL}) : NULL;
     if (body == NULL)
         return;
@@ -123,7 +107,7 @@ void api_update_node(struct exchange *exchange)
 
 void api_remove_node(struct exchange *exchange)
 {
-    uint32_t id = node_in_path(exchange);
+    uint32_t id = api_read_node_id(exchange);
     if (id != 0)
         manage_remove_node(exchange->gateway, id, exchange_then(exchange, api_show_node));
 }

@@ -9,13 +9,6 @@ static void inquire(struct exchange *exchange, enum question question, exchange_
     shard_inquire(exchange->service->shard, question, (struct bytes){0}, &exchange->waiting.inquest);
 }
 
-static bool has_empty_body(struct exchange *exchange)
-{
-    json_object *body = api_read_body(exchange, (const char *[]){NULL});
-    json_object_put(body);
-    return body != NULL;
-}
-
 static void reply_with_progress(struct exchange *exchange)
 {
     struct repair_progress progress = inquest_progress(&exchange->waiting.inquest);
@@ -43,7 +36,7 @@ void api_show_verification(struct exchange *exchange)
 
 void api_verify(struct exchange *exchange)
 {
-    if (has_empty_body(exchange))
+    if (api_read_empty_body(exchange))
         inquire(exchange, QUESTION_VERIFY, reply_with_progress);
 }
 
@@ -97,6 +90,6 @@ void api_show_recovery(struct exchange *exchange)
 
 void api_recover(struct exchange *exchange)
 {
-    if (has_empty_body(exchange))
+    if (api_read_empty_body(exchange))
         inquire(exchange, QUESTION_REPLICAS, take_step);
 }

@@ -83,11 +83,8 @@ static void create_operator(struct exchange *exchange)
 
 void api_create_operator(struct exchange *exchange)
 {
-    json_object *body = api_read_body(exchange, (const char *[]){NULL});
-    if (body == NULL)
-        return;
-    json_object_put(body);
-    survey_then(exchange, create_operator);
+    if (api_read_empty_body(exchange))
+        survey_then(exchange, create_operator);
 }
 
 static void revoke_operator(struct exchange *exchange)

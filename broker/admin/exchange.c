@@ -96,7 +96,8 @@ const char *exchange_challenge(const struct exchange *exchange)
                : "WWW-Authenticate: SharedAccessSignature\r\n";
 }
 
-/* A browser names no origin when a page reads from its own site, so only the host tells of one that has been rebound. */
+/* A browser names no origin when a page reads from its own site, so only the host tells of one that has been rebound.
+ */
 enum status exchange_verify_token(const struct exchange *exchange, uint64_t namespace_id, const char *path,
                                   struct bytes token, struct grant *grant, struct error *error)
 {
@@ -140,6 +141,13 @@ bool exchange_authorize(struct exchange *exchange, const char *path, unsigned ri
     if (!exchange_awaits_news(exchange))
         exchange_refuse(exchange, 401, exchange_challenge(exchange), &error);
     return false;
+}
+
+enum chore exchange_admin_chore(const struct exchange *exchange, bool is_of_entity)
+{
+    return http_request_is_read(exchange->request) ? CHORE_ADMIN_READ
+           : is_of_entity                          ? CHORE_ADMIN_ENTITY
+                                                   : CHORE_ADMIN_CHANGE;
 }
 
 bool exchange_awaits_admission(struct exchange *exchange, uint64_t namespace_id, enum chore chore)

@@ -223,16 +223,11 @@ static bool is_for_monitoring(struct bytes path)
     return has_path(path, "/$health#") || has_path(path, METRICS);
 }
 
-static bool is_read(const struct http_request *request)
-{
-    return strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
-}
-
 /* Whatever is not a read may change something, so a new route is audited without a word of its own. */
 static void begin_audit(struct exchange *exchange)
 {
     const struct http_request *request = exchange->request;
-    if (is_read(request))
+    if (http_request_is_read(request))
         return;
     struct buffer path = {0};
     bool decoded = http_percent_decode(request->path, &path);
@@ -268,7 +263,7 @@ static bool needs_current_catalog(const struct exchange *exchange)
         return false;
     if (exchange->operator_name[0] == '\0')
         return true;
-    if (!is_read(request))
+    if (!http_request_is_read(request))
         return !has_path(request->path, API "cluster/found");
     return gateway_catalog(exchange->gateway)->version == 0 && !has_path(request->path, METRICS) &&
            !has_path(request->path, API "cluster") && !has_path(request->path, API "cluster/certificates");

@@ -4,6 +4,7 @@
 #include "proto/amqp/format.h"
 #include "proto/amqp/writer.h"
 #include "proto/atom/schema.h"
+#include "proto/uuid.h"
 
 static bool put_string(struct bytes text, struct buffer *out)
 {
@@ -93,11 +94,9 @@ static const char *typed(const char *type, const char *formatted, struct buffer 
 
 static void put_hexadecimal(struct amqp_value value, struct buffer *text)
 {
-    struct bytes bytes = value.type == AMQP_UUID || value.type == AMQP_BINARY ? value.bytes : value.encoded;
-    for (size_t i = 0; i < bytes.size; i++) {
-        bool starts_group = value.type == AMQP_UUID && i >= 4 && i <= 10 && i % 2 == 0;
-        buffer_put_format(text, "%s%02x", starts_group ? "-" : "", bytes.data[i]);
-    }
+    struct bytes bytes = value.type == AMQP_BINARY ? value.bytes : value.encoded;
+    for (size_t i = 0; i < bytes.size; i++)
+        buffer_put_format(text, "%02x", bytes.data[i]);
 }
 
 const char *rule_value_format(struct amqp_value value, struct buffer *text)
@@ -118,6 +117,8 @@ const char *rule_value_format(struct amqp_value value, struct buffer *text)
                      text);
     if (value.type == AMQP_BOOLEAN)
         return typed("boolean", value.boolean ? "true" : "false", text);
+    if (value.type == AMQP_UUID)
+        return typed("string", uuid_to_text(value.bytes.data).text, text);
     if (amqp_is_text(value))
         buffer_put(text, value.bytes);
     else if (value.type != AMQP_NULL)

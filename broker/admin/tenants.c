@@ -58,9 +58,8 @@ static enum chore chore_of(const struct exchange *exchange, exchange_step *handl
 {
     if (handler == api_send || handler == api_receive || handler == api_settle)
         return CHORE_HTTP;
-    if (handler == api_create || handler == api_update || handler == api_delete)
-        return TARGET_KINDS[exchange->kind].level == LEVEL_ENTITY ? CHORE_ADMIN_ENTITY : CHORE_ADMIN_CHANGE;
-    return strcmp(exchange->request->method, "GET") == 0 ? CHORE_ADMIN_READ : CHORE_ADMIN_CHANGE;
+    bool is_of_target = handler == api_create || handler == api_update || handler == api_delete;
+    return exchange_admin_chore(exchange, is_of_target && TARGET_KINDS[exchange->kind].level == LEVEL_ENTITY);
 }
 
 bool tenant_admit(struct exchange *exchange, unsigned rights, exchange_step *handler)

@@ -99,9 +99,12 @@ enum status change_remove_issuer(struct change_context *change)
     return RB_OK;
 }
 
-/* Puts the issuer's URL in place of its name. */
-static enum status read_assignment(struct change_context *change, struct role_assignment *assignment)
+/* Reads   namespace | role,   and puts the issuer's URL in place of its name. */
+static enum status read_assignment(struct change_context *change, struct name_space **space,
+                                   struct role_assignment *assignment)
 {
+    if (change_read_namespace(change, space) != RB_OK)
+        return RB_NOT_FOUND;
     *assignment = role_read(change->reader);
     if (change_check_read(change) != RB_OK || role_check(assignment, change->error) != RB_OK)
         return change->error->code;
@@ -117,9 +120,7 @@ enum status change_assign_role(struct change_context *change)
 {
     struct role_assignment assignment;
     struct name_space *space;
-    if (change_read_namespace(change, &space) != RB_OK)
-        return RB_NOT_FOUND;
-    if (read_assignment(change, &assignment) != RB_OK)
+    if (read_assignment(change, &space, &assignment) != RB_OK)
         return change->error->code;
     if (roles_find(&space->roles, &assignment) == NULL) {
         if (space->roles.count >= ROLES_MAX)
@@ -134,9 +135,7 @@ enum status change_remove_role(struct change_context *change)
 {
     struct role_assignment assignment;
     struct name_space *space;
-    if (change_read_namespace(change, &space) != RB_OK)
-        return RB_NOT_FOUND;
-    if (read_assignment(change, &assignment) != RB_OK)
+    if (read_assignment(change, &space, &assignment) != RB_OK)
         return change->error->code;
     const struct stored_role *role = roles_find(&space->roles, &assignment);
     if (role == NULL)

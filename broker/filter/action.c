@@ -167,12 +167,8 @@ static void describe_copy(const struct action *action, struct route_copy *copy)
     struct amqp_value value;
     copy->sets_session_id = was_set(action, copy, AMENDED_SESSION_ID, &value);
     copy->session_id = session_name_of(value);
-    copy->sets_partition_key = was_set(action, copy, AMENDED_PARTITION_KEY, &value);
-    copy->partition_key = value.bytes;
     copy->sets_time_to_live = was_set(action, copy, AMENDED_TIME_TO_LIVE, &value);
     copy->time_to_live_ms = value.natural;
-    copy->sets_scheduled_time = was_set(action, copy, AMENDED_SCHEDULED_TIME, &value);
-    copy->scheduled_ms = (uint64_t)MAX(value.integer, 0);
 }
 
 bool action_run(const struct node *steps, struct bytes rule_name, struct view *view, struct work *work,

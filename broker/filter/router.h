@@ -39,11 +39,9 @@ struct route_copy {
     enum route_failure failure;
     struct bytes failure_text; /* the dead letter's description */
     /* What this rule's action changed, for the queue to obey. The amendments say the same. */
-    bool sets_session_id, sets_partition_key, sets_time_to_live, sets_scheduled_time;
+    bool sets_session_id, sets_time_to_live;
     struct bytes session_id;
-    struct bytes partition_key;
     uint64_t time_to_live_ms; /* above 0; UINT64_MAX for ever */
-    uint64_t scheduled_ms;
 };
 
 /* Ordered by (subscription, rule). The router owns all of it, until its next call; a copy's amendments may also be

@@ -20,12 +20,7 @@ static struct browsing *browsing_of(struct call *step)
 static void start(struct gateway *gateway, struct browsing browsing, struct bytes session, struct call *call)
 {
     struct error error;
-    const struct entity *entity = route_entity(gateway, browsing.tour.address, &error);
-    if (session.size > sizeof browsing.text) {
-        error_set(&error, RB_INVALID, "a session id has at most %d bytes, not %zu", SESSION_ID_BYTES_MAX, session.size);
-        entity = NULL;
-    }
-    if (entity == NULL) {
+    if (route_session(gateway, browsing.tour.address, session, &error) == NULL) {
         gateway_refuse(gateway, call, &error);
         return;
     }

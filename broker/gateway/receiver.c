@@ -335,11 +335,7 @@ static struct receiver *open_taps(struct gateway *gateway, struct address addres
                                   struct receiver_handler *handler)
 {
     struct error error;
-    const struct entity *entity = route_entity(gateway, address, &error);
-    if (session.size > SESSION_ID_BYTES_MAX) {
-        error_set(&error, RB_INVALID, "a session id has at most %d bytes, not %zu", SESSION_ID_BYTES_MAX, session.size);
-        entity = NULL;
-    }
+    const struct entity *entity = route_session(gateway, address, session, &error);
     if (entity != NULL && injection_is_armed(&gateway->injection)) {
         struct strike strike = injection_draw(gateway, address, ON_RECEIVE, FAULT_BIT(FAULT_BUSY));
         if (strike.kind != FAULT_NONE) {

@@ -21,6 +21,15 @@ const struct entity *route_entity(struct gateway *gateway, struct address addres
     return NULL;
 }
 
+const struct entity *route_session(struct gateway *gateway, struct address address, struct bytes session,
+                                   struct error *error)
+{
+    if (session.size <= SESSION_ID_BYTES_MAX)
+        return route_entity(gateway, address, error);
+    error_set(error, RB_INVALID, "a session id has at most %d bytes, not %zu", SESSION_ID_BYTES_MAX, session.size);
+    return NULL;
+}
+
 static bool strip_suffix(struct bytes *path, const char *text)
 {
     struct bytes suffix = bytes_of_text(text);
@@ -130,7 +139,8 @@ enum status gateway_check_storage(struct gateway *gateway, struct address addres
     return meter_check_storage(meters_find(&gateway->meters, entity->namespace_id), error);
 }
 
-bool partition_is_up(struct gateway *gateway, const struct partition_placement *partition)
+/* A majority of its replicas is reachable, and it is not known to be silent. */
+static bool partition_is_up(struct gateway *gateway, const struct partition_placement *partition)
 {
     size_t alive = 0;
     for (size_t i = 0; i < partition->members.count; i++)

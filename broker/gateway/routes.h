@@ -6,9 +6,9 @@
 
 /* NULL, with RB_NOT_FOUND, if the entity or the subscription is gone; with RB_BUSY if its region is fenced. */
 const struct entity *route_entity(struct gateway *gateway, struct address address, struct error *error);
-
-/* A majority of its replicas is reachable, and it is not known to be silent. */
-bool partition_is_up(struct gateway *gateway, const struct partition_placement *partition);
+/* Likewise, and with RB_INVALID if no session can have that id. It may be empty. */
+const struct entity *route_session(struct gateway *gateway, struct address address, struct bytes session,
+                                   struct error *error);
 
 /* A node with one of its replicas that is short of room, or 0. */
 uint32_t partition_full_node(const struct gateway *gateway, const struct partition_placement *partition);

@@ -69,22 +69,6 @@ static enum status set_aside(const struct data_directory *directory, struct erro
     return RB_OK;
 }
 
-/* A store has no folders. What stays behind makes the next step fail, with the reason. */
-static void remove_store(const char *path)
-{
-    uv_fs_t listing;
-    uv_dirent_t entry;
-    int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor < 0)
-        return;
-    if (uv_fs_scandir(NULL, &listing, path, 0, NULL) > 0)
-        while (uv_fs_scandir_next(&listing, &entry) == 0)
-            unlinkat(descriptor, entry.name, 0);
-    uv_fs_req_cleanup(&listing);
-    close(descriptor);
-    rmdir(path);
-}
-
 static uint64_t store_bytes(const struct data_directory *directory)
 {
     uv_fs_t listing;
@@ -143,13 +127,19 @@ static enum status copy_what_is_sound(const struct data_directory *directory, st
     return move(directory, "salvage", "salvaged", error);
 }
 
+/* What stays behind makes the next step fail, with the reason. */
+static void drop_unfinished_copy(const struct data_directory *directory)
+{
+    directory_remove(path_in(directory, "salvage").text, &(struct error){0});
+}
+
 /* Each step leaves names from which a start after a crash can go on. */
 static enum status salvage_if_marked(const struct data_directory *directory, struct error *error)
 {
-    remove_store(path_in(directory, "salvage").text);
+    drop_unfinished_copy(directory);
     if (!has(directory, "salvaged") && has(directory, "store/DAMAGED") &&
         copy_what_is_sound(directory, error) != RB_OK) {
-        remove_store(path_in(directory, "salvage").text);
+        drop_unfinished_copy(directory);
         return error->code;
     }
     if (!has(directory, "salvaged"))

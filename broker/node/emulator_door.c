@@ -4,8 +4,7 @@
 static bool claims(const struct exchange *exchange)
 {
     const struct http_request *request = exchange->request;
-    return gateway_catalog(exchange->gateway)->emulated_namespace != NULL &&
-           (strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0) &&
+    return gateway_catalog(exchange->gateway)->emulated_namespace != NULL && http_request_is_read(request) &&
            bytes_equal_ignoring_case(request->path, bytes_of_text("/health")) &&
            http_request_header(request, "Authorization").size == 0;
 }

@@ -60,7 +60,8 @@ static void read_answers(struct recovery *recovery, struct bytes bytes)
             buffer_put(&list, bytes_of(&replica, sizeof replica));
         }
     }
-    recovery->replicas = (struct sighted_replica *)buffer_reserve(&list, 1) - list.size / sizeof *recovery->replicas;
+    buffer_reserve(&list, 1); /* qsort takes no NULL */
+    recovery->replicas = (struct sighted_replica *)list.data;
     recovery->replica_count = list.size / sizeof *recovery->replicas;
     qsort(recovery->replicas, recovery->replica_count, sizeof *recovery->replicas, compare_sightings);
 }

@@ -13,19 +13,11 @@ static enum status malformed(struct error *error, enum field field, const char *
     return error_set(error, RB_UNAUTHORIZED, "MalformedToken: the token's field '%s' %s", FIELD_NAMES[field], fault);
 }
 
-static struct bytes take_until(struct bytes *rest, char separator)
-{
-    const uint8_t *found = rest->size > 0 ? memchr(rest->data, separator, rest->size) : NULL;
-    struct bytes taken = bytes_of(rest->data, found != NULL ? (size_t)(found - rest->data) : rest->size);
-    *rest = bytes_after(bytes_after(*rest, taken.size), 1);
-    return taken;
-}
-
 static enum status split_fields(struct bytes text, struct bytes fields[FIELD_COUNT], struct error *error)
 {
     while (text.size > 0) {
-        struct bytes value = take_until(&text, '&');
-        struct bytes name = take_until(&value, '=');
+        struct bytes value = http_take_until(&text, '&');
+        struct bytes name = http_take_until(&value, '=');
         for (enum field field = 0; field < FIELD_COUNT; field++) {
             if (!bytes_equal_text(name, FIELD_NAMES[field]))
                 continue;

@@ -132,8 +132,7 @@ static struct bytes execute(struct http_parser *parser, struct bytes input)
     return input;
 }
 
-/* Splits off everything up to the first `separator`, which is dropped. */
-static struct bytes take_until(struct bytes *rest, uint8_t separator)
+struct bytes http_take_until(struct bytes *rest, char separator)
 {
     const uint8_t *found = rest->size > 0 ? memchr(rest->data, separator, rest->size) : NULL;
     struct bytes taken = bytes_of(rest->data, found != NULL ? (size_t)(found - rest->data) : rest->size);
@@ -147,7 +146,7 @@ static void finish_head(struct http_parser *parser)
     struct http_request *request = &parser->request;
     request->method = llhttp_method_name(llhttp_get_method(machine));
     request->query = buffer_bytes(&parser->target);
-    request->path = take_until(&request->query, '?');
+    request->path = http_take_until(&request->query, '?');
     request->headers = buffer_bytes(&parser->headers);
     request->is_1_1 = llhttp_get_http_minor(machine) == 1;
     request->keep_alive = request->is_1_1 && llhttp_should_keep_alive(machine) && !llhttp_get_upgrade(machine);
@@ -210,7 +209,7 @@ static bool is_blank(uint8_t character)
 
 struct bytes http_take_element(struct bytes *list, char separator)
 {
-    struct bytes element = take_until(list, (uint8_t)separator);
+    struct bytes element = http_take_until(list, separator);
     while (element.size > 0 && is_blank(element.data[element.size - 1]))
         element.size--;
     while (element.size > 0 && is_blank(element.data[0]))
@@ -236,9 +235,14 @@ bool http_is_plain_value(struct bytes value)
 
 bool http_next_header(struct bytes *headers, struct bytes *name, struct bytes *value)
 {
-    *name = take_until(headers, '\0');
+    *name = http_take_until(headers, '\0');
     *value = http_take_element(headers, '\0');
     return name->size > 0;
+}
+
+bool http_request_is_read(const struct http_request *request)
+{
+    return strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
 }
 
 struct bytes http_request_header(const struct http_request *request, const char *name)
@@ -253,9 +257,9 @@ struct bytes http_request_header(const struct http_request *request, const char 
 struct bytes http_request_parameter(const struct http_request *request, const char *name)
 {
     for (struct bytes rest = request->query; rest.size > 0;) {
-        struct bytes value = take_until(&rest, '&');
+        struct bytes value = http_take_until(&rest, '&');
         struct buffer key = {0};
-        bool found = http_percent_decode(take_until(&value, '='), &key) &&
+        bool found = http_percent_decode(http_take_until(&value, '='), &key) &&
                      bytes_equal_ignoring_case(buffer_bytes(&key), bytes_of_text(name));
         buffer_free(&key);
         if (found)

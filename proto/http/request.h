@@ -63,13 +63,18 @@ size_t http_parser_expected_bytes(const struct http_parser *parser);
 
 /* Takes the next off the front of a copy of a request's `headers`. */
 bool http_next_header(struct bytes *headers, struct bytes *name, struct bytes *value);
-/* Takes what comes before the first separator, or else all, off the front of a list, and trims its blanks. */
+/* Takes what comes before the first separator, or else all, off the front of a list. The separator is dropped. */
+struct bytes http_take_until(struct bytes *rest, char separator);
+/* Likewise, and trims its blanks. */
 struct bytes http_take_element(struct bytes *list, char separator);
 
 /* Takes what comes after the last slash, or else all, off the end of a path. The slash is dropped. */
 struct bytes http_take_last_segment(struct bytes *path);
 /* It is printable ASCII, and so can stand in a header as it is. */
 bool http_is_plain_value(struct bytes value);
+
+/* Its method is GET or HEAD. */
+bool http_request_is_read(const struct http_request *request);
 
 /* The value of the first header of that name, in any case. Empty if there is none. */
 struct bytes http_request_header(const struct http_request *request, const char *name);

@@ -134,16 +134,16 @@ static void the_queue_learns_what_concerns_it(void **state)
     const struct route_copy *copy = run(
         *state, "SET sys.SessionId='new' SET sys.TimeToLive='00:00:02' SET sys.ScheduledEnqueueTimeUtc='1970-01-02'",
         ROUTE_FAILURE_NONE);
-    assert_true(copy->sets_session_id && copy->sets_partition_key && copy->sets_time_to_live &&
-                copy->sets_scheduled_time);
+    assert_true(copy->sets_session_id && copy->sets_time_to_live);
     assert_bytes_equal(copy->session_id, bytes_of_text("new"));
     assert_int_equal(copy->time_to_live_ms, 2000);
-    assert_int_equal(copy->scheduled_ms, 86400000);
+    assert_int_equal(amqp_decode(amendments_get_field(copy->amendments, AMENDED_SCHEDULED_TIME)).integer, 86400000);
 
     rule_fixture_message(*state, "#10=s:old");
     copy = run(*state, "SET sys.SessionId='new'", ROUTE_FAILURE_NONE);
-    assert_false(copy->sets_session_id || copy->sets_time_to_live || copy->sets_scheduled_time);
-    assert_bytes_equal(copy->partition_key, bytes_of_text("new"));
+    assert_false(copy->sets_session_id || copy->sets_time_to_live);
+    assert_bytes_equal(amqp_decode(amendments_get_field(copy->amendments, AMENDED_PARTITION_KEY)).bytes,
+                       bytes_of_text("new"));
 }
 
 static void parameters_keep_their_type_and_ids_follow_the_random_bytes(void **state)

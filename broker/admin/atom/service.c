@@ -136,11 +136,6 @@ static bool method_is(const struct exchange *exchange, const char *method)
     return strcmp(exchange->request->method, method) == 0;
 }
 
-static bool is_read(const struct exchange *exchange)
-{
-    return method_is(exchange, "GET") || method_is(exchange, "HEAD");
-}
-
 static void dispatch(struct exchange *exchange, const struct atom_path *path)
 {
     bool is_changeable = !path->is_list && path->kind != TARGET_NAMESPACE;
@@ -148,9 +143,9 @@ static void dispatch(struct exchange *exchange, const struct atom_path *path)
     if (path->kind == TARGET_ENTITY && !method_is(exchange, "PUT") &&
         exchange_look(exchange, TARGET_RELAY, &target, &(struct error){0}) == RB_OK) {
         exchange_fail(exchange, &(struct error){RB_INVALID, "this is a relay, which only `raftbus relay` administers"});
-    } else if (is_read(exchange) && path->is_list) {
+    } else if (http_request_is_read(exchange->request) && path->is_list) {
         atom_reply_page(exchange, path->whole.text);
-    } else if (is_read(exchange)) {
+    } else if (http_request_is_read(exchange->request)) {
         atom_reply_found(exchange);
     } else if (method_is(exchange, "PUT") && (is_changeable || path->kind == TARGET_RULE)) {
         put(exchange, path);
@@ -163,18 +158,11 @@ static void dispatch(struct exchange *exchange, const struct atom_path *path)
     }
 }
 
-static enum chore chore_of(const struct exchange *exchange, const struct atom_path *path)
-{
-    return is_read(exchange)                                ? CHORE_ADMIN_READ
-           : TARGET_KINDS[path->kind].level == LEVEL_ENTITY ? CHORE_ADMIN_ENTITY
-                                                            : CHORE_ADMIN_CHANGE;
-}
-
 static unsigned rights_needed(const struct exchange *exchange, const struct atom_path *path)
 {
     if (path->kind == TARGET_RULE)
         return RIGHT_LISTEN;
-    return is_read(exchange) ? RIGHT_MANAGE | RIGHT_DESCRIBE : RIGHT_MANAGE;
+    return http_request_is_read(exchange->request) ? RIGHT_MANAGE | RIGHT_DESCRIBE : RIGHT_MANAGE;
 }
 
 void atom_serve(struct exchange *exchange)
@@ -185,16 +173,17 @@ void atom_serve(struct exchange *exchange)
         exchange_fail(exchange, &error);
         return;
     }
-    if (path.whole.text[0] == '\0' && is_read(exchange)) {
+    if (path.whole.text[0] == '\0' && http_request_is_read(exchange->request)) {
         atom_reply_nothing(exchange);
         return;
     }
     /* A node that is behind may not have heard that the key or the role is gone. */
-    if (!is_read(exchange) && exchange_awaits_catalog(exchange))
+    if (!http_request_is_read(exchange->request) && exchange_awaits_catalog(exchange))
         return;
     if (!exchange_authorize(exchange, path.whole.text, rights_needed(exchange, &path)))
         return;
-    if (exchange_awaits_admission(exchange, exchange->grant.namespace_id, chore_of(exchange, &path)))
+    enum chore chore = exchange_admin_chore(exchange, TARGET_KINDS[path.kind].level == LEVEL_ENTITY);
+    if (exchange_awaits_admission(exchange, exchange->grant.namespace_id, chore))
         return;
     path.names[LEVEL_NAMESPACE] =
         bytes_of_text(catalog_namespace(gateway_catalog(exchange->gateway), exchange->grant.namespace_id)->name);

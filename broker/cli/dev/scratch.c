@@ -28,8 +28,8 @@ enum status scratch_open(struct scratch *scratch, const char *directory, struct 
 
 void scratch_close(struct scratch *scratch, bool keep)
 {
-    if (!keep && directory_empty(scratch->path, &(struct error){0}) == RB_OK)
-        rmdir(scratch->path);
+    if (!keep)
+        directory_remove(scratch->path, &(struct error){0});
     free(scratch->path);
     close(scratch->lock);
 }

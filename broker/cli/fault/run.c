@@ -212,10 +212,8 @@ static enum status run_in_temporary_directory(struct trial *trial, struct error 
     } else {
         trial->tenant = (struct dev_tenant){directory, use_cluster};
         status = dev_host(trial->invocation, &trial->tenant, error);
-        if (directory_empty(directory, error) != RB_OK)
+        if (directory_remove(directory, error) != RB_OK)
             status = error->code;
-        else if (rmdir(directory) != 0)
-            status = error_set(error, RB_IO, "cannot remove %s: %s", directory, strerror(errno));
     }
     free(directory);
     return status;

@@ -8,14 +8,6 @@
 #include "broker/cli/init/furnish.h"
 #include "broker/cli/terminal.h"
 
-/* Of a directory that held nothing before this command. */
-static void take_back(const char *directory, bool existed)
-{
-    directory_empty(directory, &(struct error){0});
-    if (!existed)
-        rmdir(directory);
-}
-
 static bool is_empty(const char *directory)
 {
     DIR *listing = opendir(directory);
@@ -76,7 +68,7 @@ static enum status make_kit(struct kit *kit, const struct invocation *invocation
                          kit->directory);
     if (write_kit(kit, token.text, invocation, error) == RB_OK)
         return RB_OK;
-    take_back(kit->directory, existed);
+    (existed ? directory_empty : directory_remove)(kit->directory, &(struct error){0}); /* It held nothing before. */
     return error->code;
 }
 
@@ -131,7 +123,7 @@ static enum status issue_node(struct kit *kit, const struct invocation *invocati
                          kit_path(kit, id, "").text);
     if (write_nodes(kit, plan->node_count - 1, NULL, invocation, error) == RB_OK)
         return RB_OK;
-    take_back(kit_path(kit, id, "").text, false);
+    directory_remove(kit_path(kit, id, "").text, &(struct error){0});
     return error->code;
 }
 
