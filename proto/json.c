@@ -1,6 +1,7 @@
 #include "proto/json.h"
 
 #include "base/order_mark.h"
+#include "proto/utf8.h"
 
 enum { DEPTH_MAX = 16 };
 
@@ -82,4 +83,69 @@ struct bytes json_bytes(json_object *value)
 {
     int size = json_object_get_string_len(value);
     return size > 0 ? bytes_of(json_object_get_string(value), (size_t)size) : (struct bytes){0};
+}
+
+const char *json_text(json_object *value)
+{
+    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+                                                     JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+const char *json_line(json_object *value)
+{
+    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+json_object *json_of_bytes(struct bytes text)
+{
+    struct buffer valid = {0};
+    for (int32_t character; text.size > 0;)
+        buffer_put(&valid, utf8_take(&text, &character));
+    json_object *value = json_object_new_string_len(valid.size > 0 ? (const char *)valid.data : "", (int)valid.size);
+    buffer_free(&valid);
+    return value;
+}
+
+void json_set(json_object *object, const char *key, json_object *value)
+{
+    CHECK(json_object_object_add(object, key, value) == 0);
+}
+
+static json_object *set(json_object *object, const char *key, json_object *value)
+{
+    CHECK(value != NULL);
+    json_set(object, key, value);
+    return value;
+}
+
+void json_set_text(json_object *object, const char *key, const char *text)
+{
+    set(object, key, json_object_new_string(text));
+}
+
+void json_set_number(json_object *object, const char *key, uint64_t number)
+{
+    set(object, key, json_object_new_uint64(number));
+}
+
+void json_set_flag(json_object *object, const char *key, bool flag)
+{
+    set(object, key, json_object_new_boolean(flag));
+}
+
+json_object *json_set_object(json_object *object, const char *key)
+{
+    return set(object, key, json_object_new_object());
+}
+
+json_object *json_set_array(json_object *object, const char *key)
+{
+    return set(object, key, json_object_new_array());
+}
+
+json_object *json_append_object(json_object *array)
+{
+    json_object *element = json_object_new_object();
+    CHECK(element != NULL && json_object_array_add(array, element) == 0);
+    return element;
 }

@@ -4,7 +4,7 @@
 
 #include "broker/gateway/core.h"
 #include "broker/gateway/web.h"
-#include "broker/shard/findings.h"
+#include "broker/model/findings.h"
 
 enum { POST_RETRY_MS_MIN = 1000, POST_RETRY_MS_MAX = 60 * 1000 };
 

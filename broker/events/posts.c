@@ -4,8 +4,8 @@
 
 #include <sodium.h>
 
-#include "broker/admin/json.h"
 #include "proto/atom/schema.h"
+#include "proto/json.h"
 
 enum { HANDSHAKE_TIMEOUT_MS = 15 * 1000, POST_TIMEOUT_MS = 30 * 1000 };
 

@@ -7,7 +7,7 @@
 #include "base/metrics.h"
 #include "broker/gateway/gateway.h"
 #include "broker/gateway/web.h"
-#include "broker/shard/findings.h"
+#include "broker/model/findings.h"
 
 enum {
     /* Anyone can name an unknown key, so such a token waits for the next fetch, and cannot bring that forward. */

@@ -9,8 +9,8 @@
  * it changes nothing, and stops. */
 #pragma once
 
+#include "broker/model/findings.h"
 #include "broker/node/config.h"
-#include "broker/shard/findings.h"
 #include "storage/rocks.h"
 
 struct data_directory {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/metrics.h"
-#include "broker/shard/findings.h"
+#include "broker/model/findings.h"
 #include "broker/shard/stock.h"
 
 /* Of those that are due, the one that ends first. Its expiry is UINT64_MAX if none is. */

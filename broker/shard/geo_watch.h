@@ -3,7 +3,7 @@
 
 #include "base/metrics.h"
 #include "broker/geo/border.h"
-#include "broker/shard/findings.h"
+#include "broker/model/findings.h"
 
 struct geo_watch {
     const struct border *border;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "broker/catalog/keeper.h"
-#include "broker/shard/findings.h"
+#include "broker/model/findings.h"
 
 struct medic {
     struct host *host;

@@ -5,7 +5,7 @@
 #include "base/metrics.h"
 #include "broker/backup/desk.h"
 #include "broker/gateway/gateway.h"
-#include "broker/shard/findings.h"
+#include "broker/model/findings.h"
 #include "broker/shard/inquest.h"
 #include "broker/shard/stock.h"
 #include "replication/network.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "broker/gateway/core.h"
-#include "broker/shard/findings.h"
+#include "broker/model/findings.h"
 
 struct steward {
     struct host *host;

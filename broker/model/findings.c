@@ -1,5 +1,5 @@
 /*     findings   count | (severity: 1 | node | sized code | sized cause | sized remedy)... */
-#include "broker/shard/findings.h"
+#include "broker/model/findings.h"
 
 static bool has_finding(const struct findings *findings, uint32_t node, const char *code)
 {
