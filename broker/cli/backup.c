@@ -118,12 +118,7 @@ static enum status confirm_replacement(const struct invocation *invocation, stru
         return RB_OK;
     if (!S_ISREG(facts.st_mode)) /* The backup is renamed into place, which would do away with a device or a link. */
         return error_set(error, RB_INVALID, "%s is not a regular file: name a file for the backup", invocation->name);
-    if (invocation_has(invocation, OPTION_YES))
-        return RB_OK;
-    char *question = text_format("Replace the file %s?", invocation->name);
-    enum status answer = terminal_confirm(question, error);
-    free(question);
-    return answer;
+    return command_confirm(invocation, error, "Replace the file %s?", invocation->name);
 }
 
 static enum status write_file(struct runner *runner, const char *path, struct error *error)

@@ -120,12 +120,16 @@ enum status command_load_context(const struct invocation *invocation, struct con
 /* Of the namespace's keys that have all those rights, the one with the most, for the caller to release. */
 enum status command_find_key(const struct invocation *invocation, struct api_client *client, unsigned rights,
                              json_object **key, struct error *error);
-/* Asks whether to delete what the invocation names, unless it has --yes. `consequence` ends the question. */
+/* Like `terminal_confirm`, but RB_OK at once with --yes. */
+enum status command_confirm(const struct invocation *invocation, struct error *error, const char *format, ...)
+    PRINTF_LIKE(3);
+/* Likewise whether to delete what the invocation names. `consequence` ends the question. */
 enum status command_confirm_deletion(const struct invocation *invocation, const struct api_client *client,
                                      const char *consequence, struct error *error);
 
 /* Pass NULL for the first. */
 const struct command *commands_next(const struct command *previous);
+bool command_takes(const struct command *command, enum option_id id);
 
 struct synopsis {
     char text[64];

@@ -55,9 +55,8 @@ enum status issuer_get(const struct invocation *invocation, struct api_client *c
 enum status issuer_remove(const struct invocation *invocation, struct api_client *client, json_object **result,
                           struct error *error)
 {
-    char *question = text_format("Remove the issuer '%s', with its roles in every namespace?", invocation->name);
-    enum status answer = invocation_has(invocation, OPTION_YES) ? RB_OK : terminal_confirm(question, error);
-    free(question);
+    enum status answer = command_confirm(
+        invocation, error, "Remove the issuer '%s', with its roles in every namespace?", invocation->name);
     return answer == RB_OK ? ask("DELETE", NULL, invocation, client, result, error) : answer;
 }
 

@@ -72,9 +72,7 @@ static void add_rights(struct table *table, const json_object *key)
 void key_print_list(const struct invocation *invocation, json_object *result)
 {
     (void)invocation;
-    struct table table = {.columns = 2};
-    table_add(&table, "name");
-    table_add(&table, "rights");
+    struct table table = TABLE_HEADED("name", "rights");
     for (size_t i = 0; i < json_member_length(result, "keys"); i++) {
         const json_object *key = json_member_element(result, "keys", i);
         table_add(&table, "%s", json_member_text(key, "name"));

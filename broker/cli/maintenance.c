@@ -75,9 +75,8 @@ enum status cluster_upgrade(const struct invocation *invocation, struct api_clie
     if (strcmp(invocation->name, "finalize") != 0)
         return error_set(error, RB_INVALID, "unknown step '%s': the command is `raftbus cluster upgrade finalize`",
                          invocation->name);
-    if (!invocation_has(invocation, OPTION_YES) &&
-        terminal_confirm("Finalize the upgrade? No node can be rolled back to an older release afterwards.", error) !=
-            RB_OK)
+    if (command_confirm(invocation, error,
+                        "Finalize the upgrade? No node can be rolled back to an older release afterwards.") != RB_OK)
         return error->code;
     return api_client_call(client, &(struct api_request){"POST", .path = {"cluster", "upgrade", "finalize"}}, result,
                            error);

@@ -45,16 +45,15 @@ enum status namespace_update(const struct invocation *invocation, struct api_cli
     return ask("PATCH", invocation->name, given_quotas(invocation), client, result, error);
 }
 
-static enum status confirm_deletion(const char *name, struct api_client *client, struct error *error)
+static enum status confirm_deletion(const struct invocation *invocation, struct api_client *client, struct error *error)
 {
     json_object *space = NULL;
-    if (ask("GET", name, NULL, client, &space, error) != RB_OK)
+    if (ask("GET", invocation->name, NULL, client, &space, error) != RB_OK)
         return error->code;
-    char *question = text_format("Delete the namespace '%s' with its keys, its %" PRIu64
-                                 " queues and topics, and all their messages?",
-                                 name, json_member_number(space, "entities"));
-    enum status answer = terminal_confirm(question, error);
-    free(question);
+    enum status answer = command_confirm(invocation, error,
+                                         "Delete the namespace '%s' with its keys, its %" PRIu64
+                                         " queues and topics, and all their messages?",
+                                         invocation->name, json_member_number(space, "entities"));
     json_object_put(space);
     return answer;
 }
@@ -62,7 +61,7 @@ static enum status confirm_deletion(const char *name, struct api_client *client,
 enum status namespace_delete(const struct invocation *invocation, struct api_client *client, json_object **result,
                              struct error *error)
 {
-    if (!invocation_has(invocation, OPTION_YES) && confirm_deletion(invocation->name, client, error) != RB_OK)
+    if (!invocation_has(invocation, OPTION_YES) && confirm_deletion(invocation, client, error) != RB_OK)
         return error->code;
     return ask("DELETE", invocation->name, NULL, client, result, error);
 }

@@ -25,10 +25,8 @@ static enum status send_node(const char *method, const char *id, uint64_t replac
                              struct api_client *client, json_object **result, struct error *error)
 {
     json_object *body = json_object_new_object();
-    if (invocation_has(invocation, OPTION_ADDRESS))
-        json_set_text(body, "address", invocation_value(invocation, OPTION_ADDRESS, NULL));
-    if (invocation_has(invocation, OPTION_ZONE))
-        json_set_text(body, "zone", invocation_value(invocation, OPTION_ZONE, NULL));
+    command_copy_option(invocation, OPTION_ADDRESS, body, "address");
+    command_copy_option(invocation, OPTION_ZONE, body, "zone");
     if (replaces != 0)
         json_set_number(body, "replaces", replaces);
     enum status status = api_client_call(client, &(struct api_request){method, {"nodes", id}, body}, result, error);
@@ -150,13 +148,9 @@ static enum status confirm_removal(const struct invocation *invocation, uint64_t
 {
     if (parse_id(invocation->name, id, error) != RB_OK)
         return error->code;
-    if (invocation_has(invocation, OPTION_YES))
-        return RB_OK;
-    char *question = text_format(
+    return command_confirm(
+        invocation, error,
         "Remove node %" PRIu64 "? Its replicas move to other nodes, it stops, and its certificate is refused.", *id);
-    enum status answer = terminal_confirm(question, error);
-    free(question);
-    return answer;
 }
 
 enum status node_remove(const struct invocation *invocation, struct api_client *client, json_object **result,

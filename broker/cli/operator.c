@@ -99,8 +99,7 @@ void operator_print_list(const struct invocation *invocation, json_object *resul
 enum status operator_revoke(const struct invocation *invocation, struct api_client *client, json_object **result,
                             struct error *error)
 {
-    char *question = text_format("Revoke the operator '%s', whose token will never work again?", invocation->name);
-    enum status answer = invocation_has(invocation, OPTION_YES) ? RB_OK : terminal_confirm(question, error);
-    free(question);
+    enum status answer = command_confirm(
+        invocation, error, "Revoke the operator '%s', whose token will never work again?", invocation->name);
     return answer == RB_OK ? ask("DELETE", invocation, client, result, error) : answer;
 }

@@ -158,7 +158,7 @@ static enum status confirm_recovery(const struct invocation *invocation, const j
     terminal_lines(stderr,
                    "Messages that were sent after those times may be gone, and those that were settled may come\n"
                    "again. The lost nodes' old data can never be used again.");
-    return invocation_has(invocation, OPTION_YES) ? RB_OK : terminal_confirm("Recover the cluster?", error);
+    return command_confirm(invocation, error, "Recover the cluster?");
 }
 
 static enum status take_steps(struct api_client *client, struct error *error)

@@ -48,10 +48,9 @@ enum status role_assign(const struct invocation *invocation, struct api_client *
 enum status role_remove(const struct invocation *invocation, struct api_client *client, json_object **result,
                         struct error *error)
 {
-    char *question = text_format("Take the role '%s' from '%s', and end the links that rest on it?", invocation->name,
-                                 holder_of(invocation));
-    enum status answer = invocation_has(invocation, OPTION_YES) ? RB_OK : terminal_confirm(question, error);
-    free(question);
+    enum status answer =
+        command_confirm(invocation, error, "Take the role '%s' from '%s', and end the links that rest on it?",
+                        invocation->name, holder_of(invocation));
     return answer == RB_OK ? change(invocation, client, result, error) : answer;
 }
 

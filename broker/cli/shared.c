@@ -1,5 +1,6 @@
 /* What the commands of several nouns have in common. */
 #include <ctype.h>
+#include <stdarg.h>
 
 #include "base/file.h"
 #include "base/tls_identity.h"
@@ -78,16 +79,25 @@ void command_split_lists(const struct texts *uses, json_object *array)
     }
 }
 
-enum status command_confirm_deletion(const struct invocation *invocation, const struct api_client *client,
-                                     const char *consequence, struct error *error)
+enum status command_confirm(const struct invocation *invocation, struct error *error, const char *format, ...)
 {
     if (invocation_has(invocation, OPTION_YES))
         return RB_OK;
-    char *question = text_format("Delete the %s '%s' of the namespace '%s'%s?", invocation->command->noun,
-                                 invocation->name, command_namespace(invocation, client), consequence);
+    char *question;
+    va_list arguments;
+    va_start(arguments, format);
+    CHECK(vasprintf(&question, format, arguments) >= 0);
+    va_end(arguments);
     enum status answer = terminal_confirm(question, error);
     free(question);
     return answer;
+}
+
+enum status command_confirm_deletion(const struct invocation *invocation, const struct api_client *client,
+                                     const char *consequence, struct error *error)
+{
+    return command_confirm(invocation, error, "Delete the %s '%s' of the namespace '%s'%s?", invocation->command->noun,
+                           invocation->name, command_namespace(invocation, client), consequence);
 }
 
 void command_print_result(const struct invocation *invocation, json_object *result)

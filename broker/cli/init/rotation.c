@@ -66,7 +66,7 @@ static enum status take_stock(const struct kit *kit, const struct invocation *in
                               struct error *error)
 {
     struct folder_path own = kit_path(kit, 0, KIT_CONTEXT);
-    const char *path = invocation_value(invocation, OPTION_CONTEXT, getenv("RAFTBUS_CONTEXT"));
+    const char *path = command_context_path(invocation);
     struct context context;
     if (context_load(path != NULL && path[0] != '\0' ? path : own.text, &context, error) != RB_OK)
         return error->code;
@@ -122,11 +122,6 @@ static enum status check_nodes(const struct kit *kit, const struct invocation *i
                            : error_wrap(error, "this step is not known to be safe (--unchecked takes it anyway)");
 }
 
-static enum status confirm(const struct invocation *invocation, const char *question, struct error *error)
-{
-    return invocation_has(invocation, OPTION_YES) ? RB_OK : terminal_confirm(question, error);
-}
-
 static enum status switch_authority(struct kit *kit, const struct invocation *invocation, struct error *error)
 {
     if (!kit_has(kit, 0, KIT_NEXT_AUTHORITY))
@@ -134,8 +129,8 @@ static enum status switch_authority(struct kit *kit, const struct invocation *in
                          kit_has(kit, 0, KIT_OLD_AUTHORITY) ? "drop" : "add");
     if (kit_load_authorities(kit, KIT_NEXT_AUTHORITY, error) != RB_OK ||
         check_nodes(kit, invocation, NULL, error) != RB_OK ||
-        confirm(invocation, "Do all applications trust the new ca.pem, and may the old CA's key be deleted?", error) !=
-            RB_OK ||
+        command_confirm(invocation, error,
+                        "Do all applications trust the new ca.pem, and may the old CA's key be deleted?") != RB_OK ||
         reissue(kit, invocation, error) != RB_OK ||
         tls_certificates_write(kit_path(kit, 0, KIT_OLD_AUTHORITY).text, kit->other, error) != RB_OK)
         return error->code;
@@ -154,7 +149,7 @@ static enum status drop_authority(struct kit *kit, const struct invocation *invo
     if (kit_load_authorities(kit, KIT_AUTHORITY, error) != RB_OK ||
         check_nodes(kit, invocation, sk_X509_value(kit->other, 0), error) != RB_OK ||
         kit_load_server(kit, invocation, error) != RB_OK ||
-        confirm(invocation, "Drop the old CA, so that nothing that it signed is trusted?", error) != RB_OK)
+        command_confirm(invocation, error, "Drop the old CA, so that nothing that it signed is trusted?") != RB_OK)
         return error->code;
     tls_certificates_free(kit->other);
     kit->other = NULL;
