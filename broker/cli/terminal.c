@@ -3,20 +3,35 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-#include "base/bytes.h"
+#include "proto/utf8.h"
+
+static bool is_control(int32_t character)
+{
+    return (character >= 0 && character < 0x20) || (character >= 0x7f && character < 0xa0);
+}
 
 static void put_escaped(FILE *stream, struct bytes text)
 {
-    for (struct reader reader = reader_of(text); reader_has_more(&reader);) {
-        uint8_t byte = reader_u8(&reader);
-        /* The C1 controls are C2 80 to C2 9F in UTF-8. */
-        if (byte == 0xc2 && reader_has_more(&reader) && (reader.rest.data[0] & 0xe0) == 0x80)
-            fprintf(stream, "\\u%04x", reader_u8(&reader));
-        else if (byte < 0x20 || byte == 0x7f)
-            fprintf(stream, "\\u%04x", byte);
-        else
-            fputc(byte, stream);
+    for (int32_t character; text.size > 0;) {
+        struct bytes before = text;
+        utf8_take(&text, &character);
+        if (is_control(character))
+            fprintf(stream, "\\u%04x", (unsigned)character);
+        else /* A path need not be UTF-8. */
+            fwrite(before.data, 1, before.size - text.size, stream);
     }
+}
+
+/* The columns that it takes once it is escaped. */
+static size_t width_of(const char *cell)
+{
+    size_t width = 0;
+    int32_t character;
+    for (struct bytes text = bytes_of_text(cell); text.size > 0;) {
+        utf8_take(&text, &character);
+        width += is_control(character) ? strlen("\\u0000") : character < 0 ? 1 : (size_t)utf8proc_charwidth(character);
+    }
+    return width;
 }
 
 __attribute__((format(printf, 1, 0))) static char *format_arguments(const char *format, va_list arguments)
@@ -93,14 +108,13 @@ void table_print(struct table *table, FILE *stream)
 {
     size_t *widths = memory_zeroed(table->columns, sizeof(size_t));
     for (size_t i = 0; i < table->count; i++)
-        widths[i % table->columns] = MAX(widths[i % table->columns], strlen(table->cells[i]));
+        widths[i % table->columns] = MAX(widths[i % table->columns], width_of(table->cells[i]));
     for (size_t i = 0; i < table->count; i++) {
-        struct bytes cell = bytes_of_text(table->cells[i]);
-        put_escaped(stream, cell);
+        put_escaped(stream, bytes_of_text(table->cells[i]));
         if ((i + 1) % table->columns == 0)
             fputc('\n', stream);
         else
-            fprintf(stream, "%*s", (int)(widths[i % table->columns] - cell.size + 2), "");
+            fprintf(stream, "%*s", (int)(widths[i % table->columns] - width_of(table->cells[i]) + 2), "");
     }
     free(widths);
     table_discard(table);

@@ -44,7 +44,8 @@ static enum status read_kinds(const char *list, unsigned *kinds, struct error *e
     for (size_t length;; list += length + 1) {
         length = strcspn(list, ",");
         enum fault_kind kind = fault_kind_named(bytes_of(list, length));
-        if (kind == FAULT_RESUME || (kind == FAULT_NONE && !bytes_equal_text(bytes_of(list, length), "none")))
+        if (kind == FAULT_RESUME || kind == FAULT_SEVER ||
+            (kind == FAULT_NONE && !bytes_equal_text(bytes_of(list, length), "none")))
             return error_set(error, RB_INVALID,
                              "--faults takes busy, delay, expire-locks, detach, drop, cut, kill, pause, isolate and "
                              "restart, or none, not '%.*s'",

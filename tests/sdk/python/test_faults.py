@@ -236,4 +236,5 @@ def test_a_command_that_cannot_run_has_a_shells_status(run):
     missing, misspelt = run("--nodes", 1, "--", "/no/such/program"), run("--faults", "busy,melt", "--", "true")
     assert "cannot run /no/such/program" in finish(missing)[1]
     assert "not 'melt'" in finish(misspelt)[1]
+    assert "not 'sever'" in finish(run("--faults", "sever", "--", "true"))[1], "it needs two regions"
     assert (missing.returncode, misspelt.returncode) == (127, 125)
