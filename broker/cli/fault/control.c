@@ -224,42 +224,57 @@ static bool is_authorized(const struct visit *visit)
 }
 
 /* 0 stands for all the faults. */
-static enum status read_id(struct bytes encoded, uint64_t *id, struct error *error)
+static enum status read_id(struct bytes path, uint64_t *id, struct error *error)
 {
-    struct buffer path = {0};
-    bool is_ours =
-        http_percent_decode(encoded, &path) && bytes_start_with(buffer_bytes(&path), bytes_of_text(FAULTS_PATH));
-    char *rest = is_ours ? bytes_to_text(bytes_after(buffer_bytes(&path), strlen(FAULTS_PATH))) : NULL;
+    bool is_ours = bytes_start_with(path, bytes_of_text(FAULTS_PATH));
+    char *rest = is_ours ? bytes_to_text(bytes_after(path, strlen(FAULTS_PATH))) : NULL;
     enum status status = RB_OK;
     if (rest == NULL || (rest[0] != '\0' && rest[0] != '/'))
         status = error_set(error, RB_NOT_FOUND, "this port serves only " FAULTS_PATH " and " DRILLS_PATH);
     else if (rest[0] == '/' && number_parse(rest + 1, 1, UINT32_MAX, id, error) != RB_OK)
         status = error_wrap(error, "the fault's id");
     free(rest);
-    buffer_free(&path);
     return status;
+}
+
+static void refuse_method(struct visit *visit, const char *allowed)
+{
+    refuse(visit, 405, allowed, &(struct error){RB_NOT_ALLOWED, "this path does not take this method"});
+}
+
+static void route(struct visit *visit, const char *method, struct bytes path)
+{
+    bool gets = strcmp(method, "GET") == 0, posts = strcmp(method, "POST") == 0;
+    bool deletes = strcmp(method, "DELETE") == 0, is_for_drills = bytes_equal_text(path, DRILLS_PATH);
+    uint64_t id = 0;
+    if (is_for_drills && (gets || posts))
+        serve_drills(visit, posts);
+    else if (is_for_drills)
+        refuse_method(visit, "Allow: GET, POST\r\n");
+    else if (read_id(path, &id, &visit->failure) != RB_OK)
+        fail(visit, &visit->failure);
+    else if (gets || deletes)
+        serve_faults(visit, (uint32_t)id, deletes);
+    else if (posts && id == 0)
+        take_order(visit);
+    else
+        refuse_method(visit, id == 0 ? "Allow: GET, POST, DELETE\r\n" : "Allow: GET, DELETE\r\n");
 }
 
 static void serve(struct visit *visit)
 {
-    const char *method = visit->parser.request.method;
-    uint64_t id = 0;
-    if (strcmp(method, "OPTIONS") == 0 && is_from_local_page(visit))
+    const struct http_request *request = &visit->parser.request;
+    struct buffer path = {0};
+    if (strcmp(request->method, "OPTIONS") == 0 && is_from_local_page(visit))
         respond(visit, (struct http_response){.status = 200});
     else if (!is_authorized(visit))
         refuse(visit, 401, "WWW-Authenticate: Bearer\r\n",
                &(struct error){RB_UNAUTHORIZED, "the request lacks the bearer token in this cluster's context.json"});
-    else if (bytes_equal_text(visit->parser.request.path, DRILLS_PATH))
-        serve_drills(visit, strcmp(method, "POST") == 0);
-    else if (read_id(visit->parser.request.path, &id, &visit->failure) != RB_OK)
-        fail(visit, &visit->failure);
-    else if (strcmp(method, "GET") == 0 || strcmp(method, "DELETE") == 0)
-        serve_faults(visit, (uint32_t)id, strcmp(method, "DELETE") == 0);
-    else if (strcmp(method, "POST") == 0 && id == 0)
-        take_order(visit);
+    else if (!http_percent_decode(request->path, &path))
+        fail(visit, &(struct error){RB_INVALID, "the path is badly escaped"});
     else
-        refuse(visit, 405, id == 0 ? "Allow: GET, POST, DELETE\r\n" : "Allow: GET, DELETE\r\n",
-               &(struct error){RB_NOT_ALLOWED, "this path does not take this method"});
+        route(visit, request->method, buffer_bytes(&path));
+    buffer_free(&path);
 }
 
 static size_t received(struct transport_handler *handler, struct bytes input)

@@ -68,12 +68,16 @@ static enum status read_wish(const struct invocation *invocation, struct schedul
         return error_wrap(error, "--duration");
     if (wish->duration_ms > DURATION_MS_MAX)
         return error_set(error, RB_INVALID, "--duration is at most %s", duration_format(DURATION_MS_MAX).text);
+    if (json_object_object_length(invocation->settings) > 0 && !invocation_has(invocation, OPTION_QUEUE))
+        return error_set(error, RB_INVALID, "the settings of a queue apply to no queue: give --queue NAME too");
     const char *kinds = invocation_value(invocation, OPTION_FAULTS, NULL);
     return kinds != NULL ? read_kinds(kinds, &wish->kinds, error) : RB_OK;
 }
 
 static void print_schedule(const struct trial *trial)
 {
+    if (trial->schedule.count == 0)
+        return;
     json_object *faults = schedule_describe(&trial->schedule);
     fprintf(stderr, "The schedule of seed %" PRIu64 ":\n", trial->wish.seed);
     for (size_t i = 0; i < trial->schedule.count; i++) {

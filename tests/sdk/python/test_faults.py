@@ -26,12 +26,12 @@ def description(cluster):
     return json.loads((cluster.directory / "dev.json").read_text())["regions"][0]
 
 
-def ask(cluster, method, path="", body=None, token=None, port=None):
+def ask(cluster, method, path="", body=None, token=None, port=None, root=None):
     url = urlsplit(description(cluster)["faults_url"])
     headers = {"Authorization": f"Bearer {token or json.loads(Path(cluster.context).read_text())['token']}"}
     connection = http.client.HTTPConnection(url.hostname, port or url.port, timeout=PATIENCE_S)
     try:
-        connection.request(method, url.path + path, body and json.dumps(body), headers)
+        connection.request(method, (root or url.path) + path, body and json.dumps(body), headers)
         response = connection.getresponse()
         return response.status, json.load(response)
     finally:
@@ -114,6 +114,12 @@ def test_bad_orders_name_their_cause(cluster, queue):
     assert "--rate: '5' is not a share" in cluster.run("fault", "busy", queue, "--rate", "5").stderr
     assert "--by: '2d' is not from 1ms to 1d" in cluster.run("fault", "delay", queue, "--by", "2d").stderr
     assert "raftbus fault run [OPTIONS] -- COMMAND" in cluster.run("fault", "run", "--help").stdout
+
+
+def test_drills_are_reached_as_faults_are(cluster):
+    assert ask(cluster, "GET", root="/%24api/drills") == (200, {"drills": []})
+    assert ask(cluster, "DELETE", root="/$api/drills")[0] == 405
+    assert ask(cluster, "GET", root="/%")[0] == 400
 
 
 def test_a_production_node_refuses_faults(tmp_path):
@@ -230,6 +236,12 @@ def test_ctrl_c_reports_the_remains_and_ends_every_process(run):
     assert "Dead-lettered in q:\n  id 'dead', sequence 1\n" in errors
     assert "Left behind in q:\n  id 'left', sequence 2\n" in errors
     assert "Redelivered" not in errors, "a queue that is made again starts its numbers again"
+
+
+def test_a_setting_for_no_queue_is_refused(run):
+    process = run("--lock-duration", "5s", "--", "true")
+    assert "give --queue NAME too" in finish(process)[1]
+    assert process.returncode == 125
 
 
 def test_a_command_that_cannot_run_has_a_shells_status(run):
