@@ -485,12 +485,11 @@ void stream_end_output(struct transport *transport)
         shutdown(descriptor, SHUT_WR);
 }
 
-void stream_reset(struct transport *transport)
+void stream_reset_on_close(struct transport *transport, bool resets)
 {
     uv_os_fd_t descriptor;
     if (uv_fileno((uv_handle_t *)socket_of(stream_of(transport)), &descriptor) == 0)
-        setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-    stream_abort(transport, NULL);
+        setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets}, sizeof(struct linger));
 }
 
 static BIO *new_wire(struct stream *stream)

@@ -51,8 +51,8 @@ void stream_when_input_ends(struct transport *transport, void (*ended)(struct tr
 void stream_end_output(struct transport *transport);
 /* Closes without writing what is queued. `reason`, which may be NULL, must outlive the stream. */
 void stream_abort(struct transport *transport, const char *reason);
-/* Likewise, and the other side gets an error in place of the end of its input. */
-void stream_reset(struct transport *transport);
+/* While this is set, the other side gets an error in place of the end of its input, even if this process is killed. */
+void stream_reset_on_close(struct transport *transport, bool resets);
 
 /* The other side: at first the socket's, and then whom a proxy says that it speaks for. */
 const struct sockaddr_storage *stream_address(const struct transport *transport);

@@ -23,6 +23,18 @@ static bool is_drained(const struct transport *transport)
     return transport != NULL && transport->queued_bytes(transport) == 0;
 }
 
+static void end_local_output(struct bridge *bridge)
+{
+    struct transport *local = bridge->local;
+    stream_reset_on_close(local, !bridge->is_whole);
+    if (!bridge->is_whole)
+        stream_abort(local, NULL);
+    else if (bridge->is_broken || bridge->uplink.has_sent_close)
+        local->close(local);
+    else
+        stream_end_output(local);
+}
+
 /* Each side is read while the other keeps up, and is closed only when all that came for it has been written. */
 static void review(struct bridge *bridge)
 {
@@ -31,12 +43,8 @@ static void review(struct bridge *bridge)
         local->pause(local, !bridge->uplink.is_open || transport_is_congested(far));
     if (far != NULL)
         far->pause(far, local != NULL && transport_is_congested(local));
-    if (bridge->is_far_done && is_drained(local) && !bridge->is_whole)
-        stream_reset(local);
-    else if (bridge->is_far_done && is_drained(local) && (bridge->is_broken || bridge->uplink.has_sent_close))
-        local->close(local);
-    else if (bridge->is_far_done && is_drained(local))
-        stream_end_output(local);
+    if (bridge->is_far_done && is_drained(local))
+        end_local_output(bridge);
     if (local == NULL && bridge->uplink.is_open) {
         uplink_send_close(&bridge->uplink, CLOSE_GOING_AWAY);
         if (is_drained(far))
@@ -122,9 +130,10 @@ static void far_closed(struct uplink *uplink, unsigned refusal, const char *reas
 static struct bridge *bridge_new(struct agent *agent)
 {
     struct bridge *bridge = NEW(struct bridge);
-    *bridge = (struct bridge){.agent = agent,
-                              .uplink = {far_changed, far_received, far_changed, .closed = far_closed},
-                              .handler = {local_received, local_wrote, local_closed}};
+    *bridge = (struct bridge){
+        .agent = agent,
+        .uplink = {.opened = far_changed, .received = far_received, .wrote = far_changed, .closed = far_closed},
+        .handler = {local_received, local_wrote, local_closed}};
     return bridge;
 }
 
@@ -134,6 +143,7 @@ static void take_local(struct bridge *bridge, struct transport *local)
     local->handler = &bridge->handler;
     local->pause(local, true);
     stream_when_input_ends(local, local_ended);
+    stream_reset_on_close(local, true); /* A stream that is cut must not look whole. */
 }
 
 void bridge_forward(struct agent *agent, struct transport *client)

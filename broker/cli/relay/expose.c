@@ -118,7 +118,8 @@ static void listen_or_renew(struct timer *timer)
 
 enum status relay_expose_run(const struct invocation *invocation, struct error *error)
 {
-    struct exposure exposure = {.control = {opened, received, .closed = closed}, .pause_ms = PAUSE_MS_MIN};
+    struct exposure exposure = {.control = {.opened = opened, .received = received, .closed = closed},
+                                .pause_ms = PAUSE_MS_MIN};
     if (endpoint_parse(invocation->words.list[3], &exposure.service, error) != RB_OK)
         return error->code;
     if (agent_init(&exposure.agent, invocation, RIGHT_LISTEN, error) != RB_OK) {

@@ -81,6 +81,8 @@ static size_t received(struct transport_handler *handler, struct bytes input)
     struct fragment fragment;
     enum frame_progress progress;
     while ((progress = frame_read(&uplink->reader, &rest, &fragment)) == FRAME_READ) {
+        if (fragment.opcode == OPCODE_CLOSE && fragment.payload.size > 2 && uplink->reason == NULL)
+            uplink->reason = bytes_to_text(bytes_after(fragment.payload, 2));
         if (fragment.opcode == OPCODE_PING && !transport_is_congested(uplink->transport))
             uplink_send(uplink, OPCODE_PONG, fragment.payload);
         else if (fragment.opcode <= OPCODE_CLOSE)
@@ -142,9 +144,14 @@ static void on_dialled(struct dial *dial, struct transport *transport, const cha
 static void start(struct uplink *uplink, struct agent *agent, const struct endpoint *node, const char *target,
                   const char *headers)
 {
-    *uplink = (struct uplink){
-        uplink->opened, uplink->received, uplink->wrote,           uplink->closed,
-        .agent = agent, .node = node,     .dial.done = on_dialled, .handler = {received, writable, closed}};
+    *uplink = (struct uplink){.opened = uplink->opened,
+                              .received = uplink->received,
+                              .wrote = uplink->wrote,
+                              .closed = uplink->closed,
+                              .agent = agent,
+                              .node = node,
+                              .dial.done = on_dialled,
+                              .handler = {received, writable, closed}};
     timer_init(&uplink->silence, &agent->loop.scheduler, give_up);
     uint8_t nonce[WEBSOCKET_NONCE_BYTES];
     draw(uplink, nonce, sizeof nonce);

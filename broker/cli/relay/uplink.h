@@ -30,8 +30,7 @@ struct uplink {
     char *reason;
 };
 
-/* To the relay, with a token. `action` is "listen" or "connect". A listener gives up on a node that has fallen silent.
- */
+/* To the relay, with a token. `action` is "listen" or "connect". A listener gives up on a silent node. */
 void uplink_open(struct uplink *uplink, struct agent *agent, const char *action);
 /* To a rendezvous address that came from that node. */
 void uplink_open_address(struct uplink *uplink, struct agent *agent, const struct endpoint *node, const char *address);

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import socket
 import subprocess
 from urllib.parse import quote_plus, urlsplit
@@ -36,7 +37,7 @@ def free_port():
 
 @contextlib.contextmanager
 def running(*arguments, **environment):
-    """`raftbus relay ...`, once it has said that it is ready. It must stop in good order."""
+    """`raftbus relay ...`, once it has said that it is ready. Unless it was killed, it must stop in good order."""
     command = [*DIE_WITH_PARENT, binary(), "relay", *map(str, arguments)]
     with subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -45,4 +46,4 @@ def running(*arguments, **environment):
             yield process
         finally:
             process.terminate()
-        assert process.wait(PATIENCE_S) == 0
+        assert process.wait(PATIENCE_S) in (0, -signal.SIGKILL)

@@ -4,6 +4,7 @@ import contextlib
 import json
 import random
 import re
+import signal
 import socket
 import struct
 import uuid
@@ -333,6 +334,26 @@ def test_expose_and_forward_carry_a_tcp_service(cluster, relay, keep, later):
     assert status_of(upgrade(cluster, relay, "connect", token_of(key))) == 503
     with pytest.raises(ConnectionResetError), socket.create_connection(("127.0.0.1", port), PATIENCE_S) as client:
         client.recv(1)
+
+
+@pytest.mark.parametrize(("command", "ending"), [("expose", signal.SIGTERM), ("forward", signal.SIGKILL)])
+def test_a_stream_is_reset_at_both_ends_when_a_command_ends(cluster, relay, keep, command, ending):
+    service, port = keep(socket.create_server(("127.0.0.1", 0))), free_port()
+    service.settimeout(PATIENCE_S)
+    processes = {
+        name: keep(running(name, relay, place, RAFTBUS_CONTEXT=cluster.context))
+        for name, place in (("expose", f"127.0.0.1:{service.getsockname()[1]}"), ("forward", port))
+    }
+    client = keep(socket.create_connection(("127.0.0.1", port), PATIENCE_S))
+    served = keep(service.accept()[0])
+    served.settimeout(PATIENCE_S)
+    client.sendall(b"a")
+    assert served.recv(1) == b"a"
+    processes[command].send_signal(ending)
+    processes[command].wait(PATIENCE_S)
+    for end in client, served:
+        with pytest.raises(ConnectionResetError):
+            end.recv(1)
 
 
 def test_forward_resets_a_stream_that_breaks_off(cluster, relay, listener, keep):
