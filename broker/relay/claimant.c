@@ -42,11 +42,6 @@ static void on_ended(struct pipe_handler *handler, enum pipe_ending ending)
     party_refuse(party, 403, &VOID_ADDRESS);
 }
 
-static void stop(struct party *party)
-{
-    (void)party;
-}
-
 static void claimant_free(struct party *party)
 {
     struct claimant *claimant = claimant_of(party);
@@ -55,8 +50,11 @@ static void claimant_free(struct party *party)
     free(claimant);
 }
 
-static const struct party_class CLAIMANT = {joint_received, joint_wrote, joint_dismiss, party_close,
-                                            NULL,           stop,        claimant_free};
+static const struct party_class CLAIMANT = {.received = joint_received,
+                                            .wrote = joint_wrote,
+                                            .dismiss = joint_dismiss,
+                                            .time_out = party_close,
+                                            .free = claimant_free};
 
 /* 0 if it accepts. */
 static enum status read_refusal(const struct http_request *request, uint64_t *status, struct error *error)

@@ -284,7 +284,13 @@ static void control_free(struct party *party)
     free(control);
 }
 
-static const struct party_class CONTROL = {received, wrote, dismiss, ping, wind_down, stop, control_free};
+static const struct party_class CONTROL = {.received = received,
+                                           .wrote = wrote,
+                                           .dismiss = dismiss,
+                                           .time_out = ping,
+                                           .wind_down = wind_down,
+                                           .stop = stop,
+                                           .free = control_free};
 
 static enum status check_room(const struct exchange *exchange, const struct warrant *warrant, struct error *error)
 {

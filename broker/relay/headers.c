@@ -40,14 +40,19 @@ static void add_header(json_object *headers, json_object *spellings, struct byte
     free(folded);
 }
 
+/* Proxies copy the URL into headers such as X-Original-URL, and clients into Referer. */
+static bool holds_token(const struct exchange *exchange, struct bytes name, struct bytes value)
+{
+    return is_named(name, TOKEN_HEADER) || bytes_contain_ignoring_case(value, bytes_of_text(TOKEN_PARAMETER)) ||
+           (is_named(name, "Authorization") && warrant_is_credential(exchange, value));
+}
+
 json_object *headers_describe(const struct exchange *exchange, const char *via)
 {
     json_object *headers = json_object_new_object(), *spellings = json_object_new_object();
     struct bytes rest = exchange->request->headers;
     for (struct bytes name, value; http_next_header(&rest, &name, &value);)
-        if (!is_named(name, TOKEN_HEADER) &&
-            !(is_named(name, "Authorization") && warrant_is_credential(exchange, value)) &&
-            !(via != NULL && concerns_one_hop(name)))
+        if (!holds_token(exchange, name, value) && !(via != NULL && concerns_one_hop(name)))
             add_header(headers, spellings, name, value);
     if (via != NULL)
         add_header(headers, spellings, bytes_of_text("Via"), bytes_of_text(via));

@@ -44,6 +44,7 @@ static void on_answer(struct pipe_handler *handler, uint8_t kind, struct bytes m
         fail(invitation, &(struct error){RB_NOT_FOUND, "the listener's key or role was taken away"});
     } else if (kind == MESSAGE_FRAMES && invitation->answered != NULL && !invitation->is_claimed) {
         port_close(&invitation->port);
+        invitation->is_binding = true;
         invitation->answered(invitation, message);
     }
 }
@@ -54,7 +55,7 @@ static void on_offer_ended(struct pipe_handler *handler, enum pipe_ending ending
     invitation->pipe = NULL;
     if (invitation->is_claimed)
         return;
-    if (invitation->answered != NULL && ending != PIPE_REFUSED && ending != PIPE_UNREACHABLE)
+    if (invitation->is_binding && ending != PIPE_REFUSED && ending != PIPE_UNREACHABLE)
         fail(invitation, &(struct error){RB_IO, "the listener went away before it had answered"});
     else
         timer_start(&invitation->retry, RETRY_MS);

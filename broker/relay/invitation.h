@@ -20,8 +20,9 @@ struct invitation {
     /* The address is void by the time of these two. The second may follow the first. */
     void (*claimed)(struct invitation *invitation, const struct claim *claim);
     void (*failed)(struct invitation *invitation, const struct error *cause);
-    /* Set if the offer is a whole request: it is then made to one listener only, whose answer may come this way. */
+    /* For a request, whose answer may come through the control channel. Otherwise NULL. */
     void (*answered)(struct invitation *invitation, struct bytes frames);
+    bool is_binding; /* a listener that has seen the offer may have acted on it, so it is made to no other */
 
     struct port port;
     struct buffer offer;

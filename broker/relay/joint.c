@@ -62,6 +62,8 @@ size_t joint_received(struct party *party, struct bytes input)
         party_set_deaf(party, true);
         return 0;
     }
+    if (joint->has_read_close)
+        return input.size;
     struct bytes rest = input;
     struct buffer frames = {0};
     struct fragment fragment;

@@ -91,7 +91,8 @@ static void stop(struct party *party)
     if (party->is_closing)
         return;
     party->is_closing = true;
-    party->class->stop(party);
+    if (party->class->stop != NULL)
+        party->class->stop(party);
     pipe_close(party->pipe);
     party->pipe = NULL;
     timer_stop(&party->deadline);

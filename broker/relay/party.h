@@ -20,7 +20,7 @@ struct party_class {
     void (*time_out)(struct party *party);
     /* The node drains, and will dismiss it soon. May be NULL. */
     void (*wind_down)(struct party *party);
-    /* It is closing: let go of ports and pipes. */
+    /* It is closing: let go of ports and pipes. May be NULL. */
     void (*stop)(struct party *party);
     void (*free)(struct party *party);
 };

@@ -68,13 +68,6 @@ static void send_body(struct relayed_request *request, enum frame_opcode opcode)
     request->upload = parser->complete ? UPLOAD_DONE : UPLOAD_STREAMING;
 }
 
-static void take_frames(struct relayed_request *request, struct bytes frames);
-
-static void on_answered(struct invitation *invitation, struct bytes frames)
-{
-    take_frames(request_of(invitation->party), frames);
-}
-
 static void invite_if_ready(struct relayed_request *request)
 {
     struct bytes body = buffer_bytes(&request->parser.body);
@@ -87,7 +80,7 @@ static void invite_if_ready(struct relayed_request *request)
     } else if (request->parser.complete) {
         json_set_flag(request->description, "body", body.size > 0);
         request->upload = UPLOAD_DONE;
-        request->invitation.answered = on_answered;
+        request->invitation.is_binding = true;
         invitation_send(&request->invitation, json_object_get(request->description), body);
     }
 }
@@ -238,6 +231,11 @@ static void take_frames(struct relayed_request *request, struct bytes frames)
     party_flush(&request->party);
 }
 
+static void on_answered(struct invitation *invitation, struct bytes frames)
+{
+    take_frames(request_of(invitation->party), frames);
+}
+
 static struct relayed_request *request_of_pipe(struct pipe_handler *handler)
 {
     return CONTAINER_OF(handler, struct relayed_request, handler);
@@ -307,7 +305,12 @@ static void relayed_request_free(struct party *party)
     free(request);
 }
 
-static const struct party_class REQUEST = {received, wrote, dismiss, time_out, NULL, stop, relayed_request_free};
+static const struct party_class REQUEST = {.received = received,
+                                           .wrote = wrote,
+                                           .dismiss = dismiss,
+                                           .time_out = time_out,
+                                           .stop = stop,
+                                           .free = relayed_request_free};
 
 static void describe(struct relayed_request *request, const struct exchange *exchange, const struct warrant *warrant)
 {
@@ -331,8 +334,12 @@ void request_serve(struct exchange *exchange, struct warrant *warrant)
     request->service = exchange->service;
     request->via = text_format("1.1 %.*s", BYTES_FORMAT(host.size > 0 ? host : bytes_of_text("raftbus")));
     request->handler = (struct pipe_handler){on_frames, on_writable, on_ended};
-    request->invitation =
-        (struct invitation){party, ACTION_REQUEST, &request->handler, on_claimed, .failed = on_failed};
+    request->invitation = (struct invitation){.party = party,
+                                              .action = ACTION_REQUEST,
+                                              .handler = &request->handler,
+                                              .claimed = on_claimed,
+                                              .failed = on_failed,
+                                              .answered = on_answered};
     invitation_init(&request->invitation, exchange);
     describe(request, exchange, warrant);
     http_server_take_parser(exchange, &request->parser);

@@ -49,8 +49,12 @@ static void sender_free(struct party *party)
     free(sender_of(party));
 }
 
-static const struct party_class SENDER = {joint_received, joint_wrote, joint_dismiss, time_out,
-                                          NULL,           stop,        sender_free};
+static const struct party_class SENDER = {.received = joint_received,
+                                          .wrote = joint_wrote,
+                                          .dismiss = joint_dismiss,
+                                          .time_out = time_out,
+                                          .stop = stop,
+                                          .free = sender_free};
 
 static json_object *describe(const struct sender *sender, const struct exchange *exchange)
 {
@@ -68,8 +72,11 @@ void sender_serve(struct exchange *exchange, struct warrant *warrant)
 {
     struct sender *sender = NEW(struct sender);
     struct party *party = &sender->joint.party;
-    sender->invitation =
-        (struct invitation){party, ACTION_ACCEPT, &sender->joint.handler, on_claimed, .failed = on_failed};
+    sender->invitation = (struct invitation){.party = party,
+                                             .action = ACTION_ACCEPT,
+                                             .handler = &sender->joint.handler,
+                                             .claimed = on_claimed,
+                                             .failed = on_failed};
     invitation_init(&sender->invitation, exchange);
     json_object *description = describe(sender, exchange);
     joint_take(&sender->joint, &SENDER, exchange);

@@ -65,14 +65,14 @@ static const struct name_space *next_candidate(const struct exchange *exchange, 
 
 static bool has_relay_token(const struct http_request *request)
 {
-    return http_request_parameter(request, "sb-hc-token").size > 0 ||
+    return http_request_parameter(request, TOKEN_PARAMETER).size > 0 ||
            http_request_header(request, TOKEN_HEADER).size > 0;
 }
 
 /* For the caller to free. */
 static struct buffer read_token(const struct http_request *request)
 {
-    struct buffer token = address_parameter(request, "sb-hc-token");
+    struct buffer token = address_parameter(request, TOKEN_PARAMETER);
     if (token.size == 0)
         buffer_put(&token, http_request_header(request, has_relay_token(request) ? TOKEN_HEADER : "Authorization"));
     return token;
@@ -86,7 +86,7 @@ static const struct name_space *identify(const struct exchange *exchange, struct
     struct buffer token = read_token(exchange->request);
     *grant = (struct grant){0};
     if (token.size == 0)
-        error_set(error, RB_UNAUTHORIZED, "MissingToken: the request has no sb-hc-token, and no " TOKEN_HEADER);
+        error_set(error, RB_UNAUTHORIZED, "MissingToken: the request has no " TOKEN_PARAMETER ", and no " TOKEN_HEADER);
     else
         exchange_verify_token(exchange, 0, path.text, buffer_bytes(&token), grant, error);
     /* It may be signed by a rule of the relay's, whose name is only the start of the path. */
@@ -241,12 +241,16 @@ enum status warrant_renew(struct gateway *gateway, const char *client, struct wa
                           struct error *error)
 {
     struct realm realm = {.namespace_id = warrant->namespace_id, .path = warrant->relay, .client = client};
-    struct grant grant;
-    if (access_verify_token(gateway_catalog(gateway), realm, token, gateway_time_ms(gateway), &grant, error) != RB_OK)
+    struct warrant renewed = *warrant;
+    if (access_verify_token(gateway_catalog(gateway), realm, token, gateway_time_ms(gateway), &renewed.grant, error) !=
+            RB_OK ||
+        check(gateway, client, &renewed, error) != RB_OK) {
+        warrant_free(&renewed);
         return error->code;
-    grant_free(&warrant->grant);
-    warrant->grant = grant;
-    return check(gateway, client, warrant, error);
+    }
+    warrant_free(warrant);
+    *warrant = renewed;
+    return RB_OK;
 }
 
 void warrant_free(struct warrant *warrant)

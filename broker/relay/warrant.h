@@ -5,6 +5,7 @@
 #include "broker/rendezvous/presence.h"
 
 #define TOKEN_HEADER "ServiceBusAuthorization"
+#define TOKEN_PARAMETER "sb-hc-token"
 
 /* Owns its grant. All zeros is none. */
 struct warrant {
@@ -28,7 +29,7 @@ enum status warrant_issue(const struct exchange *exchange, enum right right, str
 bool warrant_awaits_news(struct exchange *exchange);
 /* After the catalog changed. It fails in the same ways, but not because the token has expired. */
 enum status warrant_review(struct gateway *gateway, const char *client, struct warrant *warrant, struct error *error);
-/* Replaces a listener's grant. */
+/* Replaces a listener's grant. A failure changes nothing. */
 enum status warrant_renew(struct gateway *gateway, const char *client, struct warrant *warrant, struct bytes token,
                           struct error *error);
 void warrant_free(struct warrant *warrant);

@@ -12,14 +12,14 @@ enum { HOUR_MS = 3600 * SECOND_MS };
 static const struct http_door *const DOORS[] = {&RELAY_DOOR, NULL};
 static const uint8_t MASK[4] = {1, 2, 3, 4};
 
-/* A client's connection, in memory. It reads whatever comes. */
+/* A client's connection, in memory. It reads whatever comes, unless it is deaf. */
 struct visitor {
     struct transport transport;
     struct http_service service;
     struct world *world;
     uint32_t node;
     struct buffer heard;
-    bool is_paused, is_closed;
+    bool is_deaf, is_paused, is_closed;
 };
 
 static struct visitor *visitor_of(struct transport *transport)
@@ -29,6 +29,8 @@ static struct visitor *visitor_of(struct transport *transport)
 
 static void flush(struct transport *transport)
 {
+    if (visitor_of(transport)->is_deaf)
+        return;
     buffer_put(&visitor_of(transport)->heard, buffer_bytes(&transport->output));
     transport->output.size = 0;
 }
@@ -355,6 +357,23 @@ static void a_sender_whose_bytes_go_nowhere_is_soon_not_read(void **state)
     END(world, listener, sender);
 }
 
+static void a_socket_that_leaves_its_last_bytes_unread_cannot_stay_by_talking(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    struct visitor *listener = listen_at(world, 1), *sender = connect_at(world, 2);
+    struct visitor *claimant = accept_at(world, 3, listener);
+    claimant->is_deaf = true;
+    leave(sender);
+    for (int i = 0; i < 3; i++) {
+        assert_false(claimant->is_closed);
+        say_frame(claimant, OPCODE_CLOSE, (struct bytes){0});
+        world_run_for(world, 21 * SECOND_MS);
+    }
+    assert_true(claimant->is_closed);
+    END(world, listener, claimant);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -368,6 +387,7 @@ int main(void)
         cmocka_unit_test(relayed_bytes_are_kept_to_the_namespaces_units),
         cmocka_unit_test(an_idle_connection_is_charged_no_memory),
         cmocka_unit_test(a_sender_whose_bytes_go_nowhere_is_soon_not_read),
+        cmocka_unit_test(a_socket_that_leaves_its_last_bytes_unread_cannot_stay_by_talking),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,7 @@ import socket
 import struct
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote_plus
 
 import pytest
 
@@ -180,6 +181,14 @@ def test_a_listener_sees_no_token_of_the_clusters_issuers(cluster, relay, root, 
     assert as_heard(sas_token("unknown", "key")) is None
 
 
+def test_a_listener_sees_no_token_in_a_proxys_copy_of_the_url(cluster, relay, root, listener, keep):
+    target, rest = f"{relay}?sb-hc-token={quote_plus(root)}", Rest(cluster, token="")
+    connection, _ = map(keep, rest.dial())
+    connection.sendall(rest.request("GET", target, f"X-Original-URL: /{target}", "X-Other: kept"))
+    notice = next_notice(listener)
+    assert (notice["requestHeaders"]["X-Other"], "SharedAccessSignature" in json.dumps(notice)) == ("kept", False)
+
+
 def test_a_relay_takes_25_listeners(cluster, relay, root, keep):
     for number in range(25):
         assert keep(upgrade(cluster.nodes[number % 3], relay, "listen", root)).reply.status == 101
@@ -239,6 +248,16 @@ def test_revoking_a_key_closes_the_sockets_that_rest_on_it(cluster, relay, liste
     assert close_code(listener) == 1008
 
 
+def test_a_renewal_without_the_right_spares_the_joined_sockets(cluster, relay, listener, join):
+    sender, accepted = join()
+    token = sas_token(cluster.key_name, cluster.key, "elsewhere")
+    listener.socket.sendall(frame(LAST | TEXT, json.dumps({"renewToken": {"token": token}}).encode()))
+    assert close_code(listener) == 1008
+    wait_until("the news", lambda: cluster.cli("relay", "show", relay)["listeners"] == 0)
+    sender.socket.sendall(frame(LAST | TEXT, b"still there"))
+    assert accepted.read() == (LAST | TEXT, b"still there")
+
+
 def test_revoking_a_listeners_key_dismisses_its_senders(cluster, relay, root, keep, later):
     own = token_of(cluster.cli("key", "create", "own", "--rights=listen", f"--entity={relay}"))
     listener = keep(upgrade(cluster.nodes[0], relay, "listen", own))
@@ -284,6 +303,15 @@ def test_a_listeners_response_is_checked(cluster, relay, listener, later, respon
     listener.socket.sendall(frame(LAST | TEXT, json.dumps(answer).encode()))
     reply = asked.result()
     assert (reply.status, reply.headers["X-Bad"], "Via" in reply.headers) == (status, None, status != 502)
+
+
+def test_a_large_request_can_be_refused_on_the_control_channel(cluster, relay, listener, keep):
+    connection, stream = map(keep, Rest(cluster).dial())
+    connection.sendall(Rest(cluster).request("POST", relay, "Content-Length: 9999999") + bytes(70_000))
+    answer = {"response": {"requestId": next_notice(listener)["id"], "statusCode": 413}}
+    listener.socket.sendall(frame(LAST | TEXT, json.dumps(answer).encode()))
+    reply = read_reply(stream)
+    assert (reply.status, reply.headers["Connection"]) == (413, "close")
 
 
 def test_a_response_that_breaks_off_has_no_last_chunk(cluster, relay, listener, keep):
