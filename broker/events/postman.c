@@ -2,6 +2,7 @@
 
 #include "broker/events/ledgers.h"
 #include "broker/events/posts.h"
+#include "broker/gateway/admission.h"
 
 /* For one ledger. */
 struct postal_round {
@@ -9,6 +10,8 @@ struct postal_round {
     struct webhook_key key;
     struct ledger_of_events ledger;
     uint64_t number; /* of the event that is being posted */
+    struct call turn;
+    bool has_turn;
     struct web_call post;
     struct call report;
     struct timer rest;
@@ -72,16 +75,32 @@ static void on_posted(struct call *call, const struct error *failure)
     ledgers_report(gateway, round->key, round->number, outcome, cause.text, &round->report);
 }
 
+static void on_turn(struct call *call, const struct error *failure)
+{
+    struct postal_round *round = CONTAINER_OF(call, struct postal_round, turn);
+    round->has_turn = failure == NULL;
+    task_queue(&round->postman->work);
+}
+
+/* A namespace's clients decide how many events there are, so it pays for each post, as for a connection. */
+static bool take_turn(struct postal_round *round)
+{
+    bool had_turn = round->has_turn;
+    round->has_turn = false;
+    return had_turn || gateway_admit(round->postman->gateway, round->key.namespace_id, CHORE_CONNECT_TLS, &round->turn);
+}
+
 static void go_on(struct postal_round *round, struct state *state)
 {
     struct gateway *gateway = round->postman->gateway;
     const struct webhook *webhook = webhook_of(round);
     struct waiting_event first;
-    if (call_is_running(&round->post.call) || call_is_running(&round->report) || timer_is_running(&round->rest))
+    if (call_is_running(&round->turn) || call_is_running(&round->post.call) || call_is_running(&round->report) ||
+        timer_is_running(&round->rest))
         return;
     if (webhook == NULL) {
         ledgers_drop(gateway, round->key, &round->report);
-    } else if (backlog_first_event(state, round->key, &first)) {
+    } else if (backlog_first_event(state, round->key, &first) && take_turn(round)) {
         round->number = first.number;
         struct post_office office = {round->postman->web, 0, webhook,
                                      catalog_namespace(gateway_catalog(gateway), round->key.namespace_id),
@@ -97,8 +116,8 @@ static struct postal_round *find_round(struct postman *postman, struct webhook_k
     if (round != NULL)
         return round;
     round = NEW(struct postal_round);
-    *round =
-        (struct postal_round){.postman = postman, .key = key, .post.call.done = on_posted, .report.done = on_reported};
+    *round = (struct postal_round){
+        .postman = postman, .key = key, .turn.done = on_turn, .post.call.done = on_posted, .report.done = on_reported};
     timer_init(&round->rest, postman->gateway->scheduler, on_rested);
     HASH_ADD(hh, postman->rounds, key, sizeof key, round);
     return round;
@@ -123,6 +142,7 @@ static void drop_unseen_rounds(struct postman *postman)
             round->seen = false;
             continue;
         }
+        call_cancel(&round->turn);
         call_cancel(&round->post.call);
         call_cancel(&round->report);
         timer_stop(&round->rest);

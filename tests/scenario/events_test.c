@@ -218,23 +218,46 @@ static bool has_ledgers(struct world *world)
     return found;
 }
 
+static void raise_hundreds(struct world *world, size_t count)
+{
+    struct bus_event events[100];
+    for (size_t i = 0; i < ARRAY_LENGTH(events); i++)
+        events[i] = (struct bus_event){EVENT_LISTENER_CAME, "relay", "", i};
+    while (count-- > 0) {
+        struct operation operation = {0};
+        ledgers_raise(world_gateway(world, 1), world->namespace_id, events, ARRAY_LENGTH(events),
+                      operation_call(&operation));
+        assert_int_equal(operation_await(world, &operation), RB_OK);
+    }
+}
+
+static void posts_are_kept_to_the_namespaces_units(void **state)
+{
+    (void)state;
+    struct fake_webhooks fake;
+    struct world *world = begin(&fake, 10);
+    scenario_set_quota(world, QUOTA_UNITS, 1);
+    const struct fake_webhook *one = fake_webhook_add(&fake, "one", ~0U, ""),
+                              *two = fake_webhook_add(&fake, "two", ~0U, "");
+    raise_hundreds(world, 2);
+    world_run_for(world, SECOND_MS);
+    /* A second's worth at 1.5 ms each, and what was saved up. */
+    assert_in_range(one->attempts + two->attempts, 60, 110);
+    world_run_for(world, 2 * SOON_MS);
+    assert_true(one->attempts == 200 && two->attempts == 200);
+    end(&fake);
+}
+
 static void a_backlog_has_a_limit_and_goes_with_its_webhook(void **state)
 {
     (void)state;
     struct fake_webhooks fake;
     struct world *world = begin(&fake, 7);
     fake_webhook_add(&fake, "down", ~0U, "")->status = 500;
-    struct bus_event events[100];
-    for (size_t i = 0; i < ARRAY_LENGTH(events); i++)
-        events[i] = (struct bus_event){EVENT_LISTENER_CAME, "relay", "", i};
-    struct operation operation = {0};
-    for (size_t raised = 0; raised <= BACKLOG_EVENTS_MAX; raised += ARRAY_LENGTH(events)) {
-        ledgers_raise(world_gateway(world, 1), world->namespace_id, events, ARRAY_LENGTH(events),
-                      operation_call(&operation));
-        assert_int_equal(operation_await(world, &operation), RB_OK);
-    }
+    raise_hundreds(world, BACKLOG_EVENTS_MAX / 100 + 1);
     struct ledger_of_events ledger = ledger_of(world, 0);
-    assert_true(ledger.waiting == BACKLOG_EVENTS_MAX && ledger.dropped == ARRAY_LENGTH(events) && has_ledgers(world));
+    assert_true(ledger.waiting == BACKLOG_EVENTS_MAX && ledger.dropped == 100 && has_ledgers(world));
+    struct operation operation = {0};
     manage_delete_webhook(world_gateway(world, 1), world->namespace_id, bytes_of_text("DOWN"),
                           operation_call(&operation));
     assert_int_equal(operation_await(world, &operation), RB_OK);
@@ -383,6 +406,7 @@ int main(void)
         cmocka_unit_test(a_failing_receiver_is_retried_ever_more_slowly_and_delays_no_other),
         cmocka_unit_test(an_event_outlives_its_postman_and_a_power_cut),
         cmocka_unit_test(a_new_leader_tells_of_what_the_old_one_had_no_time_for),
+        cmocka_unit_test(posts_are_kept_to_the_namespaces_units),
         cmocka_unit_test(a_backlog_has_a_limit_and_goes_with_its_webhook),
         cmocka_unit_test(a_restore_brings_webhooks_back_but_gives_none_to_a_copy),
         cmocka_unit_test(webhooks_follow_a_pairing_and_only_the_primary_raises_events),

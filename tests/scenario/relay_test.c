@@ -270,24 +270,11 @@ static void a_draining_node_lets_a_listener_answer_and_then_sends_all_away(void 
     END(world, listener, sender, claimant, asker, newcomer);
 }
 
-static void change_quotas(struct world *world, enum quota_id id, uint64_t value)
-{
-    struct gateway *gateway = world_gateway(world, 1);
-    const struct name_space *space = catalog_namespace(gateway_catalog(gateway), world->namespace_id);
-    struct quotas quotas = space->quotas;
-    quotas.values[id] = value;
-    quotas_complete(&quotas, UINT64_C(1) << id);
-    struct operation change = {0};
-    manage_update_namespace(gateway, space->id, 0, &space->access, &quotas, operation_call(&change));
-    assert_int_equal(operation_await(world, &change), RB_OK);
-    world_run_for(world, 500);
-}
-
 static void listeners_and_senders_count_as_connections(void **state)
 {
     (void)state;
     struct world *world = scenario_begin((struct world_options){0});
-    change_quotas(world, QUOTA_CONNECTIONS, 2);
+    scenario_set_quota(world, QUOTA_CONNECTIONS, 2);
     struct visitor *listener = listen_at(world, 1), *sender = connect_at(world, 2);
     struct visitor *claimant = accept_at(world, 3, listener), *third = connect_at(world, 3);
     assert_non_null(find(sender, "HTTP/1.1 101 "));
@@ -303,7 +290,7 @@ static void relayed_bytes_are_kept_to_the_namespaces_units(void **state)
 {
     (void)state;
     struct world *world = scenario_begin((struct world_options){0});
-    change_quotas(world, QUOTA_UNITS, 1);
+    scenario_set_quota(world, QUOTA_UNITS, 1);
     struct visitor *listener = listen_at(world, 1), *sender = connect_at(world, 2);
     struct visitor *claimant = accept_at(world, 3, listener);
     uint8_t *block = memory_zeroed(256, KIB);

@@ -29,6 +29,19 @@ uint64_t scenario_queue(struct world *world, const char *name)
     return queue;
 }
 
+void scenario_set_quota(struct world *world, enum quota_id id, uint64_t value)
+{
+    struct gateway *gateway = world_gateway(world, 1);
+    const struct name_space *space = catalog_namespace(gateway_catalog(gateway), world->namespace_id);
+    struct quotas quotas = space->quotas;
+    quotas.values[id] = value;
+    quotas_complete(&quotas, UINT64_C(1) << id);
+    struct operation change = {0};
+    manage_update_namespace(gateway, space->id, 0, &space->access, &quotas, operation_call(&change));
+    assert_int_equal(operation_await(world, &change), RB_OK);
+    world_run_for(world, 500);
+}
+
 uint32_t other_node(uint32_t a, uint32_t b)
 {
     uint32_t node = 1;

@@ -11,6 +11,8 @@ void scenario_end(struct world *world);
 
 /* With locks of five seconds. */
 uint64_t scenario_queue(struct world *world, const char *name);
+/* Of the world's namespace. Returns once every node's meter has it. */
+void scenario_set_quota(struct world *world, enum quota_id id, uint64_t value);
 /* The lowest node that is neither of these. */
 uint32_t other_node(uint32_t a, uint32_t b);
 /* Sends that many messages of that size, one by one. Each is its number from `first`, padded with spaces. */
