@@ -200,15 +200,17 @@ static struct post_office office_of(const struct candidate *candidate, const str
                                 gateway_time_ms(exchange->gateway)};
 }
 
-/* The secret is shown this once. */
+/* A secret that was made here is shown this once. */
 static void reply_created(struct exchange *exchange)
 {
-    const struct webhook *webhook = &CONTAINER_OF(exchange->work, struct candidate, work)->webhook;
+    const struct candidate *candidate = CONTAINER_OF(exchange->work, struct candidate, work);
+    const struct webhook *webhook = &candidate->webhook;
     char secret[sizeof SECRET_PREFIX + sodium_base64_ENCODED_LEN(WEBHOOK_SECRET_BYTES_MAX, 1)] = SECRET_PREFIX;
     sodium_bin2base64(secret + strlen(SECRET_PREFIX), sizeof secret - strlen(SECRET_PREFIX), webhook->secret.data,
                       webhook->secret.size, sodium_base64_VARIANT_ORIGINAL);
     json_object *body = describe(webhook);
-    json_set_text(body, "secret", secret);
+    if (json_member(candidate->body, "secret", json_type_string) == NULL)
+        json_set_text(body, "secret", secret);
     exchange_reply(exchange, 201, body);
 }
 

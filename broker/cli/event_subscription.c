@@ -74,6 +74,10 @@ enum status event_subscription_delete(const struct invocation *invocation, struc
 
 void event_subscription_print_created(const struct invocation *invocation, json_object *result)
 {
+    if (invocation_has(invocation, OPTION_SECRET_FILE)) {
+        terminal_line(stdout, "Created %s.", invocation->name);
+        return;
+    }
     terminal_line(stdout,
                   "Created %s. Its posts are signed with this secret, which is not shown again:", invocation->name);
     terminal_line(stdout, "%s", json_member_text(result, "secret"));

@@ -123,7 +123,8 @@ test("CloudEvents over HTTPS, of a subscription's dead letters, with a given sec
   await cluster.createSubscription(topic, "s");
   const options = ["--schema", "cloudevents", "--subscription", `${topic}/s`, "--secret-file", secretFile];
   await assert.rejects(create("cloud", hook.url, ...options), /certificate/);
-  await create("cloud", hook.url, ...options, "--webhook-ca", cert, "--type", DEAD_UNHEARD.split(".").at(-1));
+  options.push("--webhook-ca", cert, "--type", DEAD_UNHEARD.split(".").at(-1));
+  assert.equal((await create("cloud", hook.url, ...options)).secret, undefined);
 
   await send(t, topic);
   const receiver = manualReceiver(connect(t, cluster), [topic, "s"]);
