@@ -10,6 +10,8 @@ static const struct subnet CLOSE_BY[] = {
     {AF_INET6, {0xfe, 0x80}, 10},
     {AF_INET, {100, 100, 100, 200}, 32},                          /* Alibaba Cloud's metadata */
     {AF_INET6, {0xfd, 0x00, 0x0e, 0xc2, [14] = 0x02, 0x54}, 128}, /* AWS's */
+    {AF_INET, {168, 63, 129, 16}, 32},                            /* Azure's host agent */
+    {AF_INET6, {0xfd, 0x20, 0x00, 0xce, [14] = 0x02, 0x54}, 128}, /* Google Cloud's metadata */
 };
 
 static bool contains(struct subnet range, const struct sockaddr_storage *address)
