@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 
 #include <curl/curl.h>
+#include <openssl/ssl.h>
 #include <uv.h>
 
 #include "base/endpoint.h"
@@ -63,6 +64,22 @@ static curl_socket_t open_allowed_socket(void *argument, curlsocktype purpose, s
     }
     download->has_dialled = true;
     return socket(dialled->family, dialled->socktype | SOCK_CLOEXEC, dialled->protocol);
+}
+
+/* libcurl would read them all for each post, which costs many times more than the post itself. */
+static CURLcode trust_system_authorities(CURL *curl, void *context, void *argument)
+{
+    (void)curl;
+    struct downloads *downloads = argument;
+    pthread_mutex_lock(&downloads->loading);
+    if (downloads->system_authorities == NULL) {
+        downloads->system_authorities = X509_STORE_new();
+        CHECK(downloads->system_authorities != NULL &&
+              X509_STORE_set_default_paths(downloads->system_authorities) == 1);
+    }
+    pthread_mutex_unlock(&downloads->loading);
+    SSL_CTX_set1_cert_store(context, downloads->system_authorities);
+    return CURLE_OK;
 }
 
 static void judge(struct download *download, CURLcode result)
@@ -183,6 +200,12 @@ static void post(struct web *web, size_t shard, const struct web_post *wanted, s
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_allowed_socket);
     curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, download);
+    if (wanted->authorities[0] == '\0') {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, trust_system_authorities);
+        curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, downloads);
+    }
     struct bytes line;
     for (const char *rest = wanted->headers; text_next_line(&rest, &line);) {
         char *header = bytes_to_text(line);
@@ -201,7 +224,10 @@ static void post(struct web *web, size_t shard, const struct web_post *wanted, s
 void downloads_init(struct downloads *downloads, struct crew *crew, const struct subnets *webhook_destinations)
 {
     CHECK(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
-    *downloads = (struct downloads){.web = {get, post}, .crew = crew, .webhook_destinations = webhook_destinations};
+    *downloads = (struct downloads){.web = {get, post},
+                                    .crew = crew,
+                                    .webhook_destinations = webhook_destinations,
+                                    .loading = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void downloads_stop(struct downloads *downloads)
@@ -213,5 +239,6 @@ void downloads_stop(struct downloads *downloads)
     for (size_t shard = 0; shard < CREW_MAX; shard++)
         LIST_FOREACH (download, &downloads->running[shard], link)
             join(download);
+    X509_STORE_free(downloads->system_authorities);
     curl_global_cleanup();
 }

@@ -2,6 +2,10 @@
  * the pool that reads the disk. */
 #pragma once
 
+#include <pthread.h>
+
+#include <openssl/types.h>
+
 #include "base/crew.h"
 #include "base/subnet.h"
 #include "broker/gateway/web.h"
@@ -11,6 +15,8 @@ struct downloads {
     struct crew *crew;
     const struct subnets *webhook_destinations;
     LIST_HEAD(, download) running[CREW_MAX]; /* by shard */
+    pthread_mutex_t loading;
+    X509_STORE *system_authorities; /* NULL until a post needs them */
 };
 
 /* Before any other thread runs. */

@@ -10,8 +10,7 @@
 enum {
     PIPE_SECRET_BYTES = 16,
     PIPE_ROOM_BYTES = 512 * 1024, /* enough to keep one busy */
-    /* All of a shard's pipes to one node stop when this much is on its way, so Raft's packets never wait behind more.
-     */
+    /* A shard's pipes to one node stop when this much is on its way, so Raft's packets never wait behind more. */
     LANE_BYTES = 512 * 1024,
 };
 

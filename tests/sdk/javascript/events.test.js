@@ -20,8 +20,21 @@ const FORBIDDEN = "127.0.0.3";
 const UNHEARD = "Microsoft.ServiceBus.ActiveMessagesAvailableWithNoListeners";
 const DEAD_UNHEARD = "Microsoft.ServiceBus.DeadletterMessagesAvailableWithNoListeners";
 
-const cluster = await startCluster(`webhook_destinations=${ALLOWED}`);
 const directory = mkdtempSync(join(tmpdir(), "raftbus-events-"));
+
+/** One that is its own CA. */
+function makeCertificate(name) {
+  const [file, key] = ["pem", "key"].map((ending) => join(directory, `${name}.${ending}`));
+  const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name} -addext`.split(" ");
+  execFileSync("openssl", [...request, `subjectAltName=IP:${ALLOWED}`, "-out", file, "-keyout", key], {
+    stdio: "pipe",
+  });
+  return { file, tls: { cert: readFileSync(file), key: readFileSync(key) } };
+}
+
+const [ofTheSystem, unknown] = ["system", "unknown"].map(makeCertificate);
+process.env.SSL_CERT_FILE = ofTheSystem.file;
+const cluster = await startCluster(`webhook_destinations=${ALLOWED}`);
 after(async () => {
   rmSync(directory, { recursive: true });
   await cluster.stop();
@@ -111,19 +124,15 @@ test("Event Grid's schema, with a key in the URL that is never shown", async (t)
 });
 
 test("CloudEvents over HTTPS, of a subscription's dead letters, with a given secret", async (t) => {
-  const [cert, key, secretFile] = ["hook.pem", "hook.key", "secret"].map((name) => join(directory, name));
-  const request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext".split(" ");
-  execFileSync("openssl", [...request, `subjectAltName=IP:${ALLOWED}`, "-out", cert, "-keyout", key], {
-    stdio: "pipe",
-  });
+  const secretFile = join(directory, "secret");
   const secret = `whsec_${Buffer.alloc(24, 7).toString("base64")}`;
   writeFileSync(secretFile, `\ufeff${secret}\r\n`);
-  const hook = await listen(t, { tls: { cert: readFileSync(cert), key: readFileSync(key) } });
+  const hook = await listen(t, { tls: unknown.tls });
   const topic = await cluster.createTopic();
   await cluster.createSubscription(topic, "s");
   const options = ["--schema", "cloudevents", "--subscription", `${topic}/s`, "--secret-file", secretFile];
   await assert.rejects(create("cloud", hook.url, ...options), /certificate/);
-  options.push("--webhook-ca", cert, "--type", DEAD_UNHEARD.split(".").at(-1));
+  options.push("--webhook-ca", unknown.file, "--type", DEAD_UNHEARD.split(".").at(-1));
   assert.equal((await create("cloud", hook.url, ...options)).secret, undefined);
 
   await send(t, topic);
@@ -139,6 +148,12 @@ test("CloudEvents over HTTPS, of a subscription's dead letters, with a given sec
     ["/namespaces/default", `topics/${topic}/subscriptions/s`, "subscriber", topic, "s"],
   );
   assert.equal(await takeOverRest(event.data.requestUri), "hello");
+});
+
+test("the system's CAs vouch for a webhook, unless others are named", async (t) => {
+  const hook = await listen(t, { tls: ofTheSystem.tls });
+  await create("public", hook.url, "--entity", "absent");
+  await assert.rejects(create("unwanted", hook.url, "--webhook-ca", unknown.file), /certificate/);
 });
 
 test("a relay's listener comes and goes", async (t) => {
