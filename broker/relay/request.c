@@ -328,6 +328,11 @@ static void describe(struct relayed_request *request, const struct exchange *exc
 
 void request_serve(struct exchange *exchange, struct warrant *warrant)
 {
+    struct error error;
+    if (warrant_check_presence(exchange, warrant, &error) != RB_OK) {
+        exchange_fail(exchange, &error);
+        return;
+    }
     struct relayed_request *request = NEW(struct relayed_request);
     struct party *party = &request->party;
     struct bytes host = http_request_header(exchange->request, "Host");

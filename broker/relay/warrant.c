@@ -120,6 +120,9 @@ bool warrant_is_for_relay(const struct exchange *exchange)
 {
     const struct http_request *request = exchange->request;
     struct resource_path path = read_path(request);
+    /* No other door could take its token, so it should hear that there is no such relay. */
+    if (has_relay_token(request) && path.text[0] != '$' && http_request_header(request, "Authorization").size == 0)
+        return true;
     const struct name_space *evident = evident_namespace(exchange), *space = NULL;
     while ((space = next_candidate(exchange, evident, space)) != NULL && find_relay(exchange, space, path).text[0] == 0)
         continue;
@@ -213,6 +216,14 @@ enum status warrant_issue(const struct exchange *exchange, enum right right, str
     bytes_copy(warrant->relay, name);
     widen_to_relay(exchange, path.text, warrant);
     return check(exchange->gateway, exchange->client, warrant, error);
+}
+
+enum status warrant_check_presence(const struct exchange *exchange, const struct warrant *warrant, struct error *error)
+{
+    const struct presences *presences = shard_presences(exchange->service->shard);
+    if (warrant->is_dynamic && presence_count(presences, warrant->namespace_id, bytes_of_text(warrant->relay)) == 0)
+        return refuse_missing(warrant->relay, error);
+    return RB_OK;
 }
 
 bool warrant_awaits_news(struct exchange *exchange)

@@ -18,13 +18,15 @@ struct warrant {
 
 /* The path starts with /$hc/. */
 bool warrant_is_for_websocket(const struct http_request *request);
-/* Of any other path: it lies in a relay, and the request is not one for administration. */
+/* Of any other path: it lies in a relay and is not for administration, or the request has only a relay's token. */
 bool warrant_is_for_relay(const struct exchange *exchange);
 
 /* RB_UNAUTHORIZED for a token that is missing or bad, RB_NOT_ALLOWED for one that does not allow this, RB_NOT_FOUND
  * and RB_DISABLED. The caller frees the warrant, after a failure too. */
 enum status warrant_issue(const struct exchange *exchange, enum right right, struct warrant *warrant,
                           struct error *error);
+/* RB_NOT_FOUND for a dynamic relay that no listener holds. */
+enum status warrant_check_presence(const struct exchange *exchange, const struct warrant *warrant, struct error *error);
 /* Like `exchange_awaits_news`, for the token that a relay takes. */
 bool warrant_awaits_news(struct exchange *exchange);
 /* After the catalog changed. It fails in the same ways, but not because the token has expired. */

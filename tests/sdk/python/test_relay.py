@@ -121,6 +121,8 @@ def test_a_dynamic_relay_lasts_while_a_manager_listens(cluster, space):
             assert next_notice(listener)["requestTarget"] == "/pop-up/page"
     wait_until("its end", lambda: space.cli("relay", "list")["relays"] == [])
     assert status_of(upgrade(two, "pop-up", "connect", lesser)) == 404
+    reply = Rest(cluster, one, token="").ask("GET", "pop-up/page", f"ServiceBusAuthorization: {lesser}")
+    reply.assert_refused(404, "there is no relay")
 
 
 def test_a_namespace_cannot_draw_anothers_requests_to_its_relay(cluster, space, keep, later):
