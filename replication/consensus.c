@@ -264,6 +264,9 @@ static bool is_sound(const struct consensus *consensus, const struct raft_note *
     /* Every log starts from a snapshot, and libraft would take entry 0, or term 0, for a match. */
     if (note->kind == APPEND && (note->index == 0 || note->index_term == 0))
         return false;
+    /* A term has one leader. */
+    if (note->kind == APPEND && consensus_is_leader(consensus) && note->term == consensus->term)
+        return false;
     uint64_t term = note->index_term;
     for (size_t i = 0; i < note->entry_count; i++) {
         const struct wire_entry *entry = &note->entries[i];
@@ -337,7 +340,6 @@ static void receive_append(struct consensus *consensus, struct raft_note note)
 {
     if (refuse_if_stale(consensus, note.from, note.term))
         return;
-    CHECK(!consensus_is_leader(consensus) || note.term > consensus->term);
 
     /* Rule 2: from an old note, libraft would move the commit index back, or append compacted entries again. */
     if (note.index < consensus->commit) {

@@ -374,6 +374,15 @@ static void rule_12_impossible_notes_are_dropped(void **state)
     assert_untouched(follower);
 }
 
+static void rule_12_entries_from_a_second_leader_of_the_term_are_dropped(void **state)
+{
+    struct replica *leader = replica_start_leading(state, 1, "1 2 3");
+    uint64_t last = leader->consensus.log.last;
+    replica_hear_append(leader, NOTE(2, leader->consensus.term, 1, 1, 1), "2; 2; 2");
+    assert_true(consensus_is_leader(&leader->consensus));
+    assert_int_equal(leader->consensus.log.last, last);
+}
+
 static void rule_12_a_note_for_an_earlier_replica_on_this_node_is_dropped(void **state)
 {
     struct replica *follower = replica_start(state, 4, "1 2 4@3");
@@ -438,6 +447,7 @@ int main(void)
         replica_test(rule_12_a_snapshot_is_dropped_during_an_install),
         replica_test(rule_12_notes_are_dropped_during_an_install),
         replica_test(rule_12_impossible_notes_are_dropped),
+        replica_test(rule_12_entries_from_a_second_leader_of_the_term_are_dropped),
         replica_test(rule_12_a_note_for_an_earlier_replica_on_this_node_is_dropped),
         replica_test(rule_12_an_acknowledgement_beyond_the_log_commits_nothing),
         replica_test(rule_12_a_change_keeps_the_order_of_the_servers),
