@@ -105,7 +105,11 @@ enum status exchange_verify_token(const struct exchange *exchange, uint64_t name
     struct realm realm = {namespace_id, http_request_header(exchange->request, "Host"), path, exchange->client};
     if (access_verify_token(catalog, realm, token, gateway_time_ms(exchange->gateway), grant, error) != RB_OK)
         return error->code;
-    if (catalog->emulated_namespace == NULL || !grant_is_public(grant) || origin_check_host(exchange, error) == RB_OK)
+    if (catalog->emulated_namespace == NULL || !grant_is_public(grant))
+        return RB_OK;
+    if (origin_is_foreign(exchange))
+        origin_check_page(exchange, error);
+    else if (origin_check_host(exchange, error) == RB_OK)
         return RB_OK;
     grant_free(grant);
     error->code = RB_UNAUTHORIZED;

@@ -25,3 +25,10 @@ enum status origin_check_page(const struct exchange *exchange, struct error *err
         return error_set(error, RB_NOT_ALLOWED, "this request comes from a page of another site");
     return origin_check_host(exchange, error);
 }
+
+/* Programs name no origin, or the host that they dialled. */
+bool origin_is_foreign(const struct exchange *exchange)
+{
+    struct bytes authority = http_authority_of(http_request_header(exchange->request, "Origin"));
+    return !http_authority_is_local(authority) && origin_check_page(exchange, &(struct error){0}) != RB_OK;
+}

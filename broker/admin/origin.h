@@ -1,5 +1,5 @@
 /* Keeps other sites' pages from acting through a browser. No credential is a cookie, so such a page has none, except
- * the emulator's key, which everybody knows. Both fail with RB_NOT_ALLOWED. */
+ * the emulator's key, which everybody knows. The checks fail with RB_NOT_ALLOWED. */
 #pragma once
 
 #include "broker/admin/exchange.h"
@@ -10,3 +10,5 @@ enum status origin_check_page(const struct exchange *exchange, struct error *err
  * this machine, the host must be one that only this machine can be. Containers reach an emulator through this
  * machine under other names, so there any will do that no site can have. */
 enum status origin_check_host(const struct exchange *exchange, struct error *error);
+/* For an emulator, whose key every page knows: true if the first check fails, unless the page is this machine's. */
+bool origin_is_foreign(const struct exchange *exchange);

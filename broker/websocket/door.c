@@ -3,7 +3,6 @@
 #include "broker/admin/origin.h"
 #include "broker/amqp/client.h"
 #include "broker/websocket/tunnel.h"
-#include "proto/http/authority.h"
 #include "proto/websocket/handshake.h"
 
 /* The Java SDK asks for a whole URL, and .NET adds a slash. */
@@ -14,19 +13,12 @@ static bool claims(const struct exchange *exchange)
            bytes_equal_ignoring_case(bytes_of_text(path.text), bytes_of_text("$servicebus/websocket"));
 }
 
-/* A browser lets any page open a WebSocket to localhost, and every page knows the emulator's key. Programs name no
- * origin, or the host that they dialled. */
-static bool is_foreign_page(const struct exchange *exchange)
-{
-    struct bytes authority = http_authority_of(http_request_header(exchange->request, "Origin"));
-    return !http_authority_is_local(authority) && origin_check_page(exchange, &(struct error){0}) != RB_OK;
-}
-
 bool websocket_door_admits(struct exchange *exchange)
 {
     struct error error;
     enum status status = websocket_check_request(exchange->request, &error);
-    if (status == RB_OK && gateway_catalog(exchange->gateway)->emulated_namespace != NULL && is_foreign_page(exchange))
+    if (status == RB_OK && gateway_catalog(exchange->gateway)->emulated_namespace != NULL &&
+        origin_is_foreign(exchange))
         status = error_set(&error, RB_NOT_ALLOWED, "the emulator takes no WebSocket from another site");
     if (status == RB_UNSUPPORTED)
         exchange_refuse(exchange, 426, WEBSOCKET_DEMAND, &error);

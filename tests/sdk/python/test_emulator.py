@@ -87,6 +87,8 @@ def test_the_public_key_reads_nothing_under_a_name_that_a_site_can_have(run):
             assert public.ask("GET", path, "Host: sb-emulator:5300").status == status
             assert public.ask("GET", path, "Host: rebound.example", scheme="https").status == status
             assert secret.ask("GET", path, "Host: rebound.example").status == status
+        for origin, status in [("http://localhost:3000", 502), ("https://pages.example", 401)]:
+            assert public.ask("GET", "printer", f"Origin: {origin}").status == status
         for host, status in [("host.docker.internal:5300", 101), ("rebound.example:5300", 403)]:
             with RawWebSocket(cluster.port, Host=host, Origin=f"http://{host}") as program:
                 assert program.reply.status == status
