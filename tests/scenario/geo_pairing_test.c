@@ -1,0 +1,162 @@
+/* Making and ending a pairing, and how the secondary's catalog follows. */
+#include "tests/simulator/audit.h"
+#include "tests/simulator/backups.h"
+#include "tests/simulator/region_stories.h"
+
+static void a_secondary_with_entities_is_refused_and_a_paired_one_passes_changes_on(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    struct operation operation = {0};
+    uint64_t own = scenario_queue(regions.b, "own");
+    assert_int_equal(regions_pair(regions.a, regions.b, GEO_SYNC, LAG_CAP_MS), RB_EXISTS);
+    start_delete(regions.b, 1, own, &operation);
+    assert_int_equal(operation_await(regions.b, &operation), RB_OK);
+    regions_sync(regions, GEO_SYNC);
+    struct address topic = story_create(regions.b, ENTITY_TOPIC, "events", standard_settings());
+    story_subscribe(regions.b, topic, "audit", standard_settings());
+    assert_int_equal(send_to(regions.b, "events", 1), RB_OK);
+    assert_holds(regions.a, "events/Subscriptions/audit", "1");
+    start_inspect(regions.b, 1, topic.entity, &operation);
+    assert_int_equal(operation_await(regions.b, &operation), RB_OK);
+    assert_int_equal(operation.inspect.leaders[0], world_leader(regions.b, topic.entity));
+    operation = (struct operation){0};
+    start_create_queue(regions.b, 1, "events", NULL, &operation);
+    assert_int_equal(operation_await(regions.b, &operation), RB_EXISTS);
+    start_delete(regions.b, 1, scenario_queue(regions.b, "brief"), &operation);
+    assert_int_equal(operation_await(regions.b, &operation), RB_OK);
+    assert_int_equal(client_find(regions.a, 1, "brief") + client_find(regions.b, 1, "brief"), 0);
+    regions_end_equal(regions);
+}
+
+static void create_relay(struct world *world, const char *name)
+{
+    struct settings settings;
+    settings_init(&settings);
+    settings.values[SETTING_REQUIRES_CLIENT_AUTHORIZATION] = false;
+    struct operation creation = {0};
+    manage_create_entity(world_gateway(world, 1), world->namespace_id, ENTITY_RELAY, bytes_of_text(name), &settings,
+                         NULL, operation_call(&creation));
+    assert_int_equal(operation_await(world, &creation), RB_OK);
+}
+
+static void relays_follow_a_pairing_and_outlast_a_promotion(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    create_relay(regions.a, "before");
+    scenario_queue(regions.a, "orders");
+    regions_sync(regions, GEO_SYNC);
+    create_relay(regions.a, "after");
+    create_relay(regions.b, "asked-of-the-secondary");
+    assert_true(region_promote(regions.b));
+    static const char *const names[] = {"before", "after", "asked-of-the-secondary"};
+    for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+        const struct catalog *catalog = gateway_catalog(world_gateway(regions.b, 1));
+        const struct entity *relay =
+            catalog_find_entity(catalog_namespace(catalog, regions.b->namespace_id), bytes_of_text(names[i]));
+        assert_non_null(relay);
+        assert_ptr_equal(catalog_entity(catalog, relay->id), relay);
+        assert_int_equal(relay->kind, ENTITY_RELAY);
+        assert_false(relay->settings.values[SETTING_REQUIRES_CLIENT_AUTHORIZATION]);
+    }
+    assert_int_equal(send_to(regions.b, "orders", 1), RB_OK);
+    assert_holds(regions.b, "orders", "1");
+    regions_end_equal((struct regions){regions.b, regions.a});
+}
+
+/* NULL for a backup without the queue. */
+static void assert_restores(struct world *source, const char *serials)
+{
+    struct safe safe;
+    safe_init(&safe);
+    if (safe_create(&safe, source) != RB_OK)
+        fail_msg("%s", safe.error.text);
+    struct world *world = world_after(source, 1);
+    assert_int_equal(safe_restore(&safe, world, (struct selection){0}), RB_OK);
+    assert_null(region_pairing(world));
+    if (serials != NULL) {
+        assert_int_equal(send_to(world, "front", 9), RB_OK);
+        world_run_for(world, SECOND_MS);
+        assert_holds(world, "orders", serials);
+    } else {
+        assert_int_equal(client_find(world, 1, "orders"), 0);
+    }
+    safe_free(&safe);
+    scenario_end(world);
+}
+
+/* A primary's holds a journal, trails and, after a promotion, entities that were made elsewhere. A secondary's holds a
+ * pairing whose messages are not its own. */
+static void a_backup_of_either_side_restores_as_an_unpaired_namespace(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    scenario_queue(regions.a, "orders");
+    story_create(regions.a, ENTITY_QUEUE, "front", settings_forwarding("orders"));
+    regions_sync(regions, GEO_ASYNC);
+    regions_cut(regions.a, true);
+    assert_int_equal(send_to(regions.a, "front", 1), RB_OK);
+    assert_restores(regions.a, "1 9");
+    regions_cut(regions.a, false);
+    assert_true(region_promote(regions.b));
+    regions_cut(regions.a, true);
+    assert_int_equal(send_to(regions.b, "front", 2), RB_OK);
+    assert_restores(regions.b, "1 2 9");
+    assert_restores(regions.a, NULL);
+    regions_end(regions);
+}
+
+static bool are_unpaired(void *regions)
+{
+    return region_pairing(((struct regions *)regions)->a) == NULL &&
+           region_pairing(((struct regions *)regions)->b) == NULL;
+}
+
+static void unpairing_from_either_side_deletes_the_copy(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    scenario_queue(regions.a, "orders");
+    for (uint64_t round = 1; round <= 2; round++) {
+        regions_sync(regions, GEO_SYNC);
+        assert_int_equal(send_to(regions.b, "orders", round), RB_OK);
+        assert_int_equal(region_steer(round == 1 ? regions.a : regions.b, ORDER_UNPAIR), RB_OK);
+        assert_true(world_run_until(regions.a, 5 * SECOND_MS, are_unpaired, &regions));
+        assert_int_equal(client_find(regions.b, 1, "orders"), 0);
+    }
+    assert_holds(regions.a, "orders", "1 2");
+    world_run_for(regions.a, 15 * SECOND_MS);
+    assert_null(gateway_catalog(world_gateway(regions.a, 1))->partners[1].cluster);
+    audit_emptiness(regions.b);
+    regions_end(regions);
+}
+
+static void unpairing_by_force_keeps_both_copies(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    scenario_queue(regions.a, "orders");
+    regions_sync(regions, GEO_SYNC);
+    assert_int_equal(send_to(regions.b, "orders", 1), RB_OK);
+    regions_cut(regions.a, true);
+    assert_int_equal(region_steer(regions.a, ORDER_UNPAIR_BY_FORCE), RB_OK);
+    assert_int_equal(region_steer(regions.b, ORDER_UNPAIR_BY_FORCE), RB_OK);
+    assert_int_equal(send_to(regions.a, "orders", 2), RB_OK);
+    assert_int_equal(send_to(regions.b, "orders", 3), RB_OK);
+    assert_holds(regions.a, "orders", "1 2");
+    assert_holds(regions.b, "orders", "1 3");
+    regions_end(regions);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_secondary_with_entities_is_refused_and_a_paired_one_passes_changes_on),
+        cmocka_unit_test(relays_follow_a_pairing_and_outlast_a_promotion),
+        cmocka_unit_test(a_backup_of_either_side_restores_as_an_unpaired_namespace),
+        cmocka_unit_test(unpairing_from_either_side_deletes_the_copy),
+        cmocka_unit_test(unpairing_by_force_keeps_both_copies),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

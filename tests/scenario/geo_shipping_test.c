@@ -1,0 +1,120 @@
+/* Copying a paired namespace's partitions, and what each mode promises. */
+#include "tests/simulator/region_stories.h"
+
+static void a_full_namespace_is_copied_and_then_shipped(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    uint64_t queue = scenario_queue(regions.a, "orders");
+    struct address topic = story_create(regions.a, ENTITY_TOPIC, "events", settings_with(SETTING_PARTITIONS, 3));
+    story_subscribe(regions.a, topic, "audit", settings_forwarding("orders"));
+    scenario_fill(regions.a, 1, queue, 0, 200, 1000);
+    regions_sync(regions, GEO_SYNC);
+    scenario_fill(regions.a, 2, queue, 200, 10, 1000);
+    struct messages messages = client_browse(regions.b, 1, address_of(regions.b, "orders"));
+    assert_filled(&messages, 210, 1000);
+    messages_free(&messages);
+    assert_int_equal(send_to(regions.b, "events", 1), RB_OK);
+    regions_end_equal(regions);
+}
+
+static bool has_copied_something(void *primary)
+{
+    struct world *secondary = CONTAINER_OF(((struct world *)primary)->wire.abroad, struct world, wire);
+    const struct name_space *space =
+        catalog_namespace(gateway_catalog(shard_gateway(secondary->nodes[1].shard)), secondary->namespace_id);
+    struct group *group = space->staging != NULL ? world_group(secondary, 1, space->staging->entities->id) : NULL;
+    return group != NULL && group_applied(group) > 4;
+}
+
+static void a_copy_goes_on_after_a_break_and_after_an_election(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(3);
+    uint64_t queue = scenario_queue(regions.a, "orders");
+    scenario_fill(regions.a, 1, queue, 0, 300, 8000);
+    assert_int_equal(regions_pair(regions.a, regions.b, GEO_SYNC, LAG_CAP_MS), RB_OK);
+    assert_true(world_run_until(regions.a, 10 * SECOND_MS, has_copied_something, regions.a));
+    regions_cut(regions.a, true);
+    scenario_fill(regions.a, 1, queue, 300, 5, 8000);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_BY_FORCE), RB_NOT_ALLOWED);
+    assert_true(world_move_leader(regions.a, queue, other_node(world_leader(regions.a, queue), 0)));
+    regions_cut(regions.a, false);
+    regions_end_equal(regions);
+}
+
+static void sync_mode_adds_one_round_trip_and_acknowledges_nothing_alone(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(3);
+    regions_sync(regions, GEO_SYNC);
+    scenario_queue(regions.a, "orders");
+    assert_int_equal(send_to(regions.a, "orders", 1), RB_OK);
+    uint64_t began_ms = regions.a->timeline.now_ms;
+    assert_int_equal(send_to(regions.a, "orders", 2), RB_OK);
+    assert_in_range(regions.a->timeline.now_ms - began_ms, 2 * DISTANCE_MS, 3 * DISTANCE_MS);
+
+    regions_cut(regions.a, true);
+    assert_int_equal(send_to(regions.a, "orders", 3), RB_TIMEOUT);
+    assert_int_equal(send_to(regions.a, "orders", 4), RB_BUSY);
+    assert_int_equal(region_steer(regions.a, ORDER_SUSPEND), RB_OK);
+    assert_int_equal(send_to(regions.a, "orders", 5), RB_OK);
+    regions_cut(regions.a, false);
+    assert_int_equal(region_steer(regions.a, ORDER_RESUME), RB_OK);
+    assert_true(region_await_in_sync(regions.a));
+    assert_holds(regions.b, "orders", "1 2 3 5");
+    regions_end_equal(regions);
+}
+
+static void async_mode_stops_at_its_cap(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    scenario_queue(regions.a, "orders");
+    regions_sync(regions, GEO_ASYNC);
+    regions_cut(regions.a, true);
+    assert_int_equal(send_to(regions.a, "orders", 1), RB_OK);
+    world_run_for(regions.a, LAG_CAP_MS - SECOND_MS);
+    assert_int_equal(send_to(regions.a, "orders", 2), RB_OK);
+    assert_false(region_inquire(regions.a, false).in_sync);
+    world_run_for(regions.a, 2 * SECOND_MS);
+    assert_int_equal(send_to(regions.a, "orders", 3), RB_BUSY);
+    regions_cut(regions.a, false);
+    assert_true(region_await_in_sync(regions.a));
+    assert_int_equal(send_to(regions.a, "orders", 4), RB_OK);
+    regions_sync(regions, GEO_SYNC);
+    regions_end_equal(regions);
+}
+
+static void a_fresh_copy_replaces_the_old_one_only_when_it_is_complete(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    uint64_t queue = scenario_queue(regions.a, "orders");
+    scenario_fill(regions.a, 1, queue, 0, 3, 8000);
+    regions_sync(regions, GEO_SYNC);
+    assert_int_equal(region_steer(regions.a, ORDER_SUSPEND), RB_OK);
+    scenario_fill(regions.a, 1, queue, 3, 200, 8000);
+    assert_int_equal(region_steer(regions.a, ORDER_RESUME), RB_OK);
+    world_run_for(regions.a, 300);
+    assert_true(pairing_is_staging(region_pairing(regions.b)));
+    regions_cut(regions.a, true);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_BY_FORCE), RB_OK);
+    assert_int_equal(client_counts(regions.b, 1, address_of(regions.b, "orders").entity).active, 3);
+    regions_cut(regions.a, false);
+    assert_true(region_await_in_sync(regions.b));
+    assert_int_equal(client_counts(regions.b, 1, address_of(regions.b, "orders").entity).active, 203);
+    regions_end_equal(regions);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_full_namespace_is_copied_and_then_shipped),
+        cmocka_unit_test(a_copy_goes_on_after_a_break_and_after_an_election),
+        cmocka_unit_test(sync_mode_adds_one_round_trip_and_acknowledges_nothing_alone),
+        cmocka_unit_test(async_mode_stops_at_its_cap),
+        cmocka_unit_test(a_fresh_copy_replaces_the_old_one_only_when_it_is_complete),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
