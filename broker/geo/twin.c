@@ -153,14 +153,15 @@ static void take_standing(struct twin *twin, struct state *state, const struct s
         twin->acknowledged < standing->written ? journal_load(state, twin->acknowledged + 1).stamp.time_ms : NEVER;
 }
 
-/* False if the catalog asks for nothing. A mirror gets its terms from its source, also those that make it one. */
+/* False if the catalog asks for nothing. A mirror gets its terms from its source, also those that make it one. The stream
+ * lasts as long as the pairing: one that is ending can still be deposed, and the syphon then needs the trails. */
 static bool find_terms(const struct twin *twin, const struct pairing *pairing, enum twin_role *role,
                        struct terms *terms)
 {
     const struct standing *standing = &twin->standing;
     *role = TWIN_ALONE;
     *terms = (struct terms){standing->terms.epoch, twin->border->catalog->version, .lag_cap_ms = NEVER};
-    if (pairing == NULL || (pairing_is_primary(pairing) && pairing->accord.phase == PHASE_ENDING))
+    if (pairing == NULL)
         return standing->terms.stream != 0;
     const struct accord *accord = &pairing->accord;
     *terms = (struct terms){accord->epoch, pairing->version, accord->era, accord->stream, accord_lag_cap_ms(accord)};
@@ -190,12 +191,15 @@ static void propose_terms(struct twin *twin, const struct pairing *pairing)
     twin->proposed = terms;
 }
 
+/* A catalog that lacks the pairing has seen its end, unless it is older than the terms. */
 static bool may_serve(const struct twin *twin, const struct pairing *pairing)
 {
+    const struct standing *standing = &twin->standing;
     if (pairing == NULL)
-        return twin->standing.terms.stream == 0;
-    return standing_serves(&twin->standing) && border_is_primary(twin->border, pairing) &&
-           pairing->accord.epoch >= twin->standing.terms.epoch;
+        return standing->terms.stream == 0 ||
+               (standing->role == TWIN_ALONE && twin->border->catalog->version > standing->terms.version);
+    return standing_serves(standing) && border_is_primary(twin->border, pairing) &&
+           pairing->accord.epoch >= standing->terms.epoch;
 }
 
 /* In async mode answers are held back only at the cap or to drain the lag, which is what slows the senders. */

@@ -199,6 +199,23 @@ static void metadata_mode_copies_no_message_and_syphons_them_all(void **state)
     regions_end_equal(regions);
 }
 
+static void a_primary_that_is_deposed_while_it_unpairs_hands_in_its_tail(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    scenario_queue(regions.a, "orders");
+    regions_sync(regions, GEO_SYNC);
+    assert_int_equal(send_to(regions.a, "orders", 1), RB_OK);
+    regions_cut(regions.a, true);
+    assert_int_equal(region_steer(regions.a, ORDER_UNPAIR), RB_OK);
+    assert_int_equal(send_to(regions.a, "orders", 2), RB_OK);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_BY_FORCE), RB_OK);
+    regions_cut(regions.a, false);
+    assert_true(region_await_in_sync(regions.b));
+    assert_holds(regions.b, "orders", "1 2");
+    regions_end_equal(regions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +225,7 @@ int main(void)
         cmocka_unit_test(a_former_mirror_syphons_a_forwarded_message_once),
         cmocka_unit_test(a_fenced_partition_that_has_fallen_asleep_is_syphoned),
         cmocka_unit_test(metadata_mode_copies_no_message_and_syphons_them_all),
+        cmocka_unit_test(a_primary_that_is_deposed_while_it_unpairs_hands_in_its_tail),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
