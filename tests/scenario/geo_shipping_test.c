@@ -107,6 +107,29 @@ static void a_fresh_copy_replaces_the_old_one_only_when_it_is_complete(void **st
     regions_end_equal(regions);
 }
 
+/* Found by jepsen/: messages flowed, and the pairing was never in sync again. */
+static void a_late_receipt_from_a_former_leader_strands_nothing(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(3);
+    uint64_t queue = scenario_queue(regions.a, "orders");
+    regions_sync(regions, GEO_SYNC);
+    uint64_t mirror = address_of(regions.b, "orders").entity;
+    uint32_t former = world_leader(regions.b, mirror);
+    regions.b->wire.far_links[former][world_leader(regions.a, queue)].congested_until_ms =
+        regions.b->timeline.now_ms + 5 * SECOND_MS;
+    struct operation held = {0};
+    start_letters(regions.a, 1, main_queue(queue), &(struct letter_form){.serial = 1}, 1, &held);
+    world_run_for(regions.a, SECOND_MS);
+    assert_true(world_move_leader(regions.b, mirror, other_node(former, 0)));
+    assert_int_equal(operation_await(regions.a, &held), RB_OK);
+    assert_int_equal(send_to(regions.a, "orders", 2), RB_OK);
+    world_run_for(regions.a, 6 * SECOND_MS);
+    assert_int_equal(send_to(regions.a, "orders", 3), RB_OK);
+    assert_true(region_inquire(regions.a, false).in_sync);
+    regions_end_equal(regions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +138,7 @@ int main(void)
         cmocka_unit_test(sync_mode_adds_one_round_trip_and_acknowledges_nothing_alone),
         cmocka_unit_test(async_mode_stops_at_its_cap),
         cmocka_unit_test(a_fresh_copy_replaces_the_old_one_only_when_it_is_complete),
+        cmocka_unit_test(a_late_receipt_from_a_former_leader_strands_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -216,6 +216,35 @@ static void a_primary_that_is_deposed_while_it_unpairs_hands_in_its_tail(void **
     regions_end_equal(regions);
 }
 
+static void an_operator_can_have_the_whole_tail_set_aside(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    story_create(regions.a, ENTITY_QUEUE, "orders", settings_with(SETTING_TIME_TO_LIVE, 30 * SECOND_MS));
+    regions_sync(regions, GEO_ASYNC);
+    assert_int_equal(send_to(regions.a, "orders", 1), RB_OK);
+    assert_true(region_await_in_sync(regions.a));
+    regions_cut(regions.a, true);
+    assert_int_equal(send_to(regions.a, "orders", 2), RB_OK);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_AND_SET_ASIDE), RB_OK);
+    regions_cut(regions.a, false);
+    assert_true(region_await_in_sync(regions.b));
+    assert_holds(regions.b, "orders", "1");
+    world_run_for(regions.b, 30 * SECOND_MS);
+    assert_holds(regions.b, "orders", "");
+    assert_holds(regions.b, REFUGE_QUEUE, "2");
+    assert_marked(regions.b, REFUGE_QUEUE, 0, RECOVERED_FROM, "orders");
+    assert_marked(regions.b, REFUGE_QUEUE, 0, RECOVERY_REASON, "SetAsideByOperator");
+
+    regions_cut(regions.a, true);
+    assert_int_equal(send_to(regions.b, "orders", 3), RB_OK);
+    assert_int_equal(region_steer(regions.a, ORDER_PROMOTE_BY_FORCE), RB_OK);
+    regions_cut(regions.a, false);
+    assert_true(region_await_in_sync(regions.a));
+    assert_holds(regions.a, "orders", "3");
+    regions_end(regions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -226,6 +255,7 @@ int main(void)
         cmocka_unit_test(a_fenced_partition_that_has_fallen_asleep_is_syphoned),
         cmocka_unit_test(metadata_mode_copies_no_message_and_syphons_them_all),
         cmocka_unit_test(a_primary_that_is_deposed_while_it_unpairs_hands_in_its_tail),
+        cmocka_unit_test(an_operator_can_have_the_whole_tail_set_aside),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
