@@ -45,10 +45,12 @@ struct gateway_counts {
     uint64_t authentication_failures;
 };
 
-/* Takes those changes to the catalog that another cluster must make. */
+/* Takes those changes to the catalog that another cluster must make, or must have too. */
 struct change_detour {
     /* False if it is for this one. The request stays the caller's. */
     bool (*take)(struct change_detour *detour, const struct request *request, struct call *call);
+    /* Finishes when the other has the namespace as of that version of this catalog, or need not have. */
+    void (*await_copy)(struct change_detour *detour, uint64_t namespace_id, uint64_t version, struct call *call);
 };
 
 struct gateway {

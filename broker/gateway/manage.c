@@ -8,13 +8,15 @@
 #include "broker/gateway/routes.h"
 #include "broker/model/names.h"
 
-/* A change goes through three steps: the catalog commits it, the nodes learn of it, and the partitions obey it. */
+/* A change goes through four steps: the catalog commits it, the nodes learn of it, so does a paired region, and the
+ * partitions obey it. */
 struct change_in_progress {
     struct job job;
     struct call step;
     bool concerns_partitions;
     bool tells_version; /* the caller is a change_call */
     uint64_t version, entity;
+    uint64_t paired_namespace; /* 0 if it concerns none */
 };
 
 static struct change_in_progress *change_of(struct call *step)
@@ -34,7 +36,7 @@ static void on_obeyed(struct call *step, const struct error *failure)
     job_finish(&change_of(step)->job, failure);
 }
 
-static void on_nodes_informed(struct call *step, const struct error *failure)
+static void on_copied(struct call *step, const struct error *failure)
 {
     struct change_in_progress *change = change_of(step);
     step->done = on_obeyed;
@@ -42,6 +44,17 @@ static void on_nodes_informed(struct call *step, const struct error *failure)
         job_finish(&change->job, failure);
     else
         inspection_await_version(change->job.gateway, change->entity, change->version, step);
+}
+
+static void on_nodes_informed(struct call *step, const struct error *failure)
+{
+    struct change_in_progress *change = change_of(step);
+    struct change_detour *detour = change->job.gateway->detour;
+    step->done = on_copied;
+    if (failure != NULL || change->paired_namespace == 0)
+        on_copied(step, failure);
+    else
+        detour->await_copy(detour, change->paired_namespace, change->version, step);
 }
 
 static void on_answered(struct call *step, struct reader *result)
@@ -71,11 +84,43 @@ static bool concerns_partitions(uint8_t operation)
            operation != OPERATION_CREATE_WEBHOOK && operation != OPERATION_DELETE_WEBHOOK;
 }
 
+/* NULL for a change to the cluster itself, or to a pairing. */
+static const struct name_space *namespace_changed(const struct catalog *catalog, const struct request *request)
+{
+    struct reader fields = reader_of(bytes_after(buffer_bytes(&request->operation), 1));
+    uint64_t subject = reader_varint(&fields);
+    switch (request->code) {
+    case OPERATION_UPDATE_NAMESPACE:
+    case OPERATION_SET_PERIMETER:
+    case OPERATION_ASSIGN_ROLE:
+    case OPERATION_REMOVE_ROLE:
+    case OPERATION_CREATE_WEBHOOK:
+    case OPERATION_DELETE_WEBHOOK:
+    case OPERATION_CREATE_ENTITY:
+        return catalog_namespace(catalog, subject);
+    case OPERATION_UPDATE_ENTITY:
+    case OPERATION_DELETE_ENTITY:
+    case OPERATION_CREATE_SUBSCRIPTION:
+    case OPERATION_UPDATE_SUBSCRIPTION:
+    case OPERATION_ADD_RULE:
+    case OPERATION_REPLACE_RULES:
+    case OPERATION_REMOVE_RULE:
+    case OPERATION_SEAL: {
+        const struct entity *entity = catalog_entity(catalog, subject);
+        return entity != NULL ? entity->space : NULL;
+    }
+    default:
+        return NULL;
+    }
+}
+
 static struct change_in_progress *begin(struct gateway *gateway, struct request *request, struct call *call)
 {
     struct change_in_progress *change = NEW(struct change_in_progress);
     job_start(&change->job, gateway, call, release);
     change->concerns_partitions = concerns_partitions(request->code);
+    const struct name_space *space = namespace_changed(gateway_catalog(gateway), request);
+    change->paired_namespace = gateway->detour != NULL && space != NULL && space->pairing != NULL ? space->id : 0;
     change->step.done = on_committed;
     request->answered = on_answered;
     channel_submit(channel_to(gateway, CATALOG_GROUP), request, &change->step);

@@ -1,5 +1,6 @@
 #include "broker/geo/border.h"
 
+#include "broker/geo/countersign.h"
 #include "broker/geo/inquiry.h"
 #include "broker/geo/petition.h"
 #include "broker/geo/roll_call.h"
@@ -155,7 +156,7 @@ void border_init(struct border *border, struct host *host, struct gateway *gatew
                               .catalog = gateway_catalog(gateway),
                               .listener = {.parcel = on_parcel, .event = on_peer_event, .looks_abroad = true},
                               .watcher.changed = on_catalog_changed,
-                              .detour.take = petition_send};
+                              .detour = {petition_send, countersign_await}};
     gateway->detour = &border->detour;
     TAILQ_INIT(&border->awaiting_copy);
     timer_init(&border->first_asking, host->scheduler, on_first_asking_over);

@@ -11,6 +11,7 @@ enum envoy_parcel {
     ENVOY_INQUIRY = 3,  /* see inquiry.h */
     ENVOY_PRESENT = 4,  /* see roll_call.h */
     ENVOY_REFUGE = 5,   /* the syphon needs its queue */
+    ENVOY_URGE = 6,     /* a version of this catalog, which someone waits for the secondary to have */
 };
 
 struct envoy {

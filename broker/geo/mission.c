@@ -186,7 +186,7 @@ static bool send_dossier(struct mission *mission, const struct pairing *pairing,
     if (dossier->bytes.size == 0) {
         if (theirs->followed < dossier->version && now_ms(mission) < dossier->due_ms)
             return true;
-        if (has_followed(mission, pairing, theirs, version))
+        if (theirs->followed >= mission->urged_version && has_followed(mission, pairing, theirs, version))
             return false;
         *dossier = (struct outgoing_dossier){.version = version,
                                              .serial = platform_random_u64(mission->border->host->platform)};
@@ -375,6 +375,12 @@ static void make_refuge(struct mission *mission, const struct pairing *pairing)
                          NULL, &mission->refuge);
 }
 
+static void take_urge(struct mission *mission, uint64_t version)
+{
+    if (version <= mission->border->catalog->version)
+        mission->urged_version = MAX(mission->urged_version, version);
+}
+
 void mission_receive(struct mission *mission, const struct pairing *pairing, uint32_t node, uint8_t kind,
                      struct reader *reader)
 {
@@ -386,6 +392,8 @@ void mission_receive(struct mission *mission, const struct pairing *pairing, uin
         roll_call_take_answer(&mission->roll, reader);
     else if (kind == ENVOY_REFUGE)
         make_refuge(mission, pairing);
+    else if (kind == ENVOY_URGE && !node_is_foreign(node))
+        take_urge(mission, reader_varint(reader));
 }
 
 struct mission *mission_new(struct border *border, const struct pairing *pairing)

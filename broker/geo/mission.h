@@ -17,6 +17,7 @@ struct mission {
 
     uint64_t proposed_version, proposed_ms;
     uint64_t hash, hashed_version; /* of the namespace, at that version of the catalog */
+    uint64_t urged_version;        /* the secondary gets it even if nothing has changed */
     struct outgoing_dossier {
         struct buffer bytes;
         size_t sent;

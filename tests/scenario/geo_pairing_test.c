@@ -1,4 +1,5 @@
 /* Making and ending a pairing, and how the secondary's catalog follows. */
+#include "broker/gateway/access.h"
 #include "tests/simulator/audit.h"
 #include "tests/simulator/backups.h"
 #include "tests/simulator/region_stories.h"
@@ -149,6 +150,67 @@ static void unpairing_by_force_keeps_both_copies(void **state)
     regions_end(regions);
 }
 
+static const struct catalog *catalog_of(struct world *world)
+{
+    return gateway_catalog(world_gateway(world, 1));
+}
+
+static void start_setting_key(struct world *world, struct access_rule rule, struct operation *operation)
+{
+    const struct name_space *space = catalog_namespace(catalog_of(world), world->namespace_id);
+    manage_update_namespace(world_gateway(world, 1), space->id, 0, &(struct access_rules){&rule, 1}, &space->quotas,
+                            operation_call(operation));
+}
+
+static enum status log_in(struct world *world, const char *key, struct grant *grant)
+{
+    return access_verify_key(catalog_of(world), (struct realm){0}, bytes_of_text("app"), bytes_of_text(key), grant,
+                             &(struct error){0});
+}
+
+static void in_sync_mode_a_revoked_key_and_a_deleted_queue_stay_gone(void **state)
+{
+    (void)state;
+    for (int deletes = 0; deletes <= 1; deletes++) {
+        struct regions regions = regions_begin(1);
+        struct operation change = {0};
+        struct grant grant;
+        uint64_t queue = scenario_queue(regions.a, "orders");
+        start_setting_key(regions.a, (struct access_rule){"app", RIGHT_SEND, {"leaked"}}, &change);
+        assert_int_equal(operation_await(regions.a, &change), RB_OK);
+        regions_sync(regions, GEO_SYNC);
+        assert_int_equal(log_in(regions.b, "leaked", &grant), RB_OK);
+        if (deletes)
+            start_delete(regions.a, 1, queue, &change);
+        else
+            start_setting_key(regions.a, (struct access_rule){"app", RIGHT_SEND, {"fresh"}}, &change);
+        assert_int_equal(operation_await(regions.a, &change), RB_OK);
+        assert_int_equal(client_find(regions.b, 1, "orders") == 0, deletes);
+        assert_int_equal(log_in(regions.b, "leaked", &grant), deletes ? RB_OK : RB_UNAUTHORIZED);
+        regions_end(regions);
+    }
+}
+
+static void a_change_that_the_secondary_lacks_is_in_force_and_not_acknowledged(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    struct operation change = {0};
+    struct grant grant;
+    regions_sync(regions, GEO_SYNC);
+    regions_cut(regions.a, true);
+    start_setting_key(regions.a, (struct access_rule){"app", RIGHT_SEND, {"first"}}, &change);
+    assert_int_equal(operation_await(regions.a, &change), RB_TIMEOUT);
+    assert_int_equal(log_in(regions.a, "first", &grant), RB_OK);
+    regions_cut(regions.a, false);
+    regions_sync(regions, GEO_ASYNC);
+    assert_int_equal(log_in(regions.b, "first", &grant), RB_OK);
+    regions_cut(regions.a, true);
+    start_setting_key(regions.a, (struct access_rule){"app", RIGHT_SEND, {"second"}}, &change);
+    assert_int_equal(operation_await(regions.a, &change), RB_OK);
+    regions_end(regions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +219,8 @@ int main(void)
         cmocka_unit_test(a_backup_of_either_side_restores_as_an_unpaired_namespace),
         cmocka_unit_test(unpairing_from_either_side_deletes_the_copy),
         cmocka_unit_test(unpairing_by_force_keeps_both_copies),
+        cmocka_unit_test(in_sync_mode_a_revoked_key_and_a_deleted_queue_stay_gone),
+        cmocka_unit_test(a_change_that_the_secondary_lacks_is_in_force_and_not_acknowledged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -273,6 +273,7 @@ static void a_role_follows_a_pairing_by_its_issuers_url_and_not_by_its_name(void
     add_issuer(b, "test", "urn:namesake");
     assert_int_equal(regions_pair(a, b, GEO_SYNC, 10000), RB_OK);
     assert_true(region_await_in_sync(a));
+    change_role(a, manage_assign_role); /* It changes nothing, and is confirmed all the same. */
     add_issuer(b, "renamed", "urn:ours");
     const struct name_space *copy = catalog_namespace(catalog_of(b), b->namespace_id);
     const struct issuers *issuers = &catalog_of(b)->issuers;
