@@ -243,14 +243,20 @@ enum status access_verify_key(const struct catalog *catalog, struct realm realm,
     return check_perimeter(catalog, realm.client, grant, error);
 }
 
+/* An entity is looked up by name, since a secondary's fresh copy of it has another id. */
 static bool still_has_key(const struct catalog *catalog, const struct name_space *space, struct grant *grant)
 {
     struct proof proof = {.rule_name = bytes_of_text(grant->rule_name)};
     memcpy(proof.key_digest, grant->key_digest, sizeof proof.key_digest);
+    if (space == NULL)
+        return false;
     if (grant->entity == 0)
-        return space != NULL && verify_namespace(catalog, space, &proof, grant);
-    const struct entity *entity = catalog_entity(catalog, grant->entity);
-    return entity != NULL && verify_rules(&entity->access, &proof, grant);
+        return verify_namespace(catalog, space, &proof, grant);
+    const struct entity *entity = catalog_find_entity(space, bytes_of(grant->scope.text, grant->entity_name_length));
+    if (entity == NULL)
+        return false;
+    grant->entity = entity->id;
+    return verify_rules(&entity->access, &proof, grant);
 }
 
 enum status access_recheck(const struct catalog *catalog, const char *client, struct grant *grant, struct error *error)

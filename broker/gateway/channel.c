@@ -530,9 +530,10 @@ struct channel *channel_find(struct gateway *gateway, uint32_t group)
     return channel;
 }
 
-static void find_meter(struct channel *channel)
+static void find_entity(struct channel *channel)
 {
     const struct entity *entity = catalog_group_entity(gateway_catalog(channel->gateway), channel->group);
+    channel->alias = entity != NULL ? entity_group_alias(entity, channel->group) : 0;
     meter_release(channel->meter);
     channel->meter = meter_retain(meters_find(&channel->gateway->meters, entity != NULL ? entity->namespace_id : 0));
 }
@@ -542,13 +543,13 @@ struct channel *channel_to(struct gateway *gateway, uint32_t group)
     struct channel *channel = channel_find(gateway, group);
     /* A courier can know of a group before this node's catalog does. */
     if (channel != NULL && channel->meter->namespace_id == 0 && TAILQ_EMPTY(&channel->requests))
-        find_meter(channel);
+        find_entity(channel);
     if (channel != NULL)
         return channel;
     channel = NEW(struct channel);
     channel->gateway = gateway;
     channel->group = group;
-    find_meter(channel);
+    find_entity(channel);
     channel->serial = ++gateway->channels_begun;
     /* An answer to an earlier boot or channel must not match. */
     channel->nonce = (peers_self(gateway->peers)->boot >> 32) + (channel->serial << 32);
@@ -568,7 +569,7 @@ void channel_free(struct channel *channel, const struct error *failure)
     CHECK(failure != NULL || channel->listeners == NULL);
     reset_listeners(channel->listeners, failure);
     struct error unknown;
-    unknown_outcome(&unknown, "the entity was deleted meanwhile");
+    unknown_outcome(&unknown, "the entity was deleted or replaced meanwhile");
     for (struct request *request; (request = TAILQ_FIRST(&channel->requests)) != NULL;) {
         if (failure == NULL && request->call != NULL)
             call_cancel(request->call);

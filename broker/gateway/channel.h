@@ -40,7 +40,7 @@ struct channel_listener {
 
 struct channel {
     struct gateway *gateway;
-    uint32_t group;
+    uint32_t group, alias;
     struct meter *meter; /* its namespace's; for the catalog, that of no namespace */
     UT_hash_handle hh;
 

@@ -140,13 +140,18 @@ void job_finish(struct job *job, const struct error *failure)
     job->release(job);
 }
 
+/* A secondary's partition gives way to a fresh copy, which has the same alias. */
 static void close_if_deleted(struct gateway *gateway, uint32_t group)
 {
+    const struct catalog *catalog = gateway_catalog(gateway);
     struct channel *channel = channel_find(gateway, group);
-    if (channel == NULL || !catalog_group_is_deleted(gateway_catalog(gateway), group))
+    if (channel == NULL || !catalog_group_is_deleted(catalog, group))
         return;
     struct error failure;
-    gateway_entity_gone(&failure);
+    if (catalog_alias_group(catalog_namespace(catalog, channel->meter->namespace_id), channel->alias) != 0)
+        error_set(&failure, RB_BUSY, "This region has a fresh copy of the entity: try again.");
+    else
+        gateway_entity_gone(&failure);
     channel_free(channel, &failure);
 }
 

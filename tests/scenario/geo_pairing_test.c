@@ -211,6 +211,38 @@ static void a_change_that_the_secondary_lacks_is_in_force_and_not_acknowledged(v
     regions_end(regions);
 }
 
+static void a_fresh_copy_keeps_an_entitys_key_good_and_is_no_deletion(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    struct settings settings = standard_settings();
+    struct operation change = {0};
+    manage_create_entity(world_gateway(regions.a, 1), regions.a->namespace_id, ENTITY_QUEUE, bytes_of_text("Orders"),
+                         &settings, &(struct access_rules){&(struct access_rule){"app", RIGHT_SEND, {"own"}}, 1},
+                         operation_call(&change));
+    assert_int_equal(operation_await(regions.a, &change), RB_OK);
+    regions_sync(regions, GEO_SYNC);
+    struct grant grant;
+    assert_int_equal(log_in(regions.b, "own", &grant), RB_OK);
+    for (int deletes = 0; deletes <= 1; deletes++) {
+        struct inbox inbox;
+        inbox_open(&inbox, regions.b, 1, address_of(regions.b, "orders"), RECEIVE_PEEK_LOCK, 1);
+        if (deletes) {
+            start_delete(regions.a, 1, address_of(regions.a, "orders").entity, &change);
+            assert_int_equal(operation_await(regions.a, &change), RB_OK);
+        } else {
+            assert_int_equal(region_steer(regions.a, ORDER_SUSPEND), RB_OK);
+            assert_int_equal(region_steer(regions.a, ORDER_RESUME), RB_OK);
+        }
+        assert_true(region_await_in_sync(regions.a));
+        assert_int_equal(inbox.failure.code, deletes ? RB_NOT_FOUND : RB_BUSY);
+        assert_int_equal(access_recheck(catalog_of(regions.b), NULL, &grant, &(struct error){0}),
+                         deletes ? RB_UNAUTHORIZED : RB_OK);
+        inbox_close(&inbox);
+    }
+    regions_end(regions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +253,7 @@ int main(void)
         cmocka_unit_test(unpairing_by_force_keeps_both_copies),
         cmocka_unit_test(in_sync_mode_a_revoked_key_and_a_deleted_queue_stay_gone),
         cmocka_unit_test(a_change_that_the_secondary_lacks_is_in_force_and_not_acknowledged),
+        cmocka_unit_test(a_fresh_copy_keeps_an_entitys_key_good_and_is_no_deletion),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
