@@ -10,7 +10,7 @@
 /* The numbers of these enums are stored. */
 enum geo_phase {
     PHASE_SUSPENDED = 1,   /* nothing is shipped until an operator resumes it */
-    PHASE_WAITING = 2,     /* likewise, until the secondary is there and has handed in its tail */
+    PHASE_WAITING = 2,     /* likewise, until the secondary is there, has room, and has handed in its tail */
     PHASE_COPYING = 3,     /* the partitions are copied one by one, and nothing is promised */
     PHASE_CATCHING_UP = 4, /* the mode holds for new commands, and the earlier ones are still on their way */
     PHASE_STEADY = 5,

@@ -93,6 +93,29 @@ uint32_t partition_full_node(const struct gateway *gateway, const struct partiti
     return 0;
 }
 
+uint32_t partner_full_node(const struct gateway *gateway, uint32_t partner)
+{
+    uint32_t last = MIN(foreign_node(partner, NODES_MAX), gateway->peers->highest_foreign);
+    for (uint32_t node = foreign_node(partner, 1); node <= last; node++)
+        if (peers_is_full(gateway->peers, node))
+            return node_at_home(node);
+    return 0;
+}
+
+/* Which nodes hold the entity there is not known here, so any counts. */
+static enum status check_disks_abroad(const struct gateway *gateway, const struct pairing *pairing, struct error *error)
+{
+    if (pairing == NULL || (pairing_is_primary(pairing) && !accord_ships(&pairing->accord)))
+        return RB_OK;
+    uint32_t node = partner_full_node(gateway, pairing->partner);
+    if (node == 0)
+        return RB_OK;
+    return error_set(error, RB_QUOTA,
+                     "the disk of node %" PRIu32 " in the other region is nearly full, so the namespace takes no "
+                     "messages until it has room%s",
+                     node, pairing_is_primary(pairing) ? ", or an operator runs `raftbus geo suspend`" : "");
+}
+
 static enum status check_disks(const struct gateway *gateway, const struct entity *entity, struct error *error)
 {
     for (size_t i = 0; i < entity->partition_count; i++) {
@@ -103,7 +126,7 @@ static enum status check_disks(const struct gateway *gateway, const struct entit
                              "have been received",
                              node);
     }
-    return RB_OK;
+    return check_disks_abroad(gateway, entity->space->pairing, error);
 }
 
 static enum status check_other_region(const struct gateway *gateway, const struct pairing *pairing, struct error *error)

@@ -12,6 +12,8 @@ const struct entity *route_session(struct gateway *gateway, struct address addre
 
 /* A node with one of its replicas that is short of room, or 0. */
 uint32_t partition_full_node(const struct gateway *gateway, const struct partition_placement *partition);
+/* Likewise, any node of that partner, by the id that it has there. */
+uint32_t partner_full_node(const struct gateway *gateway, uint32_t partner);
 
 /* Checks a send, and gives each message the index of its partition. Messages without a key go with the others, or to
  * where their bulk lies, or to the next partition that is up. `*mixed` says that they do not all go to the same one. */

@@ -4,6 +4,7 @@
 #include "broker/catalog/dossier.h"
 #include "broker/catalog/machine.h"
 #include "broker/gateway/manage.h"
+#include "broker/gateway/routes.h"
 #include "broker/geo/inquiry.h"
 #include "broker/geo/syphon.h"
 
@@ -93,13 +94,20 @@ static void announce(struct mission *mission, const struct pairing *pairing)
     herald->announce(herald, name, epoch == pairing->accord.era, &mission->announcement);
 }
 
+/* A copy would fill the secondary's disk to the brim, or wait there while the journals fill ours. */
+static bool refuses_copy(const struct mission *mission, const struct pairing *pairing, const struct tidings *tidings)
+{
+    return (tidings != NULL && tidings->forgotten) ||
+           (pairing->accord.mode != GEO_METADATA && partner_full_node(mission->border->gateway, pairing->partner) != 0);
+}
+
 /* The steps that rest on the tidings alone. */
 static void heed(struct mission *mission, const struct pairing *pairing, const struct tidings *tidings)
 {
     const struct pairing *theirs = &tidings->theirs;
     const struct accord *accord = &pairing->accord;
     bool is_primary = pairing_is_primary(pairing), agrees = theirs->accord.epoch == accord->epoch;
-    bool is_there = !tidings->forgotten && peers_absent_ms(peers_of(mission), pairing->partner) == 0;
+    bool is_ready = !refuses_copy(mission, pairing, tidings) && peers_absent_ms(peers_of(mission), pairing->partner) == 0;
     if (tidings_depose(tidings, pairing))
         propose(mission, pairing, EVENT_DEPOSE, theirs->accord.epoch, theirs->accord.era);
     else if (is_primary ? accord->phase == PHASE_ENDING && tidings->forgotten
@@ -107,7 +115,7 @@ static void heed(struct mission *mission, const struct pairing *pairing, const s
         propose(mission, pairing, EVENT_END, 0, 0);
     else if (is_primary && agrees && theirs->leaving && accord->phase < PHASE_TAKING_OVER)
         propose(mission, pairing, EVENT_LET_GO, 0, 0);
-    else if (is_primary && agrees && is_there && accord->phase == PHASE_WAITING && theirs->tail != TAIL_HELD)
+    else if (is_primary && agrees && is_ready && accord->phase == PHASE_WAITING && theirs->tail != TAIL_HELD)
         propose(mission, pairing, EVENT_ADVANCE, 0, 0);
 }
 
@@ -334,7 +342,7 @@ bool mission_review(struct mission *mission, const struct pairing *pairing)
     if (tidings != NULL)
         heed(mission, pairing, tidings);
     if (pairing_is_primary(pairing) && pairing->accord.phase == PHASE_COPYING &&
-        peers_absent_ms(peers_of(mission), pairing->partner) >= GIVE_UP_MS)
+        (refuses_copy(mission, pairing, tidings) || peers_absent_ms(peers_of(mission), pairing->partner) >= GIVE_UP_MS))
         propose(mission, pairing, EVENT_GIVE_UP, 0, 0);
     announce(mission, pairing);
     bool is_sending = tidings != NULL && send_dossier(mission, pairing, tidings);

@@ -130,6 +130,57 @@ static void a_late_receipt_from_a_former_leader_strands_nothing(void **state)
     regions_end_equal(regions);
 }
 
+static void set_disk_short(struct world *world, bool is_short)
+{
+    world->nodes[1].disk.is_short = is_short;
+    world_run_for(world, SECOND_MS);
+}
+
+static void neither_side_fills_the_others_disk(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    uint64_t queue = scenario_queue(regions.a, "orders");
+    regions_sync(regions, GEO_SYNC);
+    set_disk_short(regions.a, true);
+    assert_int_equal(send_to(regions.b, "orders", 1), RB_QUOTA);
+    set_disk_short(regions.a, false);
+    assert_int_equal(send_to(regions.b, "orders", 2), RB_OK);
+    set_disk_short(regions.b, true);
+    assert_int_equal(send_to(regions.a, "orders", 3), RB_QUOTA);
+    scenario_settle(regions.a, 1, queue, 1, SETTLE_COMPLETE);
+    assert_int_equal(region_steer(regions.a, ORDER_SUSPEND), RB_OK);
+    assert_int_equal(send_to(regions.a, "orders", 4), RB_OK);
+    assert_holds(regions.a, "orders", "4");
+    regions_end(regions);
+}
+
+static bool is_copying(void *world)
+{
+    return region_pairing(world)->accord.phase == PHASE_COPYING;
+}
+
+/* Nothing else caps the journals of a copy. The link between these regions is slow, so that it takes a while. */
+static void a_copy_is_given_up_when_the_secondary_is_full_or_has_unpaired(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    regions.a->wire.distance_ms = regions.b->wire.distance_ms = 400;
+    scenario_fill(regions.a, 1, scenario_queue(regions.a, "orders"), 0, 3, 100);
+    assert_int_equal(regions_pair(regions.a, regions.b, GEO_SYNC, LAG_CAP_MS), RB_OK);
+    set_disk_short(regions.b, true);
+    world_run_for(regions.a, 5 * SECOND_MS);
+    assert_int_equal(region_pairing(regions.a)->accord.phase, PHASE_WAITING);
+    assert_int_equal(send_to(regions.a, "orders", 1), RB_OK);
+
+    regions.b->nodes[1].disk.is_short = false;
+    assert_true(world_run_until(regions.a, 5 * SECOND_MS, is_copying, regions.a));
+    assert_int_equal(region_steer(regions.b, ORDER_UNPAIR_BY_FORCE), RB_OK);
+    world_run_for(regions.a, 3 * SECOND_MS);
+    assert_int_equal(region_pairing(regions.a)->accord.phase, PHASE_WAITING);
+    regions_end(regions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,6 +190,8 @@ int main(void)
         cmocka_unit_test(async_mode_stops_at_its_cap),
         cmocka_unit_test(a_fresh_copy_replaces_the_old_one_only_when_it_is_complete),
         cmocka_unit_test(a_late_receipt_from_a_former_leader_strands_nothing),
+        cmocka_unit_test(neither_side_fills_the_others_disk),
+        cmocka_unit_test(a_copy_is_given_up_when_the_secondary_is_full_or_has_unpaired),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
