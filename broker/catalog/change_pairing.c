@@ -194,10 +194,12 @@ enum status change_pair_primary(struct change_context *change)
     return RB_OK;
 }
 
-/* The old primary may have given out aliases that are not known here. */
+/* The old primary may have given out aliases that are not known here. The syphon compares names too, so when half the
+ * ids are gone the rest are kept for entities. */
 static void skip_aliases(struct change_context *change, const struct pairing *pairing)
 {
-    change->catalog->last_group += RECOVERY_JUMP * (1U + pairing->side);
+    if (change->catalog->last_group < UINT32_MAX / 2)
+        change->catalog->last_group += RECOVERY_JUMP * (1U + pairing->side);
 }
 
 static void raise_promotion(struct change_context *change, const struct name_space *space, bool was_forced)

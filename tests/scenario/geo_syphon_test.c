@@ -245,6 +245,27 @@ static void an_operator_can_have_the_whole_tail_set_aside(void **state)
     regions_end(regions);
 }
 
+/* As after some thousands of forced promotions, two of which each drill makes in metadata mode. */
+static void ids_never_wrap_round_and_the_syphon_tells_two_uses_of_an_alias_apart(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    regions_sync(regions, GEO_METADATA);
+    regions_cut(regions.a, true);
+    for (uint32_t node = 1; node <= 3; node++)
+        gateway_catalog(world_gateway(regions.a, node))->last_group = UINT32_MAX - 1000;
+    gateway_catalog(world_gateway(regions.b, 1))->last_group = UINT32_MAX - 1000;
+    uint64_t alias = scenario_queue(regions.a, "theirs");
+    assert_int_equal(send_to(regions.a, "theirs", 1), RB_OK);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_BY_FORCE), RB_OK);
+    assert_int_equal(scenario_queue(regions.b, "ours"), alias);
+    regions_cut(regions.a, false);
+    assert_true(region_await_in_sync(regions.b));
+    assert_holds(regions.b, "ours", "");
+    assert_holds(regions.b, REFUGE_QUEUE, "1");
+    regions_end(regions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -256,6 +277,7 @@ int main(void)
         cmocka_unit_test(metadata_mode_copies_no_message_and_syphons_them_all),
         cmocka_unit_test(a_primary_that_is_deposed_while_it_unpairs_hands_in_its_tail),
         cmocka_unit_test(an_operator_can_have_the_whole_tail_set_aside),
+        cmocka_unit_test(ids_never_wrap_round_and_the_syphon_tells_two_uses_of_an_alias_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
