@@ -172,6 +172,24 @@ static void place(const struct following *following, struct entity *entity)
     catalog->last_group = MAX(catalog->last_group, (uint32_t)entity->id); /* A relay uses one up too. */
 }
 
+/* Clients are checked against the old copy until the fresh one is complete, so a revoked key must go there too. */
+static void pass_keys_to_old_copy(const struct following *following, const struct entity *staged)
+{
+    struct change_context *change = following->change;
+    const struct entity *namesake = catalog_find_entity(following->space, bytes_of_text(staged->name));
+    if (namesake == NULL)
+        return;
+    struct entity *old = catalog_edit_entity(change->catalog, namesake->id);
+    struct buffer keys = {0};
+    access_rules_write(&keys, &staged->access);
+    struct reader reader = reader_of(buffer_bytes(&keys));
+    notify_of(change, old);
+    access_rules_free(&old->access);
+    access_rules_read(&reader, &old->access);
+    entity_save(change->state, old);
+    buffer_free(&keys);
+}
+
 /* One that is known keeps its place in the tables, whose order must be that of the ids on every replica. */
 static void follow_entity(const struct following *following, struct reader *dossier)
 {
@@ -197,6 +215,8 @@ static void follow_entity(const struct following *following, struct reader *doss
     notify_of(change, entity);
     replace_records(change->state, OF_ENTITY, entity->id, reader_sized(dossier));
     catalog_load_entity_parts(change->catalog, change->state, entity->id);
+    if (following->staged)
+        pass_keys_to_old_copy(following, entity);
 }
 
 /* Returns whether they differed. */

@@ -211,16 +211,20 @@ static void a_change_that_the_secondary_lacks_is_in_force_and_not_acknowledged(v
     regions_end(regions);
 }
 
+static void set_queues_key(struct world *world, uint64_t queue, struct access_rule rule)
+{
+    struct operation change = {0};
+    manage_update_entity(world_gateway(world, 1), queue, 0, &catalog_entity(catalog_of(world), queue)->settings,
+                         &(struct access_rules){&rule, 1}, operation_call(&change));
+    assert_int_equal(operation_await(world, &change), RB_OK);
+}
+
 static void a_fresh_copy_keeps_an_entitys_key_good_and_is_no_deletion(void **state)
 {
     (void)state;
     struct regions regions = regions_begin(1);
-    struct settings settings = standard_settings();
     struct operation change = {0};
-    manage_create_entity(world_gateway(regions.a, 1), regions.a->namespace_id, ENTITY_QUEUE, bytes_of_text("Orders"),
-                         &settings, &(struct access_rules){&(struct access_rule){"app", RIGHT_SEND, {"own"}}, 1},
-                         operation_call(&change));
-    assert_int_equal(operation_await(regions.a, &change), RB_OK);
+    set_queues_key(regions.a, scenario_queue(regions.a, "Orders"), (struct access_rule){"app", RIGHT_SEND, {"own"}});
     regions_sync(regions, GEO_SYNC);
     struct grant grant;
     assert_int_equal(log_in(regions.b, "own", &grant), RB_OK);
@@ -243,6 +247,31 @@ static void a_fresh_copy_keeps_an_entitys_key_good_and_is_no_deletion(void **sta
     regions_end(regions);
 }
 
+static bool is_staging(void *world)
+{
+    return pairing_is_staging(region_pairing(world));
+}
+
+static void a_key_that_is_revoked_during_a_fresh_copy_leaves_the_old_one_too(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    struct grant grant;
+    uint64_t queue = scenario_queue(regions.a, "orders");
+    set_queues_key(regions.a, queue, (struct access_rule){"app", RIGHT_SEND, {"leaked"}});
+    regions_sync(regions, GEO_SYNC);
+    assert_int_equal(region_steer(regions.a, ORDER_SUSPEND), RB_OK);
+    assert_int_equal(region_steer(regions.a, ORDER_RESUME), RB_OK);
+    assert_true(world_run_until(regions.a, SECOND_MS, is_staging, regions.b));
+    assert_int_equal(region_steer(regions.a, ORDER_SUSPEND), RB_OK);
+    set_queues_key(regions.a, queue, (struct access_rule){"app", RIGHT_SEND, {"fresh"}});
+    world_run_for(regions.a, SECOND_MS);
+    assert_true(is_staging(regions.b));
+    assert_int_equal(log_in(regions.b, "leaked", &grant), RB_UNAUTHORIZED);
+    assert_int_equal(log_in(regions.b, "fresh", &grant), RB_OK);
+    regions_end(regions);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +283,7 @@ int main(void)
         cmocka_unit_test(in_sync_mode_a_revoked_key_and_a_deleted_queue_stay_gone),
         cmocka_unit_test(a_change_that_the_secondary_lacks_is_in_force_and_not_acknowledged),
         cmocka_unit_test(a_fresh_copy_keeps_an_entitys_key_good_and_is_no_deletion),
+        cmocka_unit_test(a_key_that_is_revoked_during_a_fresh_copy_leaves_the_old_one_too),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
