@@ -1,5 +1,6 @@
 #include "broker/geo/petition.h"
 
+#include "broker/catalog/edit.h"
 #include "broker/model/operations.h"
 
 enum { LOOK_MS = 5, NODE_STATES_BYTES = 16 };
@@ -175,7 +176,7 @@ static void hear(struct border *border, const struct name_space *space, uint32_t
         .change.call.done = on_decided, .passport = pairing_passport(space->pairing, 0), .node = node};
     asked.shard = reader_u8(reader);
     asked.ticket = reader_u64(reader);
-    const struct entity *entity = catalog_alias_entity(space, reader_varint32(reader));
+    const struct entity *entity = catalog_edit_alias(space, reader_varint32(reader));
     uint8_t operation = reader_u8(reader);
     if (reader->failed || asked.shard >= CREW_MAX || !may_be_asked_for(operation))
         return;

@@ -30,6 +30,16 @@ static void a_secondary_with_entities_is_refused_and_a_paired_one_passes_changes
     regions_end_equal(regions);
 }
 
+static const struct catalog *catalog_of(struct world *world)
+{
+    return gateway_catalog(world_gateway(world, 1));
+}
+
+static const struct entity *entity_named(struct world *world, const char *name)
+{
+    return catalog_find_entity(catalog_namespace(catalog_of(world), world->namespace_id), bytes_of_text(name));
+}
+
 static void create_relay(struct world *world, const char *name)
 {
     struct settings settings;
@@ -53,14 +63,16 @@ static void relays_follow_a_pairing_and_outlast_a_promotion(void **state)
     assert_true(region_promote(regions.b));
     static const char *const names[] = {"before", "after", "asked-of-the-secondary"};
     for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-        const struct catalog *catalog = gateway_catalog(world_gateway(regions.b, 1));
-        const struct entity *relay =
-            catalog_find_entity(catalog_namespace(catalog, regions.b->namespace_id), bytes_of_text(names[i]));
+        const struct entity *relay = entity_named(regions.b, names[i]);
         assert_non_null(relay);
-        assert_ptr_equal(catalog_entity(catalog, relay->id), relay);
+        assert_ptr_equal(catalog_entity(catalog_of(regions.b), relay->id), relay);
         assert_int_equal(relay->kind, ENTITY_RELAY);
         assert_false(relay->settings.values[SETTING_REQUIRES_CLIENT_AUTHORIZATION]);
     }
+    struct operation deletion = {0};
+    start_delete(regions.a, 1, entity_named(regions.a, "before")->id, &deletion);
+    assert_int_equal(operation_await(regions.a, &deletion), RB_OK);
+    assert_null(entity_named(regions.b, "before"));
     assert_int_equal(send_to(regions.b, "orders", 1), RB_OK);
     assert_holds(regions.b, "orders", "1");
     regions_end_equal((struct regions){regions.b, regions.a});
@@ -128,7 +140,7 @@ static void unpairing_from_either_side_deletes_the_copy(void **state)
     }
     assert_holds(regions.a, "orders", "1 2");
     world_run_for(regions.a, 15 * SECOND_MS);
-    assert_null(gateway_catalog(world_gateway(regions.a, 1))->partners[1].cluster);
+    assert_null(catalog_of(regions.a)->partners[1].cluster);
     audit_emptiness(regions.b);
     regions_end(regions);
 }
@@ -148,11 +160,6 @@ static void unpairing_by_force_keeps_both_copies(void **state)
     assert_holds(regions.a, "orders", "1 2");
     assert_holds(regions.b, "orders", "1 3");
     regions_end(regions);
-}
-
-static const struct catalog *catalog_of(struct world *world)
-{
-    return gateway_catalog(world_gateway(world, 1));
 }
 
 static void start_setting_key(struct world *world, struct access_rule rule, struct operation *operation)
