@@ -129,7 +129,7 @@ static bool may_send(struct stream_out *stream)
 {
     if (stream->resting || stream->in_flight_count == 0)
         return !stream->resting;
-    const struct channel *channel = channel_find(stream->courier->gateway, stream->target);
+    const struct channel *channel = channel_find(stream->courier->gateway, stream->group);
     return stream->in_flight_count < WINDOW_ITEMS && stream->in_flight_bytes < WINDOW_BYTES &&
            (channel == NULL || line_has_room(channel->meter));
 }
