@@ -107,7 +107,8 @@ static void heed(struct mission *mission, const struct pairing *pairing, const s
     const struct pairing *theirs = &tidings->theirs;
     const struct accord *accord = &pairing->accord;
     bool is_primary = pairing_is_primary(pairing), agrees = theirs->accord.epoch == accord->epoch;
-    bool is_ready = !refuses_copy(mission, pairing, tidings) && peers_absent_ms(peers_of(mission), pairing->partner) == 0;
+    bool is_ready =
+        !refuses_copy(mission, pairing, tidings) && peers_absent_ms(peers_of(mission), pairing->partner) == 0;
     if (tidings_depose(tidings, pairing))
         propose(mission, pairing, EVENT_DEPOSE, theirs->accord.epoch, theirs->accord.era);
     else if (is_primary ? accord->phase == PHASE_ENDING && tidings->forgotten

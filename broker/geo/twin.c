@@ -153,8 +153,9 @@ static void take_standing(struct twin *twin, struct state *state, const struct s
         twin->acknowledged < standing->written ? journal_load(state, twin->acknowledged + 1).stamp.time_ms : NEVER;
 }
 
-/* False if the catalog asks for nothing. A mirror gets its terms from its source, also those that make it one. The stream
- * lasts as long as the pairing: one that is ending can still be deposed, and the syphon then needs the trails. */
+/* False if the catalog asks for nothing. A mirror gets its terms from its source, also those that make it one. The
+ * stream lasts as long as the pairing: one that is ending can still be deposed, and the syphon then needs the trails.
+ */
 static bool find_terms(const struct twin *twin, const struct pairing *pairing, enum twin_role *role,
                        struct terms *terms)
 {

@@ -19,7 +19,8 @@ static void a_planned_promotion_keeps_locks_and_receivers(void **state)
     assert_false(pairing_is_primary(region_pairing(regions.a)));
     assert_int_equal(client_settle(regions.a, 1, queue, SETTLE_COMPLETE, inbox.taken.list[0].token), RB_OK);
     assert_int_equal(
-        client_settle(regions.b, 1, address_of(regions.b, "orders"), SETTLE_COMPLETE, inbox.taken.list[1].token), RB_OK);
+        client_settle(regions.b, 1, address_of(regions.b, "orders"), SETTLE_COMPLETE, inbox.taken.list[1].token),
+        RB_OK);
     story_create(regions.b, ENTITY_QUEUE, "later", settings_forwarding("orders"));
     assert_int_equal(send_to(regions.b, "later", 3), RB_OK);
     assert_true(inbox_await(&inbox, 3, SECOND_MS));
@@ -103,7 +104,8 @@ static void a_sweep_and_a_back_off_go_on_after_a_promotion(void **state)
 
     /* Given at the secondary, which has other ids. */
     struct sweep_order order = {1, SWEEP_MOVE, selection_of(1U << BROWSE_ACTIVE), .rate = 1};
-    tools_aim(&order, catalog_entity(gateway_catalog(world_gateway(regions.b, 1)), address_of(regions.b, "target").entity));
+    tools_aim(&order,
+              catalog_entity(gateway_catalog(world_gateway(regions.b, 1)), address_of(regions.b, "target").entity));
     story_sweep(regions.b, 1, address_of(regions.b, "source"), 1, &order, false);
     assert_true(region_promote(regions.b));
     assert_int_equal(story_sweep(regions.b, 1, address_of(regions.b, "source"), 1, NULL, false).stage, SWEEP_RUNNING);
