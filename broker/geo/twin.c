@@ -154,8 +154,7 @@ static void take_standing(struct twin *twin, struct state *state, const struct s
 }
 
 /* False if the catalog asks for nothing. A mirror gets its terms from its source, also those that make it one. The
- * stream lasts as long as the pairing: one that is ending can still be deposed, and the syphon then needs the trails.
- */
+ * stream lasts as long as the pairing: one that is ending can still be deposed, and the syphon then needs trails. */
 static bool find_terms(const struct twin *twin, const struct pairing *pairing, enum twin_role *role,
                        struct terms *terms)
 {
