@@ -6,7 +6,10 @@
 #include "broker/geo/syphon.h"
 #include "broker/machine/tandem.h"
 
-enum { TRIM_MS = 100, TRIM_HURRIES_AT = 4096, STALLED_MS = 1000, PACED_LAG_MS = 500, PACE_LAPSE_MS = 1500 };
+enum { TRIM_MS = 100, TRIM_HURRIES_AT = 4096, STALLED_MS = 1000 };
+
+/* A secondary that is overloaded passes the wish to take over on only every few seconds. */
+enum { PACED_LAG_MS = 500, PACE_REVIEW_MS = 250, PACE_LAPSE_MS = 10000 };
 
 struct twin *twin_find(const struct border *border, uint32_t group)
 {
@@ -65,28 +68,38 @@ static bool is_silent(const struct twin *twin)
     return now_ms(twin) - twin->waiting_since_ms >= STALLED_MS;
 }
 
+static void begin_pace(struct twin *twin)
+{
+    twin->pace.position = twin->standing.position;
+    twin->pace.acknowledged = twin->acknowledged;
+}
+
 void twin_drain(struct twin *twin)
 {
-    if (twin->standing.role != TWIN_SOURCE || twin->acknowledged == 0 || is_silent(twin))
-        return;
-    if (!timer_is_running(&twin->pace.lapse)) {
-        if (twin_lag_ms(twin) < PACED_LAG_MS)
+    if (!timer_is_running(&twin->pace.review)) {
+        if (twin->standing.role != TWIN_SOURCE || twin->acknowledged == 0 || twin_lag_ms(twin) < PACED_LAG_MS)
             return;
-        twin->pace.position = twin->standing.position;
-        twin->pace.acknowledged = twin->acknowledged;
+        begin_pace(twin);
+        timer_start(&twin->pace.review, PACE_REVIEW_MS);
     }
-    timer_start(&twin->pace.lapse, PACE_LAPSE_MS);
+    twin->pace.until_ms = now_ms(twin) + PACE_LAPSE_MS;
 }
 
-static void on_pace_lapsed(struct timer *timer)
+/* Nothing else would wake a partition whose senders all wait, when the other falls silent or the pace lapses. */
+static void review_pace(struct timer *timer)
 {
-    task_queue(&CONTAINER_OF(timer, struct twin, pace.lapse)->service->serve);
+    struct twin *twin = CONTAINER_OF(timer, struct twin, pace.review);
+    if (now_ms(twin) < twin->pace.until_ms)
+        timer_start(timer, PACE_REVIEW_MS);
+    task_queue(&twin->service->serve);
 }
 
-static uint64_t paced_position(const struct twin *twin)
+static uint64_t paced_position(struct twin *twin)
 {
-    if (!timer_is_running(&twin->pace.lapse) || is_silent(twin))
+    if (!timer_is_running(&twin->pace.review))
         return twin->standing.position;
+    if (is_silent(twin))
+        begin_pace(twin);
     uint64_t earned = twin->pace.position + (twin->acknowledged - twin->pace.acknowledged) / 2;
     return MIN(MAX(earned, twin->acknowledged), twin->standing.position);
 }
@@ -112,7 +125,7 @@ static struct twin *twin_new(struct border *border, struct service *service, con
         .group = group_id(service->group), .border = border, .service = service, .namespace_id = entity->namespace_id};
     twin->waiting_since_ms = now_ms(twin);
     timer_init(&twin->trim, border->host->scheduler, trim);
-    timer_init(&twin->pace.lapse, border->host->scheduler, on_pace_lapsed);
+    timer_init(&twin->pace.review, border->host->scheduler, review_pace);
     HASH_ADD(hh, border->twins, group, sizeof twin->group, twin);
     return twin;
 }
@@ -123,7 +136,7 @@ static void stop_parts(struct twin *twin)
     mirror_stop(twin);
     syphon_stop(twin);
     facts_forget(twin);
-    timer_stop(&twin->pace.lapse);
+    timer_stop(&twin->pace.review);
     twin->acknowledged = twin->roll_call = 0;
 }
 
@@ -203,7 +216,7 @@ static bool may_serve(const struct twin *twin, const struct pairing *pairing)
 }
 
 /* In async mode answers are held back only at the cap or to drain the lag, which is what slows the senders. */
-static uint64_t released_position(const struct twin *twin)
+static uint64_t released_position(struct twin *twin)
 {
     const struct standing *standing = &twin->standing;
     uint64_t cap_ms = standing->terms.lag_cap_ms;

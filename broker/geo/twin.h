@@ -27,7 +27,8 @@ struct twin {
     struct timer trim;
     uint64_t roll_call, roll_position; /* the last one that it has heard, and where it stood then */
     struct pace {
-        struct timer lapse;              /* runs while the senders are slowed */
+        struct timer review; /* runs while the senders are slowed */
+        uint64_t until_ms;
         uint64_t position, acknowledged; /* when that began */
     } pace;
 
@@ -47,7 +48,7 @@ struct twin *twin_find(const struct border *border, uint32_t group);
 /* For how long the oldest command that the other lacks has been applied here. */
 uint64_t twin_lag_ms(const struct twin *twin);
 /* If it lags, it answers at half the rate at which it ships, so that the lag drains whatever the senders do. That ends
- * soon after the last call, or when the other falls silent. */
+ * ten seconds after the last call, and rests while the other is silent. */
 void twin_drain(struct twin *twin);
 
 /* For the border */

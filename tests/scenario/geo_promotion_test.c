@@ -67,9 +67,12 @@ static void senders_that_outrun_the_link_are_slowed_for_a_copy_and_for_a_promoti
     world_run_for(regions.a, 2 * SECOND_MS);
     regions_cut(regions.a, false);
     assert_true(region_await_in_sync(regions.a));
-    world_run_for(regions.a, 4 * SECOND_MS);
-    assert_false(region_inquire(regions.a, false).in_sync);
+    world_run_for(regions.a, 12 * SECOND_MS);
+    assert_false(region_inquire(regions.b, true).in_sync);
 
+    regions_cut(regions.a, true);
+    world_run_for(regions.a, 3 * SECOND_MS);
+    regions_cut(regions.a, false);
     assert_true(region_promote(regions.b));
     flood.is_ending = true;
     assert_int_equal(operation_await(regions.a, &flood.operation), RB_OK);
