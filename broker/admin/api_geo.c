@@ -52,11 +52,12 @@ static void describe_syphon(json_object *described, const struct pairing *pairin
     json_set_number(described, "set_aside", deposed != NULL ? deposed->syphoned.set_aside : 0);
 }
 
-static void describe_report(json_object *body, const struct inquiry_call *inquiry)
+/* Where nothing is shipped there is no lag to measure, and 0 would reassure. */
+static void describe_report(json_object *body, const struct pairing *pairing, const struct inquiry_call *inquiry)
 {
     const struct roll_figures *figures = &inquiry->report.figures;
     json_set_flag(body, "in_sync", inquiry->report.in_sync);
-    if (!inquiry->answered)
+    if (!inquiry->answered || pairing == NULL || !accord_ships(&pairing->accord))
         return;
     json_set_number(body, "lag_ms", figures->lag_ms);
     json_set_number(body, "partitions", figures->partitions);
@@ -98,7 +99,7 @@ static void reply_with_pairing(struct exchange *exchange, const struct inquiry_c
     json_object *body = json_object_new_object();
     json_set_text(body, "namespace", target.space->name);
     json_set_text(body, "role", pairing == NULL ? "unpaired" : pairing_is_primary(pairing) ? "primary" : "secondary");
-    describe_report(body, inquiry);
+    describe_report(body, pairing, inquiry);
     if (pairing != NULL)
         describe_pairing(body, border_of(exchange), pairing);
     exchange_reply(exchange, 200, body);

@@ -21,6 +21,10 @@ char *geo_describe_progress(const json_object *status)
         return text_format("waiting for the cluster %s", json_member_text(geo_other_side(status), "cluster"));
     if (json_member_flag(json_member(status, "syphon", json_type_object), "running"))
         return text_copy("the old primary is handing in its tail");
+    if (json_member_flag(status, "resumes_by_itself"))
+        return text_copy("waiting for the secondary to be ready, and to have room");
+    if (geo_says(status, "mode", "metadata"))
+        return text_copy("the topology is on its way");
     if (json_member(status, "lag_ms", json_type_int) == NULL)
         return text_copy("waiting for the primary's answer");
     if (geo_says(status, "state", "steady") || geo_says(status, "state", "catching-up"))
@@ -97,8 +101,7 @@ void geo_print(const struct invocation *invocation, json_object *result)
     if (geo_says(result, "state", "copying"))
         add_row(&table, "progress", geo_describe_progress(result));
     add_row(&table, "in sync", text_copy(json_member_flag(result, "in_sync") ? "yes" : "no"));
-    if (json_member(result, "lag_ms", json_type_int) != NULL && !geo_says(result, "state", "suspended") &&
-        !geo_says(result, "mode", "metadata"))
+    if (json_member(result, "lag_ms", json_type_int) != NULL)
         add_row(&table, "lag", text_format("%" PRIu64 " ms", json_member_number(result, "lag_ms")));
     add_syphon(&table, json_member(result, "syphon", json_type_object));
     if (json_member_text(result, "may_lack")[0] != '\0')

@@ -172,6 +172,7 @@ void drill_report_write_page(struct buffer *page, const json_object *result)
         "body{font:15px/1.45 system-ui,sans-serif;color:#1a2029;max-width:840px;margin:32px auto;padding:0 16px}\n"
         "table{border-collapse:collapse;width:100%%}th,td{border-top:1px solid #dfe3e8;padding:5px 14px 5px "
         "0;text-align:left}\n"
+        "h1+p::first-letter{text-transform:uppercase}\n"
         "th,td:nth-child(2){white-space:nowrap}td:nth-child(3){width:100%%;color:#4b5563}h3{font-size:15px;margin-"
         "bottom:0}\n"
         ".passed{color:#166f37}.failed{color:#b91c1c}.acknowledged,.lags{color:#0f766e}.received{color:#7c3aed}\n"

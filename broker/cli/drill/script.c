@@ -228,7 +228,8 @@ enum status script_play(const struct venue *venue, enum scenario scenario, uint6
     ledger_describe(&ledger, result);
     if (!is_complete)
         json_object_object_del(result, "lost"); /* They may only have been waiting in their queues. */
-    json_set_number(result, "max_lag_ms", play.max_lag_ms);
+    if (json_object_array_length(play.lags) > 0)
+        json_set_number(result, "max_lag_ms", play.max_lag_ms);
     json_set(result, "steps", play.steps);
     json_set(result, "lags", play.lags);
     json_object_put(play.status);

@@ -118,6 +118,7 @@ def test_a_lost_region_is_replaced_and_hands_in_its_tail(pair, connect):
     forced = pair.cli(pair.b, "geo", "promote", "--force")
     assert (forced["state"], forced["resumes_by_itself"]) == ("suspended", True)
     assert "5m" in forced["may_lack"]
+    assert "lag_ms" not in pair.cli(pair.b, "geo", "status")
     client = connect(pair.through(pair.b))
     send(client, "orders", "afterwards")
     assert texts(peek_all(client, "orders")) == ["shipped", "afterwards"]

@@ -51,7 +51,7 @@ function actions(geo, name, { role, state, mode, resumes_by_itself: resumesByIts
   if (role === "secondary") return [button("Promote", plan, "primary"), button("Force", force, "danger-outline")];
   if (state === "suspended" && !resumesByItself) return button("Resume", () => change("POST", `${geo}/resume`));
   return button(
-    "Suspend",
+    resumesByItself ? "Keep suspended" : "Suspend",
     () =>
       confirmHarm("Suspend the pairing?", "Nothing is copied until it is resumed.", "Suspend", () =>
         change("POST", `${geo}/suspend`),
@@ -75,6 +75,7 @@ export function geo(view, name) {
       ]);
     const { other_side: other, syphon } = status;
     const isKnown = status.lag_ms !== undefined;
+    const isShipping = status.state !== "suspended" && status.mode !== "metadata";
     points = [...points.filter(({ time }) => time > Date.now() - CHART_MS), { time: Date.now(), lag: status.lag_ms }];
     const pairing = facts([
       ["Mode", status.mode],
@@ -97,7 +98,7 @@ export function geo(view, name) {
         ["This side", title(status.role)],
         ["State", title(status.state), status.state === "steady" ? "good" : "warning"],
         ["Other side", other.reachable ? "Reachable" : "Away", other.reachable ? "good" : "fault"],
-        ["Lag", isKnown ? `${number(status.lag_ms)} ms` : "Unknown"],
+        ["Lag", isKnown ? `${number(status.lag_ms)} ms` : isShipping ? "Unknown" : "Not shipping"],
       ]),
       h(
         "div",
