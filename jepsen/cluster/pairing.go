@@ -16,6 +16,7 @@ const pairingPath = "namespaces/" + namespaceName + "/geo"
 type Pairing struct {
 	Role, State string
 	Epoch       uint64
+	Resumes     bool `json:"resumes_by_itself"`
 	InSync      bool `json:"in_sync"`
 	Partitions  int
 	Current     int                      `json:"partitions_current"`
@@ -25,6 +26,11 @@ type Pairing struct {
 		Recovered int
 		SetAside  int `json:"set_aside"`
 	}
+}
+
+// AwaitsResume tells a suspension by an operator from one that ends by itself.
+func (p Pairing) AwaitsResume() bool {
+	return p.State == "suspended" && !p.Resumes
 }
 
 // Roles holds while the pairing is in sync.

@@ -81,10 +81,10 @@ func sever(s *strike) error {
 		}
 		s.journal.note(check.MarkReleased, "", nil)
 		defer sleep(s.ctx, time.Second)
-		return s.insist(roles.Primary, "suspend", map[string]bool{}, func(p cluster.Pairing) bool { return p.State == "suspended" })
+		return s.insist(roles.Primary, "suspend", map[string]bool{}, cluster.Pairing.AwaitsResume)
 	})
 	if err == nil && suspends {
-		err = s.insist(roles.Primary, "resume", map[string]bool{}, func(p cluster.Pairing) bool { return p.State != "suspended" })
+		err = s.insist(roles.Primary, "resume", map[string]bool{}, func(p cluster.Pairing) bool { return !p.AwaitsResume() })
 	}
 	if err == nil {
 		_, err = s.awaitInSync()

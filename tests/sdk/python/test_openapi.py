@@ -91,7 +91,7 @@ class Tour:
 
 
 def tour_cluster(ask):
-    for path in ("health", "health/live", "health/primary/default", "metrics"):
+    for path in ("health", "health/live", "metrics"):
         ask(f"GET /${path}")
     for path in ("me", "settings", "activity", "cluster", "cluster/certificates", "nodes", "nodes/1", "nodes/1/drain"):
         ask(f"GET /$api/{path}")
@@ -215,6 +215,7 @@ def tour_pairing(tour, first, second):
     for step in ("suspend", "resume"):
         tour(first, f"POST {geo}/{step}")
     wait_until("a copy", lambda: all(tour(side, f"GET {geo}")["in_sync"] for side in (first, second)))
+    tour(first, "GET /$health/primary/n")
     tour(second, f"POST {geo}/promote", {"force": True})
     tour(second, f"DELETE {geo}", {"force": True})
 
