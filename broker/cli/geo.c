@@ -60,11 +60,20 @@ static void report_progress(const json_object *status, uint64_t *reported_ms)
     *reported_ms = now_ms();
 }
 
+/* In async mode, senders may keep a complete copy from ever being in sync. */
+static bool has_settled(const json_object *status)
+{
+    return json_member_flag(status, "in_sync") ||
+           (geo_says(status, "state", "steady") && geo_says(status, "mode", "async") &&
+            json_member_flag(geo_other_side(status), "reachable") &&
+            json_member_number(status, "lag_ms") >= LAGGING_MS);
+}
+
 enum status geo_await_in_sync(const struct invocation *invocation, struct api_client *client, json_object **result,
                               struct error *error)
 {
     uint64_t reported_ms = now_ms(), reached_ms = reported_ms;
-    while (!invocation_has(invocation, OPTION_NO_WAIT) && !json_member_flag(*result, "in_sync")) {
+    while (!invocation_has(invocation, OPTION_NO_WAIT) && !has_settled(*result)) {
         if (geo_pause(error) != RB_OK || read_pairing(invocation, client, result, error) != RB_OK)
             return error->code;
         if (geo_obstacle(*result) != NULL)

@@ -158,6 +158,8 @@ static void take_standing(struct twin *twin, struct state *state, const struct s
         stop_parts(twin);
     if (standing->role == TWIN_FENCED && twin->standing.role != TWIN_FENCED)
         facts_forget(twin); /* What it learnt as a mirror were only lower bounds. */
+    if (standing->terms.version != twin->standing.terms.version)
+        timer_stop(&twin->pace.review); /* The step for which it drained is taken. */
     if (twin->acknowledged >= twin->standing.written)
         twin->waiting_since_ms = now_ms(twin);
     twin->standing = *standing;

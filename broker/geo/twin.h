@@ -48,7 +48,7 @@ struct twin *twin_find(const struct border *border, uint32_t group);
 /* For how long the oldest command that the other lacks has been applied here. */
 uint64_t twin_lag_ms(const struct twin *twin);
 /* If it lags, it answers at half the rate at which it ships, so that the lag drains whatever the senders do. That ends
- * ten seconds after the last call, and rests while the other is silent. */
+ * with new terms or ten seconds after the last call, and rests while the other is silent. */
 void twin_drain(struct twin *twin);
 
 /* For the border */

@@ -53,6 +53,11 @@ static void flood_on(struct operation *operation)
     start_send(flood->world, 1, flood->queue, &(struct bytes){body, sizeof body}, 1, operation);
 }
 
+static bool is_steady(void *world)
+{
+    return region_pairing(world)->accord.phase == PHASE_STEADY;
+}
+
 static void senders_that_outrun_the_link_are_slowed_for_a_copy_and_for_a_promotion(void **state)
 {
     (void)state;
@@ -66,8 +71,8 @@ static void senders_that_outrun_the_link_are_slowed_for_a_copy_and_for_a_promoti
     regions_cut(regions.a, true);
     world_run_for(regions.a, 2 * SECOND_MS);
     regions_cut(regions.a, false);
-    assert_true(region_await_in_sync(regions.a));
-    world_run_for(regions.a, 12 * SECOND_MS);
+    assert_true(world_run_until(regions.a, 120 * SECOND_MS, is_steady, regions.a));
+    world_run_for(regions.a, 2 * SECOND_MS);
     assert_false(region_inquire(regions.b, true).in_sync);
 
     regions_cut(regions.a, true);
