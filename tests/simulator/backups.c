@@ -1,5 +1,7 @@
 #include "tests/simulator/backups.h"
 
+#include <sys/mman.h>
+
 #include "tests/simulator/client.h"
 
 enum { ANSWER_MS = 45000 };
@@ -97,8 +99,9 @@ static enum status note_stage(struct backup_link *link, const char *stage, uint6
 
 void safe_init(struct safe *safe)
 {
+    /* In memory, or the fuzzer spends most of its time waiting for the disk. */
     *safe = (struct safe){.link = {.exchange = exchange_spaced, .pause = pause_for, .progress = note_stage},
-                          .archive.file = tmpfile()};
+                          .archive.file = fdopen(memfd_create("backup", MFD_CLOEXEC), "w+")};
     CHECK(safe->archive.file != NULL);
 }
 
