@@ -47,12 +47,15 @@ static void print_findings(const json_object *result)
 void cluster_print_status(const struct invocation *invocation, json_object *result)
 {
     (void)invocation;
+    bool has_fault = strcmp(json_member_text(json_member_element(result, "findings", 0), "severity"), "fault") == 0;
     if (!json_member_flag(result, "founded"))
         puts("The cluster is not founded. Once all its nodes are reachable, run: raftbus cluster found\n");
+    else if (json_member_flag(result, "healthy") && has_fault)
+        puts("Every group has a leader and current replicas, but operations may fail. See below for what to do.\n");
     else if (json_member_flag(result, "healthy"))
         printf("Healthy: every group (%" PRIu64 " in all) has a leader and current replicas.\n\n",
                json_member_number(result, "groups"));
-    else if (strcmp(json_member_text(json_member_element(result, "findings", 0), "severity"), "fault") == 0)
+    else if (has_fault)
         puts("Not healthy: operations may fail. See below for what to do.\n");
     else
         puts("Not healthy, but serving: a replica is away, behind or on the move.\n");
