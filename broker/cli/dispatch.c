@@ -22,7 +22,27 @@ struct synopsis synopsis_of(const struct command *command)
     return synopsis;
 }
 
-/* Those of one noun, or all for NULL. */
+/* A NULL verb matches any. */
+static const struct command *find_command(const char *noun, const char *verb)
+{
+    for (const struct command *command = NULL; (command = commands_next(command)) != NULL;)
+        if (strcmp(noun, command->noun) == 0 && (verb == NULL || command->verb == NULL || !strcmp(verb, command->verb)))
+            return command;
+    return NULL;
+}
+
+static void add_verbs(struct table *table, const struct command *first)
+{
+    struct buffer verbs = {0};
+    for (const struct command *command = first; command != NULL; command = commands_next(command))
+        if (strcmp(command->noun, first->noun) == 0)
+            buffer_put_format(&verbs, "%s%s", command != first ? ", " : "", command->verb);
+    table_add(table, "  %s ...", first->noun);
+    table_add(table, "%.*s", BYTES_FORMAT(buffer_bytes(&verbs)));
+    buffer_free(&verbs);
+}
+
+/* Those of one noun. For NULL, a line for each noun, so that all fit on a screen. */
 static void list_commands(FILE *stream, const char *noun)
 {
     fputs("raftbus is a clustered message broker for Azure Service Bus clients.\n\n"
@@ -30,13 +50,18 @@ static void list_commands(FILE *stream, const char *noun)
           stream);
     struct table table = {.columns = 2};
     for (const struct command *command = NULL; (command = commands_next(command)) != NULL;) {
-        if (noun != NULL && strcmp(noun, command->noun) != 0)
-            continue;
-        table_add(&table, "  %s", synopsis_of(command).text);
-        table_add(&table, "%s", command->summary);
+        if (noun != NULL ? strcmp(noun, command->noun) == 0 : command->verb == NULL) {
+            table_add(&table, "  %s", synopsis_of(command).text);
+            table_add(&table, "%s", command->summary);
+        } else if (noun == NULL && command == find_command(command->noun, NULL)) {
+            add_verbs(&table, command);
+        }
     }
     table_print(&table, stream);
-    fputs("\n`raftbus COMMAND --help` lists a command's options. `raftbus --version` prints the version.\n", stream);
+    fputs(noun != NULL
+              ? "\n`raftbus COMMAND --help` lists a command's options.\n"
+              : "\n`raftbus queue --help` explains the commands for queues, and so on. To try it out: raftbus dev\n",
+          stream);
 }
 
 static void list_setting_flags(struct table *table, const struct command *command)
@@ -72,15 +97,6 @@ static void explain(const struct command *command)
     printf("\n\nOptions:\n");
     struct table table = command_options(command);
     table_print(&table, stdout);
-}
-
-/* A NULL verb matches any. */
-static const struct command *find_command(const char *noun, const char *verb)
-{
-    for (const struct command *command = NULL; (command = commands_next(command)) != NULL;)
-        if (strcmp(noun, command->noun) == 0 && (verb == NULL || command->verb == NULL || !strcmp(verb, command->verb)))
-            return command;
-    return NULL;
 }
 
 /* NULL if the command takes all that were given. */

@@ -22,7 +22,9 @@ def test_the_man_page_has_every_command_and_no_fault(prefix):
     command = ["man", "--warnings", "--local-file", prefix / "share/man/man1/raftbus.1.gz"]
     page = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"MANWIDTH": "200"})
     assert (page.returncode, page.stderr) == (0, "")
-    synopses = re.findall(r"^  (\S.*?)  ", run(prefix / "bin/raftbus", "--help"), re.MULTILINE)
+    nouns = re.findall(r"^  (\S+) \.\.\.  ", run(prefix / "bin/raftbus", "--help"), re.MULTILINE)
+    helps = "".join(run(prefix / "bin/raftbus", noun, "--help") for noun in nouns)
+    synopses = re.findall(r"^  (\S.*?)  ", helps, re.MULTILINE)
     assert len(synopses) > 30
     assert [synopsis for synopsis in synopses if f"raftbus {synopsis}\n" not in page.stdout] == []
     assert "--lock-duration DURATION" in page.stdout

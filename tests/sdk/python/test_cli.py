@@ -32,9 +32,12 @@ def raftbus(*arguments, stdin=subprocess.DEVNULL, **environment):
 
 def test_every_command_has_help():
     overview = raftbus("--help")
-    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?: [A-Z/.]+)?  ", overview.stdout, re.MULTILINE)
-    assert overview.returncode == 0
-    assert {"serve", "dev", "cluster status", "queue create", "namespace create"} <= set(commands)
+    assert overview.returncode == 0 and overview.stdout.count("\n") < 40
+    commands = []
+    for noun, rest in re.findall(r"^  ([a-z-]+) (.*)", overview.stdout, re.MULTILINE):
+        verbs = rest.removeprefix("...").split(",") if rest.startswith("...") else [""]
+        commands += [f"{noun} {verb.strip()}".strip() for verb in verbs]
+    assert sorted(commands) == sorted(" ".join(name.split()[:2]) for name in man_page())
     for command in commands:
         result = raftbus(*command.split(), "--help")
         assert (result.returncode, result.stderr) == (0, "")
