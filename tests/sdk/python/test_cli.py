@@ -32,7 +32,8 @@ def raftbus(*arguments, stdin=subprocess.DEVNULL, **environment):
 
 def test_every_command_has_help():
     overview = raftbus("--help")
-    assert overview.returncode == 0 and overview.stdout.count("\n") < 40
+    assert overview.returncode == 0
+    assert overview.stdout.count("\n") < 40
     commands = []
     for noun, rest in re.findall(r"^  ([a-z-]+) (.*)", overview.stdout, re.MULTILINE):
         verbs = rest.removeprefix("...").split(",") if rest.startswith("...") else [""]
