@@ -48,10 +48,11 @@ static void pause_for(struct script *script, uint64_t longest_ms)
     world_run_for(script->regions[0].world, between(script, 0, longest_ms));
 }
 
-/* A report from a primary that has yet to hear of its successor never says so. */
+/* An idle primary that has yet to hear of its successor says so too, since that lacks nothing. */
 static bool look(struct script *script)
 {
-    if (!region_inquire(side(script, true), false).in_sync)
+    struct world *primary = side(script, true), *other = other_than(script, primary);
+    if (!region_inquire(primary, false).in_sync || (says_it_is_primary(other) && !region_inquire(other, false).in_sync))
         return false;
     script->forced_since_in_sync = 0;
     script->was_in_sync = true;
