@@ -32,6 +32,14 @@ static void begin_copy(struct change_context *change, struct accord *accord)
     draw_stream(change, accord, accord->mode == GEO_METADATA ? PHASE_STEADY : PHASE_COPYING);
 }
 
+/* A new stream makes the secondary drop the part that it has of a copy, which may be what fills its disk. */
+static void stop_shipping(struct change_context *change, struct accord *accord, enum geo_phase phase)
+{
+    if (accord->phase == PHASE_COPYING)
+        draw_stream(change, accord, phase);
+    accord->phase = phase;
+}
+
 /* Reads the rest of the change, which describes a cluster, and finds the number that it has or will have. */
 static enum status choose_partner(struct change_context *change, uint32_t *number)
 {
@@ -242,7 +250,10 @@ static enum status obey_on_primary(struct change_context *change, struct pairing
         return change->error->code;
     if (order == ORDER_RESUME && accord->phase != PHASE_SUSPENDED && accord->phase != PHASE_WAITING)
         return error_set(change->error, RB_NOT_ALLOWED, "the pairing is not suspended");
-    accord->phase = order == ORDER_SUSPEND ? PHASE_SUSPENDED : order == ORDER_RESUME ? PHASE_WAITING : PHASE_ENDING;
+    if (order == ORDER_SUSPEND)
+        stop_shipping(change, accord, PHASE_SUSPENDED);
+    else
+        accord->phase = order == ORDER_RESUME ? PHASE_WAITING : PHASE_ENDING;
     touch(change, pairing);
     return RB_OK;
 }
@@ -331,7 +342,7 @@ bool change_move_pairing(struct change_context *change)
         advance(change, &pairing->accord);
         break;
     case EVENT_GIVE_UP:
-        pairing->accord.phase = PHASE_WAITING;
+        stop_shipping(change, &pairing->accord, first != 0 ? PHASE_SUSPENDED : PHASE_WAITING);
         break;
     case EVENT_YIELD:
         if (!yield(change, space, first))

@@ -17,7 +17,7 @@ enum geo_order {
 /* A MEMBERSHIP_PAIRING is   namespace | the pairing's version | event: 1 | two numbers. */
 enum geo_event {
     EVENT_ADVANCE = 1,   /* to the next phase */
-    EVENT_GIVE_UP = 2,   /* a copy that the secondary cannot take */
+    EVENT_GIVE_UP = 2,   /* a copy that the secondary cannot take; the first number is 1 if it lacks room */
     EVENT_YIELD = 3,     /* the catalog's last group when every partition was seen to ship */
     EVENT_DEPOSE = 4,    /* the other side's epoch | its era */
     EVENT_SYPHONED = 5,  /* recovered | set aside */

@@ -325,6 +325,19 @@ static bool call_the_roll(struct mission *mission, const struct pairing *pairing
     return true;
 }
 
+/* One that did not fit is not begun again by itself, since it would fill that disk over and over. */
+static void review_copy(struct mission *mission, const struct pairing *pairing, const struct tidings *tidings)
+{
+    uint32_t full_node = partner_full_node(mission->border->gateway, pairing->partner);
+    if (full_node != 0 && mission->proposed_version != pairing->version)
+        log_write(mission->border->host->platform, LOG_ERROR,
+                  "a copy is given up, since the disk of the paired cluster's node %" PRIu32
+                  " is nearly full: make room there, and run `raftbus geo resume`",
+                  full_node);
+    if (refuses_copy(mission, pairing, tidings) || peers_absent_ms(peers_of(mission), pairing->partner) >= GIVE_UP_MS)
+        propose(mission, pairing, EVENT_GIVE_UP, full_node != 0, 0);
+}
+
 static void stand_down(struct mission *mission)
 {
     roll_call_end(&mission->roll);
@@ -342,9 +355,8 @@ bool mission_review(struct mission *mission, const struct pairing *pairing)
     const struct tidings *tidings = border_tidings(mission->border, pairing);
     if (tidings != NULL)
         heed(mission, pairing, tidings);
-    if (pairing_is_primary(pairing) && pairing->accord.phase == PHASE_COPYING &&
-        (refuses_copy(mission, pairing, tidings) || peers_absent_ms(peers_of(mission), pairing->partner) >= GIVE_UP_MS))
-        propose(mission, pairing, EVENT_GIVE_UP, 0, 0);
+    if (pairing_is_primary(pairing) && pairing->accord.phase == PHASE_COPYING)
+        review_copy(mission, pairing, tidings);
     announce(mission, pairing);
     bool is_sending = tidings != NULL && send_dossier(mission, pairing, tidings);
     return call_the_roll(mission, pairing, tidings) || is_sending;

@@ -76,9 +76,9 @@ static void begin_pace(struct twin *twin)
 
 void twin_drain(struct twin *twin)
 {
+    if (twin->standing.role != TWIN_SOURCE || twin->acknowledged == 0 || twin_lag_ms(twin) < PACED_LAG_MS)
+        return;
     if (!timer_is_running(&twin->pace.review)) {
-        if (twin->standing.role != TWIN_SOURCE || twin->acknowledged == 0 || twin_lag_ms(twin) < PACED_LAG_MS)
-            return;
         begin_pace(twin);
         timer_start(&twin->pace.review, PACE_REVIEW_MS);
     }

@@ -160,6 +160,17 @@ static bool is_copying(void *world)
     return region_pairing(world)->accord.phase == PHASE_COPYING;
 }
 
+static const struct entity *staged_queue(struct world *world)
+{
+    const struct name_space *space = catalog_namespace(gateway_catalog(world_gateway(world, 1)), world->namespace_id);
+    return space->staging != NULL ? space->staging->entities : NULL;
+}
+
+static bool has_staged_queue(void *world)
+{
+    return staged_queue(world) != NULL;
+}
+
 /* Nothing else caps the journals of a copy. The link between these regions is slow, so that it takes a while. */
 static void a_copy_is_given_up_when_the_secondary_is_full_or_has_unpaired(void **state)
 {
@@ -168,12 +179,18 @@ static void a_copy_is_given_up_when_the_secondary_is_full_or_has_unpaired(void *
     regions.a->wire.distance_ms = regions.b->wire.distance_ms = 400;
     scenario_fill(regions.a, 1, scenario_queue(regions.a, "orders"), 0, 3, 100);
     assert_int_equal(regions_pair(regions.a, regions.b, GEO_SYNC, LAG_CAP_MS), RB_OK);
+    assert_true(world_run_until(regions.b, 10 * SECOND_MS, has_staged_queue, regions.b));
+    uint64_t abandoned = staged_queue(regions.b)->id;
     set_disk_short(regions.b, true);
     world_run_for(regions.a, 5 * SECOND_MS);
-    assert_int_equal(region_pairing(regions.a)->accord.phase, PHASE_WAITING);
+    assert_int_equal(region_pairing(regions.a)->accord.phase, PHASE_SUSPENDED);
+    assert_null(catalog_entity(gateway_catalog(world_gateway(regions.b, 1)), abandoned));
     assert_int_equal(send_to(regions.a, "orders", 1), RB_OK);
 
-    regions.b->nodes[1].disk.is_short = false;
+    set_disk_short(regions.b, false);
+    world_run_for(regions.a, 5 * SECOND_MS);
+    assert_int_equal(region_pairing(regions.a)->accord.phase, PHASE_SUSPENDED);
+    assert_int_equal(region_steer(regions.a, ORDER_RESUME), RB_OK);
     assert_true(world_run_until(regions.a, 5 * SECOND_MS, is_copying, regions.a));
     assert_int_equal(region_steer(regions.b, ORDER_UNPAIR_BY_FORCE), RB_OK);
     world_run_for(regions.a, 3 * SECOND_MS);
