@@ -69,7 +69,7 @@ static bool has_settled(const json_object *status)
             json_member_number(status, "lag_ms") >= LAGGING_MS);
 }
 
-enum status geo_await_in_sync(const struct invocation *invocation, struct api_client *client, json_object **result,
+enum status geo_await_settled(const struct invocation *invocation, struct api_client *client, json_object **result,
                               struct error *error)
 {
     uint64_t reported_ms = now_ms(), reached_ms = reported_ms;
@@ -186,7 +186,7 @@ static enum status take_over(const struct invocation *invocation, struct api_cli
         return RB_OK;
     if (geo_ask(invocation, client, "POST", "promote", forcing(false), result, error) != RB_OK)
         return error->code;
-    return geo_await_in_sync(invocation, client, result, error);
+    return geo_await_settled(invocation, client, result, error);
 }
 
 enum status geo_promote(const struct invocation *invocation, struct api_client *client, json_object **result,
@@ -226,7 +226,7 @@ enum status geo_resume(const struct invocation *invocation, struct api_client *c
 {
     if (geo_ask(invocation, client, "POST", "resume", NULL, result, error) != RB_OK)
         return error->code;
-    return geo_await_in_sync(invocation, client, result, error);
+    return geo_await_settled(invocation, client, result, error);
 }
 
 enum status geo_unpair(const struct invocation *invocation, struct api_client *client, json_object **result,

@@ -7,9 +7,9 @@
  * `*result` held. */
 enum status geo_ask(const struct invocation *invocation, struct api_client *client, const char *method,
                     const char *step, json_object *body, json_object **result, struct error *error);
-/* Goes on from the status in `*result` until the pairing is in sync, and shows the progress. With --no-wait it does
- * nothing. */
-enum status geo_await_in_sync(const struct invocation *invocation, struct api_client *client, json_object **result,
+/* Goes on from the status in `*result` until the pairing is in sync or, in async mode, steady, and shows the progress.
+ * With --no-wait it does nothing. */
+enum status geo_await_settled(const struct invocation *invocation, struct api_client *client, json_object **result,
                               struct error *error);
 /* Sleeps between two looks. Fails if a signal that is being held asks to stop. */
 enum status geo_pause(struct error *error);

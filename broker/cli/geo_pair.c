@@ -243,5 +243,5 @@ enum status geo_pair(const struct invocation *invocation, struct api_client *cli
     context_free(&context);
     if (status != RB_OK || geo_status(invocation, client, result, error) != RB_OK)
         return error->code;
-    return is_suspended ? RB_OK : geo_await_in_sync(invocation, client, result, error);
+    return is_suspended ? RB_OK : geo_await_settled(invocation, client, result, error);
 }

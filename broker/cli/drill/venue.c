@@ -112,7 +112,7 @@ enum status venue_furnish(struct venue *venue, struct error *error)
     bool is_ready = (venue->is_live || ask(venue, venue->home, "PUT", NULL, NULL, NULL, error) == RB_OK) &&
                     make_queue(venue, venue->queues[CANARY_FLOWING], error) == RB_OK &&
                     make_queue(venue, venue->queues[CANARY_HELD], error) == RB_OK &&
-                    venue_run(venue, venue->home, venue->is_live ? geo_await_in_sync : geo_pair, OPTION_UNCHECKED,
+                    venue_run(venue, venue->home, venue->is_live ? geo_await_settled : geo_pair, OPTION_UNCHECKED,
                               &status, error) == RB_OK &&
                     api_client_call(venue->home->api,
                                     &(struct api_request){"GET", .path = {"namespaces", venue->namespace_name, "keys"}},
