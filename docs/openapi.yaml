@@ -246,7 +246,7 @@ components:
         partitions: {type: array, items: {$ref: "#/components/schemas/Partition"}}}
     Entities:
       type: object
-      properties: {total: *count, queues: {type: array, items: {$ref: "#/components/schemas/Entity"}},
+      properties: {total: *count, partial: *flag, queues: {type: array, items: {$ref: "#/components/schemas/Entity"}},
         topics: {type: array, items: {$ref: "#/components/schemas/Entity"}},
         subscriptions: {type: array, items: {$ref: "#/components/schemas/Entity"}}}
     EntityChange:

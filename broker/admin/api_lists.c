@@ -74,9 +74,14 @@ static void ask_for_ranking(struct exchange *exchange, const struct target *pare
     buffer_free(&terms);
 }
 
+static const struct backlogs *backlogs_of(const struct exchange *exchange)
+{
+    return &CONTAINER_OF(exchange->work, struct ranking, work)->backlogs;
+}
+
 static uint64_t backlog_of(const struct exchange *exchange, const struct target *target)
 {
-    return backlogs_find(&CONTAINER_OF(exchange->work, struct ranking, work)->backlogs,
+    return backlogs_find(backlogs_of(exchange),
                          target->subscription != NULL ? target->subscription->number : target->entity->id);
 }
 
@@ -125,6 +130,8 @@ static void reply_with_page(struct exchange *exchange, struct page page, struct 
         json_object_array_add(list, describe_member(exchange, page, &targets[i]));
     if (exchange->request->query.size > 0)
         json_set_number(body, "total", total);
+    if (page.is_ranked)
+        json_set_flag(body, "partial", backlogs_of(exchange)->is_partial);
     exchange_reply(exchange, 200, body);
 }
 

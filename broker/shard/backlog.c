@@ -33,11 +33,11 @@ static void count_partition(struct canvass *canvass, struct group *group, const 
     for (const struct lane_figures *lane = census->lanes; lane < census->lanes + census->count; lane++) {
         uint64_t messages = count->kind == BACKLOG_ACTIVE ? lane->counts.active : lane->counts.dead_lettered;
         if (canvass->entity_id != 0)
-            put_count(&count->answer, lane->number, messages);
+            put_count(&count->counts, lane->number, messages);
         else
             sum += messages;
     }
-    put_count(&count->answer, entity->id, sum);
+    put_count(&count->counts, entity->id, sum);
 }
 
 void backlog_count(struct backlog_count *count, struct shard *shard, struct bytes terms, uint64_t deadline_ms,
@@ -51,6 +51,12 @@ void backlog_count(struct backlog_count *count, struct shard *shard, struct byte
     canvass_start(&count->canvass, shard);
 }
 
+void backlog_answer(const struct backlog_count *count, struct buffer *answer)
+{
+    buffer_put_varint(answer, count->canvass.skipped);
+    buffer_put(answer, buffer_bytes(&count->counts));
+}
+
 static struct backlog *find(const struct backlogs *backlogs, uint64_t id)
 {
     struct backlog *backlog;
@@ -58,19 +64,26 @@ static struct backlog *find(const struct backlogs *backlogs, uint64_t id)
     return backlog;
 }
 
+static void add_answer(struct backlogs *backlogs, struct reader answer)
+{
+    backlogs->is_partial |= reader_varint(&answer) > 0;
+    while (reader_has_more(&answer)) {
+        uint64_t id = reader_varint(&answer);
+        struct backlog *backlog = find(backlogs, id);
+        if (backlog == NULL) {
+            backlog = NEW(struct backlog);
+            backlog->id = id;
+            HASH_ADD(hh, backlogs->sums, id, sizeof id, backlog);
+        }
+        backlog->count += reader_varint(&answer);
+    }
+}
+
 void backlogs_add(struct backlogs *backlogs, const struct inquest_call *call)
 {
+    backlogs->is_partial |= call->silent_node != 0;
     for (struct reader answers = reader_of(call->answers); reader_varint(&answers) != 0;)
-        for (struct reader answer = reader_of(reader_sized(&answers)); reader_has_more(&answer);) {
-            uint64_t id = reader_varint(&answer);
-            struct backlog *backlog = find(backlogs, id);
-            if (backlog == NULL) {
-                backlog = NEW(struct backlog);
-                backlog->id = id;
-                HASH_ADD(hh, backlogs->sums, id, sizeof id, backlog);
-            }
-            backlog->count += reader_varint(&answer);
-        }
+        add_answer(backlogs, reader_of(reader_sized(&answers)));
 }
 
 uint64_t backlogs_find(const struct backlogs *backlogs, uint64_t id)

@@ -13,16 +13,20 @@ void backlog_put_terms(struct buffer *terms, uint64_t namespace_id, uint64_t top
 struct backlog_count {
     struct canvass canvass;
     enum backlog_kind kind;
-    struct buffer answer; /* (an entity's id or a subscription's number | a count)..., for the caller to free */
+    struct buffer counts; /* for the caller to free */
 };
 
-/* `end` is the canvass's. */
+/* `end` is the canvass's. Once it has finished, the answer can be written. */
 void backlog_count(struct backlog_count *count, struct shard *shard, struct bytes terms, uint64_t deadline_ms,
                    void (*end)(struct canvass *canvass, bool finished));
+
+/*     partitions that were skipped | (an entity's id or a subscription's number | a count)... */
+void backlog_answer(const struct backlog_count *count, struct buffer *answer);
 
 /* The sums of all shards' answers. All zeros is empty. */
 struct backlogs {
     struct backlog *sums;
+    bool is_partial; /* a node did not answer in time, or could not read a partition */
 };
 
 void backlogs_add(struct backlogs *backlogs, const struct inquest_call *call);

@@ -80,10 +80,10 @@ static void answer_late(struct canvass *canvass, bool finished)
     struct late_answer *late = CONTAINER_OF(canvass, struct late_answer, count.canvass);
     if (finished) {
         struct peers *peers = &canvass->shard->host.peers;
-        buffer_put(begin_answer(peers, late->asker), buffer_bytes(&late->count.answer));
+        backlog_answer(&late->count, begin_answer(peers, late->asker));
         parcel_end(peers, late->asker.node);
     }
-    buffer_free(&late->count.answer);
+    buffer_free(&late->count.counts);
     free(late);
 }
 

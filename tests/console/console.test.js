@@ -339,6 +339,9 @@ test("the leader is killed, which also served the page, and the cluster carries 
   isOver = true;
   await traffic;
   await snap(watcher, "degraded");
+  const ranked = await signedIn(t, `${SPACE}/queues?most=active`, { through: survivor });
+  await see(ranked, "some may be missing");
+  await rowWith(ranked, queue).waitFor();
   await snap(page, "own node dead");
 
   await click(page, `Restart node ${leader.id}`);

@@ -182,8 +182,9 @@ def test_a_list_is_ranked_by_what_its_members_hold(cluster, space):
         return answer
 
     def ranked(path, query):
-        members = call("GET", f"{path}?{query}")[path.rpartition("/")[2]]
-        return [(each["name"], each["backlog"]) for each in members]
+        answer = call("GET", f"{path}?{query}")
+        assert not answer["partial"]
+        return [(each["name"], each["backlog"]) for each in answer[path.rpartition("/")[2]]]
 
     def fill(path, count):
         for _ in range(count):

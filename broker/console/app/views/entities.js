@@ -101,7 +101,14 @@ export function entityList(view, collection, kind, actions = "") {
   const query = withQuery(collection, { contains, most, skip, top: PAGE, counts: true });
   return [
     row(searchForm(view, [["contains", "Name", `Find a ${kind}`]]), rankings, actions),
-    live(view, (signal) => get(query, signal), render),
+    live(
+      view,
+      (signal) => get(query, signal),
+      (page) => [
+        page.partial && h("p", { class: "notice warning" }, "A node did not count in time, so some may be missing."),
+        render(page),
+      ],
+    ),
   ];
 }
 
