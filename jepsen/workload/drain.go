@@ -156,12 +156,20 @@ var errNoEntity = errors.New("it does not exist")
 
 // peek counts an entity's messages, but stops when it has seen enough.
 func (c *client) peek(ctx context.Context, entity string, enough int) (count int, err error) {
+	// One that becomes due between two pages gets a new number, and shows again.
+	scheduled := map[string]bool{}
 	for next := int64(0); count < enough; {
 		messages, err := c.receiver(entity).PeekMessages(ctx, min(enough, 200), &bus.PeekMessagesOptions{FromSequenceNumber: &next})
 		if len(messages) == 0 {
 			return count, err
 		}
-		count, next = count+len(messages), *messages[len(messages)-1].SequenceNumber+1
+		for _, message := range messages {
+			if message.State == bus.MessageStateScheduled || !scheduled[message.MessageID] {
+				count++
+			}
+			scheduled[message.MessageID] = message.State == bus.MessageStateScheduled
+			next = *message.SequenceNumber + 1
+		}
 	}
 	return count, nil
 }
