@@ -4,7 +4,10 @@
 #include "broker/model/envelope.h"
 
 enum { NO_PARTITION = UINT8_MAX };
-enum { PARTNER_GRACE_MS = 500 }; /* for its links to come up */
+enum {
+    PARTNER_GRACE_MS = 500,    /* for its links to come up */
+    PARTNER_SILENCE_MS = 1100, /* that may have passed before it counts as absent */
+};
 
 const struct entity *route_entity(struct gateway *gateway, struct address address, struct error *error)
 {
@@ -135,7 +138,7 @@ static enum status check_other_region(const struct gateway *gateway, const struc
         return RB_OK;
     uint64_t absent_ms = peers_absent_ms(gateway->peers, pairing->partner);
     uint64_t cap_ms = pairing_is_primary(pairing) ? accord_lag_cap_ms(&pairing->accord) : 0;
-    if (absent_ms <= MAX(cap_ms, (uint64_t)PARTNER_GRACE_MS))
+    if (absent_ms <= PARTNER_GRACE_MS || absent_ms + PARTNER_SILENCE_MS <= cap_ms)
         return RB_OK;
     if (!pairing_is_primary(pairing))
         return error_set(error, RB_BUSY,
@@ -145,7 +148,7 @@ static enum status check_other_region(const struct gateway *gateway, const struc
                      "The namespace's secondary region %s. Sends resume when it returns, or when an operator runs "
                      "`raftbus geo suspend`.",
                      cap_ms == 0 ? "cannot be reached, and the mode is sync"
-                                 : "has been away for longer than the lag cap");
+                                 : "has been away for as long as the lag cap allows");
 }
 
 enum status gateway_check_disks(struct gateway *gateway, struct address address, struct error *error)

@@ -71,14 +71,16 @@ static void async_mode_stops_at_its_cap(void **state)
     (void)state;
     struct regions regions = regions_begin(1);
     scenario_queue(regions.a, "orders");
+    scenario_queue(regions.a, "idle");
     regions_sync(regions, GEO_ASYNC);
     regions_cut(regions.a, true);
     assert_int_equal(send_to(regions.a, "orders", 1), RB_OK);
     world_run_for(regions.a, LAG_CAP_MS - SECOND_MS);
     assert_int_equal(send_to(regions.a, "orders", 2), RB_OK);
-    assert_false(region_inquire(regions.a, false).in_sync);
-    world_run_for(regions.a, 2 * SECOND_MS);
+    world_run_for(regions.a, SECOND_MS + 100);
+    assert_int_equal(send_to(regions.a, "idle", 1), RB_BUSY); /* which has no lag of its own */
     assert_int_equal(send_to(regions.a, "orders", 3), RB_BUSY);
+    assert_false(region_inquire(regions.a, false).in_sync);
     regions_cut(regions.a, false);
     assert_true(region_await_in_sync(regions.a));
     assert_int_equal(send_to(regions.a, "orders", 4), RB_OK);
