@@ -52,8 +52,8 @@ var All = map[string]func() Workload{
 	"admin":        func() Workload { return new(administration) },
 }
 
-// OutlastsForce says whether that workload's promises hold through a forced promotion in that mode. A deletion may not
-// have been shipped in either, and in async mode neither may a session's state or the history of ids.
+// OutlastsForce says whether that workload's promises hold through a forced promotion in that mode. In async mode a
+// deletion, a session's state or the history of ids may not have been shipped.
 func OutlastsForce(name, mode string) bool {
-	return name != "admin" && (mode == "sync" || name != "sessions" && name != "duplicates")
+	return mode == "sync" || name != "admin" && name != "sessions" && name != "duplicates"
 }
