@@ -10,7 +10,8 @@ static void check_matching(struct selector *selector, const struct rule *rule, s
     uint64_t work_units = 0, again_units = 0;
     bool matches = selector_matches(selector, &fixture->facts, &work_units);
     CHECK(selector_matches(selector, &fixture->facts, &again_units) == matches && again_units == work_units);
-    CHECK((rule_fixture_try(fixture, *rule) != NULL) == matches);
+    const struct route_copy *copy = rule_fixture_try(fixture, *rule);
+    CHECK((copy != NULL && copy->failure == ROUTE_FAILURE_NONE) == matches);
 }
 
 static void run(struct bytes input)
