@@ -57,9 +57,10 @@ static enum status sync_parent(const char *path, struct error *error)
 enum status file_draft_open(struct file_draft *draft, const char *path, struct error *error)
 {
     struct stat present;
-    if (stat(path, &present) == 0 && !S_ISREG(present.st_mode))
-        return error_set(error, RB_IO, "cannot write %s: it is a directory, pipe or device, and would be replaced",
-                         path);
+    if (stat(path, &present) == 0 && !S_ISREG(present.st_mode)) {
+        error_set(error, RB_IO, "cannot write %s: it is a directory, pipe or device, and would be replaced", path);
+        return RB_IO;
+    }
     draft->path = text_format("%s.XXXXXX", path);
     int descriptor = mkostemp(draft->path, O_CLOEXEC);
     if (descriptor < 0) {
