@@ -207,7 +207,7 @@ def test_the_example_catches_the_consumer_that_is_not_idempotent(run):
 
 
 LEAVE_REMAINS = """
-import os, resource, subprocess, sys, time
+import os, resource, signal, subprocess, sys, time
 from azure.servicebus import ServiceBusClient, ServiceBusMessage
 for verb in ("create", "delete", "create"):
     subprocess.run([sys.argv[1], "queue", verb, "q", "--yes"], stdout=subprocess.DEVNULL, check=True)
@@ -217,6 +217,7 @@ for verb in ("create", "delete", "create"):
             sender.send_messages([ServiceBusMessage("", message_id=name) for name in ("dead", "left")])
             receiver.dead_letter_message(next(receiver))
 subprocess.Popen(["sleep", "600"], start_new_session=True)
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's own way out can take longer than the second of grace.
 print("ready with", resource.getrlimit(resource.RLIMIT_NOFILE)[0], flush=True)
 time.sleep(600)
 """
