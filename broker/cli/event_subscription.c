@@ -66,9 +66,8 @@ enum status event_subscription_list(const struct invocation *invocation, struct 
 enum status event_subscription_delete(const struct invocation *invocation, struct api_client *client,
                                       json_object **result, struct error *error)
 {
-    char *question = text_format("Delete the event subscription '%s', with the events that wait?", invocation->name);
-    enum status answer = invocation_has(invocation, OPTION_YES) ? RB_OK : terminal_confirm(question, error);
-    free(question);
+    enum status answer = command_confirm(
+        invocation, error, "Delete the event subscription '%s', with the events that wait?", invocation->name);
     return answer == RB_OK ? ask("DELETE", NULL, invocation, client, result, error) : answer;
 }
 

@@ -88,11 +88,6 @@ enum status geo_await_settled(const struct invocation *invocation, struct api_cl
     return RB_OK;
 }
 
-static enum status confirm(const struct invocation *invocation, const char *question, struct error *error)
-{
-    return invocation_has(invocation, OPTION_YES) ? RB_OK : terminal_confirm(question, error);
-}
-
 static json_object *forcing(bool sets_aside)
 {
     json_object *body = json_object_new_object();
@@ -123,15 +118,13 @@ static enum status promote_by_force(const struct invocation *invocation, struct 
         return error_set(error, RB_NOT_ALLOWED, "the first copy is not complete, so there is nothing to promote");
     char *lack = describe_possible_lack(*result);
     bool is_needless = json_member_flag(*result, "in_sync");
-    char *question = text_format("This side may lack %s. %sMake it the primary by force?", lack,
-                                 is_needless ? "The primary answers, so --force is not needed. " : "");
-    enum status status = confirm(invocation, question, error);
+    enum status status = command_confirm(invocation, error, "This side may lack %s. %sMake it the primary by force?",
+                                         lack, is_needless ? "The primary answers, so --force is not needed. " : "");
     if (status == RB_OK)
         status = geo_ask(invocation, client, "POST", "promote", forcing(invocation_has(invocation, OPTION_SET_ASIDE)),
                          result, error);
     if (status == RB_OK)
         json_set_text(*result, "may_lack", lack);
-    free(question);
     free(lack);
     return status;
 }
@@ -203,7 +196,7 @@ enum status geo_promote(const struct invocation *invocation, struct api_client *
     const char *question = geo_says(*result, "mode", "metadata")
                                ? "Make this side the primary? The messages follow by the syphon, without their locks."
                                : "Make this side the primary?";
-    if (check_plannable(*result, error) != RB_OK || confirm(invocation, question, error) != RB_OK)
+    if (check_plannable(*result, error) != RB_OK || command_confirm(invocation, error, "%s", question) != RB_OK)
         return error->code;
     return take_over(invocation, client, result, error);
 }
@@ -215,8 +208,9 @@ enum status geo_suspend(const struct invocation *invocation, struct api_client *
         return error->code;
     if (geo_says(*result, "role", "secondary"))
         return error_set(error, RB_NOT_ALLOWED, "this side is the secondary: run it on the primary");
-    if (confirm(invocation, "Stop shipping? The secondary gets no messages until `geo resume` has made a fresh copy.",
-                error) != RB_OK)
+    if (command_confirm(invocation, error,
+                        "Stop shipping? The secondary gets no messages until `geo resume` has made a fresh copy.") !=
+        RB_OK)
         return error->code;
     return geo_ask(invocation, client, "POST", "suspend", NULL, result, error);
 }
@@ -243,7 +237,7 @@ enum status geo_unpair(const struct invocation *invocation, struct api_client *c
     const char *question = forces
                                ? "End the pairing on this side alone? What this side holds stays, and serves by itself."
                                : "End the pairing, and delete the secondary's copy?";
-    if (confirm(invocation, question, error) != RB_OK ||
+    if (command_confirm(invocation, error, "%s", question) != RB_OK ||
         geo_ask(invocation, client, "DELETE", NULL, forces ? forcing(false) : NULL, result, error) != RB_OK)
         return error->code;
     for (uint64_t began_ms = now_ms(); !geo_says(*result, "role", "unpaired"); uv_sleep(POLL_MS)) {

@@ -169,9 +169,7 @@ static enum status check_adoptee(struct partition *partition, uint32_t queue, co
 
 static enum status answer_count(struct partition *partition, uint64_t count)
 {
-    struct buffer *result = state_scratch(partition->state);
-    buffer_put_varint(result, count);
-    step_answer(partition->step, buffer_bytes(result));
+    step_answer_number(partition->step, count);
     return RB_OK;
 }
 

@@ -49,7 +49,7 @@ static enum status agree(const struct venue *venue, enum scenario scenario, stru
     if (strcmp(venue->mode, "metadata") == 0)
         terminal_line(stderr, "In this mode the messages follow by the syphon, without their locks.");
     bool touches_others = venue->is_live || scenario != SCENARIO_PLANNED;
-    return touches_others && !invocation_has(venue->invocation, OPTION_YES) ? terminal_confirm("Go on?", error) : RB_OK;
+    return touches_others ? command_confirm(venue->invocation, error, "Go on?") : RB_OK;
 }
 
 static json_object *describe_setting(const struct venue *venue, const struct terms *terms)
