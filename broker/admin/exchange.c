@@ -107,9 +107,7 @@ enum status exchange_verify_token(const struct exchange *exchange, uint64_t name
         return error->code;
     if (catalog->emulated_namespace == NULL || !grant_is_public(grant))
         return RB_OK;
-    if (origin_is_foreign(exchange))
-        origin_check_page(exchange, error);
-    else if (origin_check_host(exchange, error) == RB_OK)
+    if (origin_check_remote_page(exchange, error) == RB_OK && origin_check_host(exchange, error) == RB_OK)
         return RB_OK;
     grant_free(grant);
     error->code = RB_UNAUTHORIZED;

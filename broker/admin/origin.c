@@ -27,8 +27,8 @@ enum status origin_check_page(const struct exchange *exchange, struct error *err
 }
 
 /* Programs name no origin, or the host that they dialled. */
-bool origin_is_foreign(const struct exchange *exchange)
+enum status origin_check_remote_page(const struct exchange *exchange, struct error *error)
 {
     struct bytes authority = http_authority_of(http_request_header(exchange->request, "Origin"));
-    return !http_authority_is_local(authority) && origin_check_page(exchange, &(struct error){0}) != RB_OK;
+    return http_authority_is_local(authority) ? RB_OK : origin_check_page(exchange, error);
 }

@@ -10,5 +10,5 @@ enum status origin_check_page(const struct exchange *exchange, struct error *err
  * this machine, the host must be one that only this machine can be. Containers reach an emulator through this
  * machine under other names, so there any will do that no site can have. */
 enum status origin_check_host(const struct exchange *exchange, struct error *error);
-/* For an emulator, whose key every page knows: true if the first check fails, unless the page is this machine's. */
-bool origin_is_foreign(const struct exchange *exchange);
+/* For an emulator, whose key every page knows: the first check, which a page of this machine is spared. */
+enum status origin_check_remote_page(const struct exchange *exchange, struct error *error);

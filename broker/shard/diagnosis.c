@@ -78,10 +78,10 @@ static void diagnose_node(const struct catalog *catalog, const struct node_repor
                      text_copy("Stop no other node until it has them."));
 }
 
-static void diagnose_groups(const struct survey_call *survey, const struct catalog *catalog, struct findings *findings)
+static void diagnose_groups(const struct survey_call *survey, const struct catalog *catalog, size_t absent,
+                            struct findings *findings)
 {
     uint64_t leaders = 0, degraded = 0;
-    size_t absent = count_absent(survey, catalog);
     for (const struct node_report *report = survey->nodes; report < survey->nodes + survey->node_count; report++) {
         leaders += report->leaders;
         degraded += report->leaders_degraded;
@@ -124,10 +124,11 @@ static void diagnose_zones(const struct roster *roster, struct findings *finding
 
 void diagnose(const struct survey_call *survey, const struct catalog *catalog, struct findings *findings)
 {
+    size_t absent = count_absent(survey, catalog);
     for (size_t i = 0; i < survey->node_count; i++)
-        diagnose_node(catalog, &survey->nodes[i], count_absent(survey, catalog), findings);
+        diagnose_node(catalog, &survey->nodes[i], absent, findings);
     if (catalog->version == 0)
         return;
-    diagnose_groups(survey, catalog, findings);
+    diagnose_groups(survey, catalog, absent, findings);
     diagnose_zones(&catalog->roster, findings);
 }

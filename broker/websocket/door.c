@@ -18,7 +18,7 @@ bool websocket_door_admits(struct exchange *exchange)
     struct error error;
     enum status status = websocket_check_request(exchange->request, &error);
     if (status == RB_OK && gateway_catalog(exchange->gateway)->emulated_namespace != NULL &&
-        origin_is_foreign(exchange))
+        origin_check_remote_page(exchange, &error) != RB_OK)
         status = error_set(&error, RB_NOT_ALLOWED, "the emulator takes no WebSocket from another site");
     if (status == RB_UNSUPPORTED)
         exchange_refuse(exchange, 426, WEBSOCKET_DEMAND, &error);
