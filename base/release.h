@@ -23,8 +23,3 @@ static inline struct release_text release_format(const struct release *release)
     snprintf(name.text, sizeof name.text, "%d.%d.%d", release->number[0], release->number[1], release->number[2]);
     return name;
 }
-
-static inline bool release_speaks(const struct release *release, uint64_t version)
-{
-    return release->oldest <= version && version <= release->newest;
-}
