@@ -104,12 +104,16 @@ static void finish_severance(struct task *task)
     release(CONTAINER_OF(task, struct client, severance));
 }
 
+static void close_without_goodbye(struct transport *transport)
+{
+    if (transport->carrier != NULL) /* First, or a WebSocket would send its closing frame. */
+        transport->carrier->close(transport->carrier);
+    transport->close(transport);
+}
+
 void client_sever(struct client *client)
 {
-    struct transport *carrier = client->transport->carrier;
-    if (carrier != NULL) /* First, or a WebSocket would say goodbye, which no real failure does. */
-        carrier->close(carrier);
-    client->transport->close(client->transport);
+    close_without_goodbye(client->transport);
     task_queue(&client->severance);
 }
 
@@ -126,7 +130,10 @@ static void hang_up(struct client *client)
                   LOG_FIELDS("client", client->transport->peer_address, "condition", fault->condition, "cause",
                              fault->description));
     release(client);
-    client->transport->close(client->transport);
+    if (client->wire.hung_up)
+        close_without_goodbye(client->transport);
+    else
+        client->transport->close(client->transport);
 }
 
 static void take_turn(struct task *task)

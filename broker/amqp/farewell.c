@@ -18,7 +18,7 @@ enum {
 static void close_connection(struct client *client)
 {
     /* The one condition on which every SDK connects again by itself. */
-    amqp_connection_close(&client->wire, "amqp:connection:forced", "this node is draining: connect again");
+    amqp_connection_close(&client->wire, AMQP_CONNECTION_FORCED, "this node is draining: connect again");
 }
 
 static bool any_link(const struct client *client, bool (*test)(struct link *link))

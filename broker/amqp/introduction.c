@@ -33,4 +33,9 @@ void introduction_note_open(struct client *client, const struct amqp_open *open)
     snprintf(introduction->product, sizeof introduction->product, "%.*s%s%.*s", BYTES_FORMAT(name),
              version.size > 0 ? " " : "", BYTES_FORMAT(version));
     client->farewell.guest.introduce = introduce;
+    /* Two threads of the Python SDK read its socket. If the keep-alive thread is the one to get a close, it frees the
+     * socket under the other, whose error is not retried; nor is the one that a WebSocket's closing frame causes. Both
+     * threads survive a hang-up. A client that is turned away at once has one thread reading, and can be told why. */
+    client->wire.hangs_up_when_forced =
+        bytes_equal_text(name, "azsdk-python-servicebus") && client->farewell.stage == FAREWELL_NONE;
 }

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "proto/amqp/session.h"
 
@@ -126,7 +127,10 @@ void amqp_connection_close(struct amqp_connection *connection, const char *condi
         send_sasl_outcome(connection, AMQP_LOGIN_TRY_LATER);
     if (connection->phase == AMQP_AWAITING_OPEN)
         send_open(connection); /* A close may only follow an open. */
-    if (connection->phase >= AMQP_AWAITING_OPEN)
+    connection->hung_up = connection->hangs_up_when_forced && strcmp(condition, AMQP_CONNECTION_FORCED) == 0;
+    if (connection->hung_up)
+        flush_settlements(connection);
+    else if (connection->phase >= AMQP_AWAITING_OPEN)
         send_close(connection, &connection->fault);
     finish(connection);
 }

@@ -61,7 +61,9 @@ struct amqp_connection {
     enum amqp_phase phase;
     struct amqp_fault fault; /* why we finished it; no condition if the client did */
     bool closed_by_client;
+    bool hung_up;                           /* finished with no close, as `hangs_up_when_forced` asks */
     bool trusted;                           /* the owner sets it once the client has proved who it is */
+    bool hangs_up_when_forced;              /* the owner may set it: no close is sent for AMQP_CONNECTION_FORCED */
     size_t *shared_partial_bytes;           /* the owner may set it before any input */
     const size_t *shared_partial_bytes_max; /* lowers AMQP_SHARED_PARTIAL_BYTES_MAX, unless it is NULL or 0 */
 

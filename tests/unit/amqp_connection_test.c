@@ -490,6 +490,25 @@ static void heartbeats_are_sent_and_silence_closes(void **state)
     assert_contains(hear(server), "amqp:connection:forced \"no frame has come for 300 s");
 }
 
+static void a_client_that_cannot_bear_a_forced_close_is_hung_up_on(void **state)
+{
+    struct server *server = *state;
+    server->connection.hangs_up_when_forced = true;
+    amqp_connection_close(&server->connection, AMQP_CONNECTION_FORCED, "go elsewhere");
+    assert_hears(server, "nothing");
+    assert_int_equal(server->connection.phase, AMQP_FINISHED);
+    assert_true(server->connection.hung_up);
+}
+
+static void such_a_client_is_still_told_of_its_own_faults(void **state)
+{
+    struct server *server = *state;
+    server->connection.hangs_up_when_forced = true;
+    amqp_connection_close(&server->connection, AMQP_UNAUTHORIZED_ACCESS, "no");
+    assert_contains(hear(server), "amqp:unauthorized-access");
+    assert_false(server->connection.hung_up);
+}
+
 static void a_stranger_gets_few_sessions(void **state)
 {
     struct server *server = *state;
@@ -607,6 +626,8 @@ int main(void)
         opened_test(an_attach_can_be_answered_later_or_never),
         opened_test(a_closed_link_ignores_what_crossed_its_detach),
         opened_test(heartbeats_are_sent_and_silence_closes),
+        opened_test(a_client_that_cannot_bear_a_forced_close_is_hung_up_on),
+        opened_test(such_a_client_is_still_told_of_its_own_faults),
         opened_test(a_stranger_gets_few_sessions),
         cmocka_unit_test(a_breach_of_the_protocol_closes_with_its_cause),
         cmocka_unit_test(a_mutated_conversation_gets_only_well_formed_answers),

@@ -4,11 +4,15 @@ import contextlib
 import http.client
 import signal
 import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from azure.servicebus import TransportType
 
 from cluster import PATIENCE_S, wait_until
-from messaging import await_counts
+from messaging import await_counts, numbered, send
 from raw_amqp import ACCEPTED, CLOSE, FLOW, TRANSFER, RefusedError, data_message
 from raw_dotnet import COMPLETE, Client, Coordinator, bodies, message
 
@@ -146,3 +150,28 @@ def test_node_drain_reports_refuses_and_is_undone(fresh_cluster, log_in):
         assert status_of(node) == 200
         connection = log_in(cluster, node)
         connection.send(connection.sender(queue), data_message(b"back"))
+
+
+@pytest.mark.parametrize("transport", list(TransportType))
+def test_python_receivers_go_on_whichever_of_their_threads_sees_the_connection_end(fresh_cluster, connect, transport):
+    cluster, count = fresh_cluster, 24
+    node, queue = cluster.nodes[0], cluster.create_queue()
+    way = {"transport_type": transport, "custom_endpoint_address": f"sb://localhost:{node.port}"}
+
+    def receive(number):
+        # By default the keep-alive thread reads for 0.2 s in 5. Here it does so for a third of the time, and in each
+        # receiver at other moments.
+        client = connect(node, retry_total=100, retry_mode="fixed", retry_backoff_factor=0.1, **way)
+        with client.get_queue_receiver(queue, prefetch_count=1, keep_alive=1, socket_timeout=0.3 + number / 20) as link:
+            attached.release()
+            return len(link.receive_messages(1, max_wait_time=2 * PATIENCE_S))
+
+    attached = threading.Semaphore(0)
+    with ThreadPoolExecutor(count) as pool:
+        received = pool.map(receive, range(count))
+        assert all(attached.acquire(timeout=PATIENCE_S) for _ in range(count))
+        time.sleep(2)  # The keep-alive threads begin.
+        cluster.cli("node", "drain", node.id)
+        cluster.cli("node", "undrain", node.id)
+        send(connect(cluster), queue, *numbered(4 * count))
+        assert list(received) == [1] * count
