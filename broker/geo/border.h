@@ -24,7 +24,8 @@ struct border {
     struct task *on_tidings; /* queued when some come; may be NULL */
     /* Runs for a moment after the start, in which a primary waits to hear whether it still is one. */
     struct timer first_asking;
-    struct twin *twins; /* by group */
+    struct twin *twins;       /* by group */
+    uint64_t in_flight_bytes; /* shipped, and not applied over there yet */
     size_t copy_count;
     TAILQ_HEAD(, shipper) awaiting_copy;
     LIST_HEAD(, inquiry) inquiries;

@@ -6,6 +6,8 @@
 enum {
     SHIPMENT_BYTES_FULL = 256 * 1024,
     WINDOW_BYTES = 8 * 1024 * 1024,
+    SHARED_WINDOW_CHUNKS = 32, /* of a snapshot's: 32 MiB, unless the cache is tiny */
+    SCANT_WINDOW_BYTES = 16 * 1024,
     COPIES_AT_ONCE = 16, /* on a shard */
     FIRST_PROBE_MS = 20,
     PROBE_MS_MAX = 320,
@@ -72,6 +74,12 @@ static void on_silence(struct timer *timer)
     probe(shipper);
 }
 
+static void count_in_flight(struct shipper *shipper, uint64_t bytes)
+{
+    shipper->twin->border->in_flight_bytes += bytes - shipper->in_flight_bytes;
+    shipper->in_flight_bytes = bytes;
+}
+
 static void send_shipment(struct shipper *shipper)
 {
     if (shipper->shipment.size == 0)
@@ -82,8 +90,18 @@ static void send_shipment(struct shipper *shipper)
     parcel_end(twin_peers(shipper->twin), shipper->leader);
     struct in_flight sent = {shipper->sent, shipper->shipment.size};
     buffer_put(&shipper->in_flight, bytes_of(&sent, sizeof sent));
-    shipper->in_flight_bytes += sent.bytes;
+    count_in_flight(shipper, shipper->in_flight_bytes + sent.bytes);
     shipper->shipment.size = 0;
+}
+
+/* The secondary holds what is in flight in its memory, so a shard's shippers share a window. Each has a scant one
+ * besides, since what fills the shared one may be waiting over there for a cause that this one has to ship. */
+static bool has_room(const struct shipper *shipper)
+{
+    const struct border *border = shipper->twin->border;
+    return shipper->in_flight_bytes + shipper->shipment.size < SCANT_WINDOW_BYTES ||
+           (shipper->in_flight_bytes < WINDOW_BYTES &&
+            border->in_flight_bytes < SHARED_WINDOW_CHUNKS * border->host->snapshot_chunk_bytes);
 }
 
 /* A command is read whole before it is added, as reading may abandon the query. */
@@ -94,7 +112,7 @@ static void load_commands(struct state *state, void *context)
     struct standing standing;
     standing_load(state, &standing);
     while (shipper->sent < standing.written && shipper->sent >= standing.shipped &&
-           standing.terms.stream == twin->standing.terms.stream && shipper->in_flight_bytes < WINDOW_BYTES &&
+           standing.terms.stream == twin->standing.terms.stream && has_room(shipper) &&
            !peers_is_congested(twin_peers(twin), shipper->leader)) {
         struct journal_item item = journal_load(state, shipper->sent + 1);
         struct bytes command = body_read(state, item.body);
@@ -194,6 +212,7 @@ void shipper_stop(struct twin *twin)
     if (shipper == NULL)
         return;
     stop_copying(shipper);
+    count_in_flight(shipper, 0);
     timer_stop(&shipper->silence);
     task_cancel(&shipper->work);
     buffer_free(&shipper->shipment);
@@ -207,7 +226,7 @@ static void land(struct shipper *shipper, uint64_t position)
     const struct in_flight *in_flight = (const struct in_flight *)shipper->in_flight.data;
     size_t count = 0;
     for (; count < shipper->in_flight.size / sizeof *in_flight && in_flight[count].last <= position; count++)
-        shipper->in_flight_bytes -= in_flight[count].bytes;
+        count_in_flight(shipper, shipper->in_flight_bytes - in_flight[count].bytes);
     if (count > 0)
         buffer_drop_front(&shipper->in_flight, count * sizeof *in_flight);
     if (shipper->in_flight.size == 0)
@@ -220,7 +239,7 @@ static void go_back(struct shipper *shipper, uint64_t taken)
     const struct in_flight *in_flight = (const struct in_flight *)shipper->in_flight.data;
     for (size_t count = shipper->in_flight.size / sizeof *in_flight; count > 0 && in_flight[count - 1].last > taken;
          count--) {
-        shipper->in_flight_bytes -= in_flight[count - 1].bytes;
+        count_in_flight(shipper, shipper->in_flight_bytes - in_flight[count - 1].bytes);
         shipper->in_flight.size -= sizeof *in_flight;
     }
     shipper->sent = taken;

@@ -88,6 +88,39 @@ static void async_mode_stops_at_its_cap(void **state)
     regions_end_equal(regions);
 }
 
+static uint64_t most_in_flight(struct world *world)
+{
+    uint64_t bytes = 0;
+    for (uint32_t node = 1; node <= 3; node++)
+        bytes = MAX(bytes, shard_border(world->nodes[node].shard)->in_flight_bytes);
+    return bytes;
+}
+
+static void many_partitions_catch_up_within_one_window(void **state)
+{
+    (void)state;
+    enum { QUEUES = 6, MESSAGES = 100, MESSAGE_BYTES = 8000 };
+    struct regions regions = regions_begin(1);
+    uint64_t queues[QUEUES], most = 0;
+    for (size_t i = 0; i < QUEUES; i++)
+        queues[i] = scenario_queue(regions.a, (char[]){'q', (char)('0' + i), '\0'});
+    assert_int_equal(regions_pair(regions.a, regions.b, GEO_ASYNC, 30 * LAG_CAP_MS), RB_OK);
+    assert_true(region_await_in_sync(regions.a));
+    regions_cut(regions.a, true);
+    for (size_t i = 0; i < QUEUES; i++)
+        scenario_fill(regions.a, 1, queues[i], 0, MESSAGES, MESSAGE_BYTES);
+    regions_cut(regions.a, false);
+    for (uint64_t ms = 0; ms < 3 * SECOND_MS; ms++) {
+        world_run_for(regions.a, 1);
+        most = MAX(most, most_in_flight(regions.a));
+    }
+    /* The shared window is 512 KiB here, and a node that leads two of the queues owes three times that. */
+    assert_in_range(most, 512 * KIB, 900 * KIB);
+    assert_true(region_await_in_sync(regions.a));
+    assert_int_equal(most_in_flight(regions.a), 0);
+    regions_end_equal(regions);
+}
+
 static void a_fresh_copy_replaces_the_old_one_only_when_it_is_complete(void **state)
 {
     (void)state;
@@ -207,6 +240,7 @@ int main(void)
         cmocka_unit_test(a_copy_goes_on_after_a_break_and_after_an_election),
         cmocka_unit_test(sync_mode_adds_one_round_trip_and_acknowledges_nothing_alone),
         cmocka_unit_test(async_mode_stops_at_its_cap),
+        cmocka_unit_test(many_partitions_catch_up_within_one_window),
         cmocka_unit_test(a_fresh_copy_replaces_the_old_one_only_when_it_is_complete),
         cmocka_unit_test(a_late_receipt_from_a_former_leader_strands_nothing),
         cmocka_unit_test(neither_side_fills_the_others_disk),
