@@ -116,9 +116,28 @@ static void reply_changed(struct exchange *exchange)
     reply_with_pairing(exchange, &(struct inquiry_call){0});
 }
 
+static void steer(struct exchange *exchange, const struct target *target, enum geo_order order)
+{
+    manage_steer_pairing(exchange->gateway, target->space->id, (uint8_t)order, exchange_then(exchange, reply_changed));
+}
+
+/* In metadata mode the primary has nothing to hand over but the topology, so this side takes over once it has that. */
+static void conclude_takeover(struct exchange *exchange)
+{
+    struct target target;
+    if (!api_find(exchange, TARGET_NAMESPACE, &target))
+        return;
+    const struct pairing *pairing = target.space->pairing;
+    if (pairing != NULL && !pairing_is_primary(pairing) && pairing->accord.mode == GEO_METADATA &&
+        exchange->waiting.inquiry.report.in_sync)
+        steer(exchange, &target, ORDER_PROMOTE_METADATA);
+    else
+        reply_with_report(exchange);
+}
+
 static void inquire(struct exchange *exchange, const struct target *target, bool takes_over)
 {
-    exchange_then(exchange, reply_with_report);
+    exchange_then(exchange, takes_over ? conclude_takeover : reply_with_report);
     inquiry_start(border_of(exchange), target->space->id, takes_over, &exchange->waiting.inquiry);
 }
 
@@ -175,11 +194,6 @@ void api_pair(struct exchange *exchange)
         exchange_fail(exchange, &error);
     buffer_free(&request.other);
     json_object_put(body);
-}
-
-static void steer(struct exchange *exchange, const struct target *target, enum geo_order order)
-{
-    manage_steer_pairing(exchange->gateway, target->space->id, (uint8_t)order, exchange_then(exchange, reply_changed));
 }
 
 /* Sets a flag for each of the `known` keys. After false the exchange has been dealt with. */

@@ -215,7 +215,7 @@ static void raise_promotion(struct change_context *change, const struct name_spa
     backlog_raise(change->step, space, &(struct bus_event){EVENT_PROMOTED, "", "", was_forced});
 }
 
-static enum status promote_by_force(struct change_context *change, struct name_space *space, bool sets_aside)
+static enum status promote_by_force(struct change_context *change, struct name_space *space, enum geo_order order)
 {
     struct pairing *pairing = space->pairing;
     if (pairing_is_primary(pairing) && pairing->accord.phase != PHASE_TAKING_OVER)
@@ -223,14 +223,17 @@ static enum status promote_by_force(struct change_context *change, struct name_s
     if (pairing->held_stream == 0)
         return error_set(change->error, RB_NOT_ALLOWED,
                          "the first copy is not complete, so there is nothing to promote");
+    if (order == ORDER_PROMOTE_METADATA && pairing->accord.mode != GEO_METADATA)
+        return error_set(change->error, RB_CONFLICT, "the mode has changed meanwhile: promote again");
     dossier_drop_entities(change, space, true);
     skip_aliases(change, pairing);
     pairing->accord.epoch = pairing->accord.era = next_epoch(pairing->accord.epoch, 2, pairing->side);
-    pairing->accord.sets_aside = sets_aside;
+    pairing->accord.sets_aside = order == ORDER_PROMOTE_AND_SET_ASIDE;
+    pairing->accord.era_was_planned = order == ORDER_PROMOTE_METADATA;
     pairing->tail = TAIL_NONE;
     pairing->leaving = false;
     draw_stream(change, &pairing->accord, PHASE_WAITING);
-    raise_promotion(change, space, true);
+    raise_promotion(change, space, accord_was_forced(&pairing->accord));
     touch(change, pairing);
     return RB_OK;
 }
@@ -267,8 +270,8 @@ enum status change_steer_pairing(struct change_context *change)
     if (space == NULL || space->pairing == NULL)
         return error_set(change->error, RB_NOT_FOUND, "the namespace is not paired");
     struct pairing *pairing = space->pairing;
-    if (order == ORDER_PROMOTE_BY_FORCE || order == ORDER_PROMOTE_AND_SET_ASIDE)
-        return promote_by_force(change, space, order == ORDER_PROMOTE_AND_SET_ASIDE);
+    if (order == ORDER_PROMOTE_BY_FORCE || order == ORDER_PROMOTE_AND_SET_ASIDE || order == ORDER_PROMOTE_METADATA)
+        return promote_by_force(change, space, order);
     if (order == ORDER_UNPAIR_BY_FORCE || (order == ORDER_UNPAIR && pairing->accord.epoch == 0)) {
         unpair_by_force(change, space);
         return RB_OK;

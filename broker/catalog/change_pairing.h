@@ -12,6 +12,7 @@ enum geo_order {
     ORDER_PROMOTE_AND_SET_ASIDE = 4,
     ORDER_UNPAIR = 5,
     ORDER_UNPAIR_BY_FORCE = 6,
+    ORDER_PROMOTE_METADATA = 7, /* planned. No partition has a twin to hand over to, so it works as a forced one */
 };
 
 /* A MEMBERSHIP_PAIRING is   namespace | the pairing's version | event: 1 | two numbers. */

@@ -2,11 +2,23 @@
 
 #include "broker/catalog/edit.h"
 
+enum {
+    PARTNER_GRACE_MS = 500,    /* for its links to come up */
+    PARTNER_SILENCE_MS = 1100, /* that may have passed before it counts as absent */
+};
+enum { ACCORD_SETS_ASIDE = 1, ACCORD_ERA_WAS_PLANNED = 2 };
+
 uint64_t accord_lag_cap_ms(const struct accord *accord)
 {
     if (!accord_ships(accord) || accord->phase == PHASE_COPYING)
         return NEVER;
     return accord->mode == GEO_SYNC ? 0 : accord->lag_cap_ms;
+}
+
+bool pairing_stops_sends(const struct pairing *pairing, uint64_t absent_ms)
+{
+    uint64_t cap_ms = pairing_is_primary(pairing) ? accord_lag_cap_ms(&pairing->accord) : 0;
+    return absent_ms > PARTNER_GRACE_MS && absent_ms + PARTNER_SILENCE_MS > cap_ms;
 }
 
 void accord_write(struct buffer *buffer, const struct accord *accord)
@@ -17,7 +29,8 @@ void accord_write(struct buffer *buffer, const struct accord *accord)
     buffer_put_u8(buffer, (uint8_t)accord->mode);
     buffer_put_u8(buffer, (uint8_t)accord->phase);
     buffer_put_varint(buffer, accord->lag_cap_ms);
-    buffer_put_u8(buffer, accord->sets_aside);
+    buffer_put_u8(buffer, (accord->sets_aside ? ACCORD_SETS_ASIDE : 0) |
+                              (accord->era_was_planned ? ACCORD_ERA_WAS_PLANNED : 0));
 }
 
 struct accord accord_read(struct reader *reader)
@@ -27,7 +40,9 @@ struct accord accord_read(struct reader *reader)
     accord.stream = reader_u64(reader);
     uint8_t mode = reader_u8(reader), phase = reader_u8(reader);
     accord.lag_cap_ms = reader_varint(reader);
-    accord.sets_aside = reader_u8(reader) != 0;
+    uint8_t flags = reader_u8(reader);
+    accord.sets_aside = (flags & ACCORD_SETS_ASIDE) != 0;
+    accord.era_was_planned = (flags & ACCORD_ERA_WAS_PLANNED) != 0;
     if (mode < GEO_SYNC || mode > GEO_METADATA || phase < PHASE_SUSPENDED || phase > PHASE_ENDING) {
         reader_fail(reader);
         return accord;

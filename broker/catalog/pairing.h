@@ -30,8 +30,9 @@ struct accord {
     uint64_t stream; /* drawn for each fresh copy */
     enum geo_mode mode;
     enum geo_phase phase;
-    uint64_t lag_cap_ms; /* in async mode */
-    bool sets_aside;     /* the syphon puts all that it finds into the queue of recovered messages */
+    uint64_t lag_cap_ms;  /* in async mode */
+    bool sets_aside;      /* the syphon puts all that it finds into the queue of recovered messages */
+    bool era_was_planned; /* it began with ORDER_PROMOTE_METADATA */
 };
 
 struct syphon_counts {
@@ -72,8 +73,16 @@ static inline bool accord_ships(const struct accord *accord)
     return accord->mode != GEO_METADATA && accord->phase >= PHASE_COPYING && accord->phase <= PHASE_TAKING_OVER;
 }
 
+/* Of the promotion that began its epoch, as the operator sees it. */
+static inline bool accord_was_forced(const struct accord *accord)
+{
+    return accord->epoch == accord->era && !accord->era_was_planned;
+}
+
 /* How far the secondary may be behind what is acknowledged: 0 in sync mode, NEVER while nothing is promised. */
 uint64_t accord_lag_cap_ms(const struct accord *accord);
+/* Whether this side refuses sends when the other has been out of reach for so long. */
+bool pairing_stops_sends(const struct pairing *pairing, uint64_t absent_ms);
 void accord_write(struct buffer *buffer, const struct accord *accord);
 struct accord accord_read(struct reader *reader);
 /* "steady", "catching-up" and so on. */

@@ -165,21 +165,16 @@ static enum status take_over(const struct invocation *invocation, struct api_cli
     uint64_t moved_ms = now_ms(), reported_ms = moved_ms;
     int64_t oldest_ms = INT64_MIN;
     bool is_metadata = geo_says(*result, "mode", "metadata");
-    while (is_metadata ? !json_member_flag(*result, "in_sync")
-                       : !geo_says(*result, "role", "primary") || !geo_says(*result, "state", "steady")) {
+    while (!geo_says(*result, "role", "primary") || !(is_metadata || geo_says(*result, "state", "steady"))) {
         moved_ms = has_drained_some(*result, &oldest_ms) ? now_ms() : moved_ms;
         if (now_ms() - moved_ms >= STANDSTILL_MS_MAX)
             return give_up(*result, error);
         report_progress(*result, &reported_ms);
-        if (geo_pause(error) != RB_OK || geo_ask(invocation, client, "POST", "promote", NULL, result, error) != RB_OK ||
-            check_plannable(*result, error) != RB_OK)
+        if (check_plannable(*result, error) != RB_OK || geo_pause(error) != RB_OK ||
+            geo_ask(invocation, client, "POST", "promote", NULL, result, error) != RB_OK)
             return error->code;
     }
-    if (!is_metadata)
-        return RB_OK;
-    if (geo_ask(invocation, client, "POST", "promote", forcing(false), result, error) != RB_OK)
-        return error->code;
-    return geo_await_settled(invocation, client, result, error);
+    return is_metadata ? geo_await_settled(invocation, client, result, error) : RB_OK;
 }
 
 enum status geo_promote(const struct invocation *invocation, struct api_client *client, json_object **result,

@@ -4,10 +4,6 @@
 #include "broker/model/envelope.h"
 
 enum { NO_PARTITION = UINT8_MAX };
-enum {
-    PARTNER_GRACE_MS = 500,    /* for its links to come up */
-    PARTNER_SILENCE_MS = 1100, /* that may have passed before it counts as absent */
-};
 
 const struct entity *route_entity(struct gateway *gateway, struct address address, struct error *error)
 {
@@ -134,11 +130,7 @@ static enum status check_disks(const struct gateway *gateway, const struct entit
 
 static enum status check_other_region(const struct gateway *gateway, const struct pairing *pairing, struct error *error)
 {
-    if (pairing == NULL)
-        return RB_OK;
-    uint64_t absent_ms = peers_absent_ms(gateway->peers, pairing->partner);
-    uint64_t cap_ms = pairing_is_primary(pairing) ? accord_lag_cap_ms(&pairing->accord) : 0;
-    if (absent_ms <= PARTNER_GRACE_MS || absent_ms + PARTNER_SILENCE_MS <= cap_ms)
+    if (pairing == NULL || !pairing_stops_sends(pairing, peers_absent_ms(gateway->peers, pairing->partner)))
         return RB_OK;
     if (!pairing_is_primary(pairing))
         return error_set(error, RB_BUSY,
@@ -147,8 +139,8 @@ static enum status check_other_region(const struct gateway *gateway, const struc
     return error_set(error, RB_BUSY,
                      "The namespace's secondary region %s. Sends resume when it returns, or when an operator runs "
                      "`raftbus geo suspend`.",
-                     cap_ms == 0 ? "cannot be reached, and the mode is sync"
-                                 : "has been away for as long as the lag cap allows");
+                     pairing->accord.mode == GEO_SYNC ? "cannot be reached, and the mode is sync"
+                                                      : "has been away for as long as the lag cap allows");
 }
 
 enum status gateway_check_disks(struct gateway *gateway, struct address address, struct error *error)

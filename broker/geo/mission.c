@@ -91,7 +91,7 @@ static void announce(struct mission *mission, const struct pairing *pairing)
     }
     mission->announcing = epoch;
     mission->announcement.done = on_announced;
-    herald->announce(herald, name, epoch == pairing->accord.era, &mission->announcement);
+    herald->announce(herald, name, accord_was_forced(&pairing->accord), &mission->announcement);
 }
 
 /* A copy would fill the secondary's disk to the brim, or wait there while the journals fill ours. */

@@ -64,8 +64,7 @@ static void examine_pairing(const struct border *border, const struct pairing *p
 {
     const char *name = catalog_namespace(border->catalog, pairing->namespace_id)->name;
     uint64_t absent_ms = peers_absent_ms(&border->host->peers, pairing->partner);
-    bool stops_sends = pairing_is_primary(pairing) && absent_ms > accord_lag_cap_ms(&pairing->accord);
-    if (stops_sends)
+    if (pairing_is_primary(pairing) && pairing_stops_sends(pairing, absent_ms))
         findings_add(findings, SEVERITY_FAULT, 0, "geo-sends-stopped",
                      text_format("The namespace %s takes no messages, because its secondary is away.", name),
                      text_format("To go on without it, run: raftbus geo suspend --namespace %s", name));

@@ -183,6 +183,7 @@ def test_topology_and_keys_follow_in_every_mode(pair, connect, monkeypatch):
     key = pair.cli(pair.a, "key", "create", "sender", "--rights", "send")
     assert "on its primary" in pair.refusal(pair.b, "key", "create", "other", "--rights", "send")
     assert pair.cli(pair.b, "geo", "promote")["syphon"]["recovered"] == 1
+    await_hook(pair, f"{pair.name} planned")
     assert pair.cli(pair.b, "key", "show", "sender")["primary_key"] == key["primary_key"]
 
     status = pair.cli(pair.b, "geo", "pair", "--secondary", pair.a.context, "--mode", "async", "--lag-cap", "30s")

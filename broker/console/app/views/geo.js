@@ -17,10 +17,7 @@ const PROMOTION_PAUSE_MS = 200;
 /** @param {string} geo The pairing's path */
 async function promote(geo) {
   for (let asks = 0; asks < PROMOTION_ASKS_MAX; asks++) {
-    const { role, state, mode, in_sync: isInSync } = await change("POST", `${geo}/promote`);
-    // In this mode the primary has nothing to hand over but the topology.
-    if (role === "secondary" && mode === "metadata" && isInSync)
-      await change("POST", `${geo}/promote`, { force: true });
+    const { role, state } = await change("POST", `${geo}/promote`);
     if (role === "primary" && state === "steady") return "This side is now the primary.";
     await new Promise((resolve) => setTimeout(resolve, PROMOTION_PAUSE_MS));
   }
