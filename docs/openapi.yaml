@@ -292,7 +292,7 @@ components:
       type: object
       required: [lock_tokens, outcome]
       properties: {lock_tokens: *texts, outcome: {enum: [complete, abandon, release, dead-letter, defer]}, state: *text,
-        reason: *text}
+        reason: *text, end_session: *flag}
     SweepOrder:
       type: object
       properties: {state: *text, filter: *text, contains: *text, reason: *text, older_than_ms: *count, before_ms: *count,

@@ -105,6 +105,7 @@ static enum line_id line_of(uint8_t operation)
     case OPERATION_LET_GO:
         return LINE_SENDING;
     case OPERATION_SETTLE:
+    case OPERATION_SETTLE_LAST:
     case OPERATION_RENEW:
     case OPERATION_PEEK:
     case OPERATION_FETCH:

@@ -70,6 +70,10 @@ void gateway_cancel_scheduled(struct gateway *gateway, struct address address, c
  * address that it was given at. `call` may be NULL. */
 void gateway_settle(struct gateway *gateway, struct address address, enum settlement settlement,
                     const struct lock_token *tokens, size_t count, struct bytes amendments, struct call *call);
+/* Where there are sessions, the receiver then loses that of the first token, and its other messages go back. */
+void gateway_settle_and_end_session(struct gateway *gateway, struct address address, enum settlement settlement,
+                                    const struct lock_token *tokens, size_t count, struct bytes amendments,
+                                    struct call *call);
 
 struct renew_call {
     struct call call;

@@ -79,6 +79,11 @@ struct naming {
     size_t count;
 };
 
+static bool settles(const struct naming *naming)
+{
+    return naming->operation == OPERATION_SETTLE || naming->operation == OPERATION_SETTLE_LAST;
+}
+
 /* NULL if it names nothing there. */
 static struct request *naming_request(const struct naming *naming, const struct entity *entity, uint32_t partition,
                                       struct address address)
@@ -87,7 +92,7 @@ static struct request *naming_request(const struct naming *naming, const struct 
     struct buffer *operation = &request->operation;
     const void *items = naming->items.data;
     size_t written;
-    if (naming->operation == OPERATION_SETTLE) {
+    if (settles(naming)) {
         written = write_settlement(operation, entity, partition, address, naming->settlement, items, naming->count,
                                    naming->amendments);
     } else if (naming->operation == OPERATION_RENEW) {
@@ -165,7 +170,7 @@ static void submit_naming(struct gateway *gateway, struct address address, const
 {
     if (injection_is_armed(&gateway->injection) && !faults_admit(gateway, address, naming, &call))
         return;
-    bool names_tokens = naming->operation == OPERATION_SETTLE || naming->operation == OPERATION_RENEW;
+    bool names_tokens = settles(naming) || naming->operation == OPERATION_RENEW;
     struct error error;
     const struct entity *entity = route_entity(gateway, address, &error);
     if (entity == NULL ||
@@ -192,6 +197,19 @@ void gateway_settle(struct gateway *gateway, struct address address, enum settle
 {
     submit_naming(gateway, address,
                   &(struct naming){.operation = OPERATION_SETTLE,
+                                   .settlement = settlement,
+                                   .items = bytes_of(tokens, count * sizeof *tokens),
+                                   .amendments = amendments,
+                                   .count = count},
+                  call);
+}
+
+void gateway_settle_and_end_session(struct gateway *gateway, struct address address, enum settlement settlement,
+                                    const struct lock_token *tokens, size_t count, struct bytes amendments,
+                                    struct call *call)
+{
+    submit_naming(gateway, address,
+                  &(struct naming){.operation = OPERATION_SETTLE_LAST,
                                    .settlement = settlement,
                                    .items = bytes_of(tokens, count * sizeof *tokens),
                                    .amendments = amendments,

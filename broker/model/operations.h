@@ -62,6 +62,8 @@ enum partition_operation {
 
     /* Renews one lock, and gives its message another content unless that is empty. `reads` asks for it as an item. */
     OPERATION_UPDATE = 50, /* queue | token: 16 | lock duration, or 0 | reads: 1 | encoded  ->  locked until */
+    /* As OPERATION_SETTLE. Then the session in which the first lock lay, if any, is taken from its receiver. */
+    OPERATION_SETTLE_LAST = 60,
 
     /* An operator's tools. Each starts with a subscription, and its items are sightings (model/selection.h). */
     OPERATION_BROWSE = 51,        /* selection | count          ->  the sequence to go on from, or 0 */

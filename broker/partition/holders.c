@@ -1,6 +1,7 @@
 #include "broker/partition/holders.h"
 
 #include "broker/partition/locks.h"
+#include "broker/partition/messages.h"
 #include "broker/partition/receivers.h"
 #include "broker/partition/sessions.h"
 
@@ -67,6 +68,32 @@ enum status holders_list_sessions(struct partition *partition, struct reader *re
         buffer_put_varint(content, session->messages);
         step_output(partition->step, partition->step->origin, OUTPUT_ITEM, buffer_bytes(content), 0);
     }
+    return RB_OK;
+}
+
+/* NULL unless the settlement's first token is that of a live lock in a session. */
+static struct session *session_settled_in(struct partition *partition, struct reader settlement)
+{
+    uint32_t queue = reader_varint32(&settlement);
+    reader_u8(&settlement);
+    reader_sized(&settlement);
+    struct lane *lane;
+    struct lock lock;
+    if (lane_use(partition, queue_subscription(queue), &lane, &(struct error){0}) != RB_OK ||
+        !next_live_lock(partition, queue, &settlement, &lock) || lock.taker != 0)
+        return NULL;
+    struct message message = message_load(partition, queue, lock.sequence);
+    return message_session(partition, &message);
+}
+
+/* A token shows that its sender holds the session, so this needs no right to break another's. */
+enum status holders_settle_last(struct partition *partition, struct reader *reader, struct error *error)
+{
+    struct session *session = session_settled_in(partition, *reader);
+    if (locks_settle(partition, reader, error) != RB_OK)
+        return error->code;
+    if (session != NULL && session->registration != 0)
+        receivers_end_session(partition, session, false);
     return RB_OK;
 }
 

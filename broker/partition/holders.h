@@ -13,4 +13,5 @@ void holder_forget(struct partition *partition, uint64_t holder);
 struct bytes holder_name(struct partition *partition, uint64_t holder);
 
 enum status holders_list_sessions(struct partition *partition, struct reader *reader, struct error *error);
+enum status holders_settle_last(struct partition *partition, struct reader *reader, struct error *error);
 enum status holders_break_session(struct partition *partition, struct reader *reader, struct error *error);

@@ -156,6 +156,7 @@ static enum status run_operation(struct partition *partition, uint8_t number, st
         [OPERATION_FORKS] = {trail_tell_forks, false},
         [OPERATION_RECOVER] = {homecoming_take, false},
         [OPERATION_UPDATE] = {locks_update, false},
+        [OPERATION_SETTLE_LAST] = {holders_settle_last, false},
         [OPERATION_BROWSE] = {search_browse, false},
         [OPERATION_TALLY] = {search_tally, false},
         [OPERATION_TAIL] = {tail_read, false},

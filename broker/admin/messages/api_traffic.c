@@ -3,6 +3,7 @@
 #include "broker/admin/messages/tool.h"
 #include "broker/amqp/vocabulary.h"
 #include "broker/gateway/guests.h"
+#include "broker/gateway/session_keeper.h"
 #include "broker/model/envelope.h"
 #include "proto/amqp/writer.h"
 #include "proto/uuid.h"
@@ -79,7 +80,7 @@ struct reception {
     struct receiver *receiver;
     struct guest guest;
     char *name;
-    bool deletes, draining, met_large;
+    bool deletes, in_session, draining, met_large;
     size_t bytes;
 };
 
@@ -114,12 +115,17 @@ static void failed(struct receiver_handler *handler, const struct error *failure
 
 static void drained(struct receiver_handler *handler)
 {
-    if (reception_of(handler)->met_large)
+    struct reception *self = reception_of(handler);
+    if (self->in_session && !self->deletes && json_member_length(self->tool.reply, "messages") > 0) {
+        session_keep(self->receiver); /* The messages' locks last as long as it is held. */
+        self->receiver = NULL;
+    }
+    if (self->met_large)
         failed(handler,
                &(struct error){RB_TOO_LARGE, "the next message is above 1 MB, and would be deleted without its "
                                              "body being read: show it, then delete it"});
     else
-        tool_reply(&reception_of(handler)->tool);
+        tool_reply(&self->tool);
 }
 
 static void accepted(struct receiver_handler *handler, struct bytes session, uint64_t locked_until_ms)
@@ -147,7 +153,8 @@ static void free_reception(struct tool *tool)
 {
     struct reception *self = (struct reception *)tool;
     gateway_remove_guest(tool->exchange->gateway, &self->guest);
-    receiver_close(self->receiver);
+    if (self->receiver != NULL)
+        receiver_close(self->receiver);
     free(self->name);
 }
 
@@ -164,8 +171,7 @@ static enum status open_receiver(struct reception *self, struct error *error)
     bool in_session = session != NULL || gateway_check_use(gateway, tool->address, USE_RECEIVE_SESSION, error) == RB_OK;
     if (gateway_check_use(gateway, tool->address, in_session ? USE_RECEIVE_SESSION : USE_RECEIVE, error) != RB_OK)
         return error->code;
-    if (in_session && !self->deletes)
-        return error_set(error, RB_NOT_ALLOWED, "a session's locks would end with this request: set 'delete'");
+    self->in_session = in_session;
 
     self->name = text_format("%s, %s%s", tool->exchange->client,
                              tool->exchange->operator_name[0] != '\0' ? "the operator " : "the JSON API",
@@ -230,25 +236,28 @@ static enum status read_tokens(const struct tool *tool, struct lock_token *token
 
 void api_settle(struct exchange *exchange)
 {
-    struct tool *tool =
-        tool_begin(exchange, sizeof *tool, (const char *[]){"lock_tokens", "outcome", "state", "reason", NULL});
+    struct tool *tool = tool_begin(exchange, sizeof *tool,
+                                   (const char *[]){"lock_tokens", "outcome", "state", "reason", "end_session", NULL});
     struct lock_token tokens[PEEK_MESSAGES_MAX];
     enum settlement settlement;
-    json_object *reason;
+    json_object *reason, *ends_session;
     struct error error;
     size_t count;
     if (tool == NULL || tool_fails(tool, read_source(tool, &error), &error) ||
         tool_fails(tool, read_settlement(tool, &settlement, &error), &error) ||
         tool_fails(tool, read_tokens(tool, tokens, &count, &error), &error) ||
-        tool_fails(tool, json_optional(tool->arguments, "reason", json_type_string, &reason, &error), &error))
+        tool_fails(tool, json_optional(tool->arguments, "reason", json_type_string, &reason, &error), &error) ||
+        tool_fails(tool, json_optional(tool->arguments, "end_session", json_type_boolean, &ends_session, &error),
+                   &error))
         return;
     struct buffer value = {0}, amendments = {0};
     amqp_put_string(&value, json_bytes(reason));
     if (reason != NULL && settlement == SETTLE_DEAD_LETTER)
         amendment_put(&amendments, bytes_of_text(DEAD_LETTER_REASON), buffer_bytes(&value));
     json_set_number(tool->reply, "count", count);
-    gateway_settle(exchange->gateway, tool->address, settlement, tokens, count, buffer_bytes(&amendments),
-                   tool_then(tool, tool_reply));
+    (json_object_get_boolean(ends_session) ? gateway_settle_and_end_session : gateway_settle)(
+        exchange->gateway, tool->address, settlement, tokens, count, buffer_bytes(&amendments),
+        tool_then(tool, tool_reply));
     buffer_free(&value);
     buffer_free(&amendments);
 }

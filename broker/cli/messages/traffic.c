@@ -46,33 +46,25 @@ void messages_print_sent(const struct invocation *invocation, json_object *resul
                   invocation->name);
 }
 
+/* The last settlement of a page ends its session, if it has one. */
 static enum status settle(struct place *place, json_object *page, size_t from, size_t until, const char *outcome,
                           struct error *error)
 {
+    if (from == until)
+        return RB_OK;
     json_object *body = json_object_new_object(), *tokens = json_set_array(body, "lock_tokens"), *reply = NULL;
-    for (size_t i = from; i < until; i++) {
-        json_object *token = json_member(json_member_element(page, "messages", i), "lock_token", json_type_string);
-        if (token != NULL)
-            json_object_array_add(tokens, json_object_get(token));
-    }
+    for (size_t i = from; i < until; i++)
+        json_object_array_add(tokens, json_object_get(json_member(json_member_element(page, "messages", i),
+                                                                  "lock_token", json_type_string)));
     json_set_text(body, "outcome", outcome);
     json_set_text(body, "state", invocation_value(place->invocation, OPTION_STATE, "active"));
+    json_set_flag(body, "end_session", from == 0);
     if (invocation_has(place->invocation, OPTION_REASON))
         json_set_text(body, "reason", invocation_value(place->invocation, OPTION_REASON, ""));
-    enum status status =
-        json_object_array_length(tokens) > 0 ? place_ask(place, "POST", BELOW("settle"), body, &reply, error) : RB_OK;
+    enum status status = place_ask(place, "POST", BELOW("settle"), body, &reply, error);
     json_object_put(body);
     json_object_put(reply);
     return status;
-}
-
-/* One that has no lock was deleted as it was received, so this is its last copy. */
-static void rescue(json_object *message)
-{
-    if (json_member(message, "lock_token", json_type_string) != NULL)
-        return;
-    terminal_line(stderr, "This message is gone from its session, and `import` can send it again:");
-    terminal_line(stderr, "%s", json_line(message));
 }
 
 /* A message is settled only when it has been written out. The others go back uncounted. */
@@ -82,42 +74,19 @@ static enum status hand_over(struct place *place, json_object *page, const char 
     while (shown < count && place_complete(place, json_member_element(page, "messages", shown), error) == RB_OK &&
            display_next(place->invocation, json_member_element(page, "messages", shown), error) == RB_OK)
         shown++;
-    for (size_t i = shown; i < count; i++)
-        rescue(json_member_element(page, "messages", i));
     settle(place, page, shown, count, "release", &(struct error){0});
     if (strcmp(outcome, "none") != 0 && settle(place, page, 0, shown, outcome, error) != RB_OK)
         return error_wrap(error, "the last %s may come again", messages_counted(shown).text);
     return shown == count ? RB_OK : error->code;
 }
 
-static enum status check_outcome(const char *outcome, bool in_session, struct error *error)
+static enum status check_outcome(const char *outcome, struct error *error)
 {
     static const char *const outcomes[] = {"complete", "abandon", "dead-letter", "defer", "none"};
-    size_t i = 0;
-    while (i < ARRAY_LENGTH(outcomes) && strcmp(outcomes[i], outcome) != 0)
-        i++;
-    if (i == ARRAY_LENGTH(outcomes))
-        return error_set(error, RB_INVALID, "--outcome is complete, abandon, dead-letter, defer or none");
-    if (in_session && i > 0)
-        return error_set(error, RB_NOT_ALLOWED, "a session's messages are deleted as they are received: use `peek`");
-    return RB_OK;
-}
-
-static enum status describe_reception(struct place *place, const char *outcome, json_object *body, struct error *error)
-{
-    const char *state = invocation_value(place->invocation, OPTION_STATE, "active");
-    const char *session = invocation_value(place->invocation, OPTION_SESSION_ID, NULL);
-    json_object *shown = NULL;
-    if (place_show(place, false, &shown, error) != RB_OK)
-        return error->code;
-    bool in_session = strcmp(state, "active") == 0 &&
-                      json_member_flag(json_member(shown, "settings", json_type_object), "requires_session");
-    json_object_put(shown);
-    json_set_text(body, "state", state);
-    json_set_flag(body, "delete", in_session);
-    if (session != NULL)
-        json_set_text(body, "session_id", session);
-    return check_outcome(outcome, in_session, error);
+    for (size_t i = 0; i < ARRAY_LENGTH(outcomes); i++)
+        if (strcmp(outcomes[i], outcome) == 0)
+            return RB_OK;
+    return error_set(error, RB_INVALID, "--outcome is complete, abandon, dead-letter, defer or none");
 }
 
 static enum status receive(struct place *place, json_object *body, json_object **page, struct error *error)
@@ -126,14 +95,15 @@ static enum status receive(struct place *place, json_object *body, json_object *
     uint64_t count = 1, wait_ms = WAIT_STANDARD_MS, received = 0;
     if (place_read_number(place, OPTION_HOW_MANY, &count, error) != RB_OK ||
         invocation_read_duration(place->invocation, OPTION_WAIT, &wait_ms, error) != RB_OK ||
-        describe_reception(place, outcome, body, error) != RB_OK)
+        check_outcome(outcome, error) != RB_OK)
         return error->code;
-    /* What is deleted as it is received is lost with its answer, so it comes singly. */
-    uint64_t page_max = json_member_flag(body, "delete") ? 1 : RECEIVE_PAGE;
+    json_set_text(body, "state", invocation_value(place->invocation, OPTION_STATE, "active"));
+    if (invocation_has(place->invocation, OPTION_SESSION_ID))
+        json_set_text(body, "session_id", invocation_value(place->invocation, OPTION_SESSION_ID, ""));
     const volatile sig_atomic_t *interrupted = catch_interruption();
     for (uint64_t left_ms = MAX(wait_ms, 1); received < count && left_ms > 0 && !*interrupted;) {
         uint64_t step_ms = MIN(left_ms, (uint64_t)WAIT_STEP_MS);
-        json_set_number(body, "count", MIN(count - received, page_max));
+        json_set_number(body, "count", MIN(count - received, (uint64_t)RECEIVE_PAGE));
         json_set_number(body, "wait_ms", step_ms);
         if (place_ask(place, "POST", BELOW("receive"), body, page, error) != RB_OK ||
             hand_over(place, *page, outcome, error) != RB_OK)

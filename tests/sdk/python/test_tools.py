@@ -249,14 +249,39 @@ def test_send_tail_and_receive_keep_content_as_text(cluster, tmp_path):
     assert queue.list() == []
 
 
-def test_a_sessions_message_that_cannot_be_written_out_is_not_lost(cluster):
+def test_a_sessions_messages_are_settled_like_any_others(cluster):
     queue = Messages(cluster, requires_session=True)
     queue.send(*({"body": body, "session_id": "s"} for body in "abc"))
     with Path("/dev/full").open("w") as full:
         failing = start(cluster, "queue", "receive", queue.name, "--count", 3, "--wait", "1m", stdout=full)
-    [rescued] = [line for line in failing.communicate()[1].splitlines() if line.startswith("{")]
-    start(cluster, "queue", "import", queue.name, "-", stdin=subprocess.PIPE).communicate(rescued)
-    assert (failing.returncode, queue.list()) == (1, ["b", "c", "a"])
+    assert "cannot write" in failing.communicate()[1]
+    assert queue.list("state", "delivery_count") == [("active", 0)] * 3
+
+    def receive(*options):
+        output = cluster.run("queue", "receive", queue.name, "--json", "--wait", "1m", *options).stdout
+        return [json.loads(line)["body"] for line in output.splitlines()]
+
+    assert receive("--session-id", "s", "--outcome", "dead-letter") == ["a"]
+    assert receive("--session-id", "s", "--outcome", "abandon") == ["b"]
+    assert receive("--count", 2) == ["b", "c"]
+    assert queue.list("body", "state") == [("a", "dead-lettered")]
+    assert cluster.cli("session", "list", queue.name)["sessions"] == []
+
+
+def test_a_session_that_was_received_from_is_held_until_its_lock_or_its_node_goes(fresh_cluster):
+    cluster = fresh_cluster
+    queue = Messages(cluster, requires_session=True, lock_duration_ms=5000)
+    queue.send({"body": "kept", "session_id": "s"})
+
+    def receive():
+        [message] = queue.do("POST", "/receive", wait_ms=20_000)["messages"]
+        return message["body"], message["delivery_count"]
+
+    assert receive() == ("kept", 0)
+    assert receive() == ("kept", 1)
+    cluster.kill_all()
+    cluster.restart_killed()
+    assert receive()[0] == "kept"
 
 
 def test_an_edit_shows_its_outcome_before_it_asks(cluster):
