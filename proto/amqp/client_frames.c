@@ -1,7 +1,6 @@
 #include "proto/amqp/client_frames.h"
 
 enum {
-    PROTOCOL_HEADER_BYTES = 8,
     PROTOCOL_AMQP = 0,
     PROTOCOL_TLS = 2,
     PROTOCOL_SASL = 3,

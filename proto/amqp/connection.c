@@ -6,7 +6,7 @@
 
 #include "proto/amqp/session.h"
 
-enum { PROTOCOL_HEADER_BYTES = 8, TICK_MS_MAX = 30 * 1000 };
+enum { TICK_MS_MAX = 30 * 1000 };
 
 static const uint8_t AMQP_PROTOCOL[PROTOCOL_HEADER_BYTES] = {'A', 'M', 'Q', 'P', 0, 1, 0, 0};
 static const uint8_t SASL_PROTOCOL[PROTOCOL_HEADER_BYTES] = {'A', 'M', 'Q', 'P', 3, 1, 0, 0};
@@ -157,6 +157,7 @@ void amqp_connection_tick(struct amqp_connection *connection, bool listening)
         return;
     if (listening)
         links_drop_stalled(connection);
+    connection->futile_steps -= MIN(connection->futile_steps, (uint64_t)connection->tick_ms * AMQP_FUTILE_STEPS_PER_MS);
     connection->silent_ms = connection->heard || !listening ? 0 : connection->silent_ms + connection->tick_ms;
     if (connection->silent_ms >= AMQP_SILENCE_MS_MAX) {
         amqp_connection_close(connection, AMQP_CONNECTION_FORCED, "no frame has come for %d s",

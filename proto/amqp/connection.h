@@ -23,6 +23,9 @@ enum {
     AMQP_BACKLOG_BYTES_MAX = 4 * 1024 * 1024,
     /* Deliveries that the client has not settled. Beyond it the oldest is forgotten, and its settlement ignored. */
     AMQP_UNSETTLED_MAX = 128 * 1024,
+    /* Deliveries looked at in vain for the client's dispositions. The second is by how much that count falls. */
+    AMQP_FUTILE_STEPS_MAX = 4 * 1000 * 1000,
+    AMQP_FUTILE_STEPS_PER_MS = 1000,
     AMQP_SILENCE_MS_MAX = 300 * 1000, /* half of it is announced, as section 2.4.5 advises */
     AMQP_IDLE_TIMEOUT_MS_MIN = 100,   /* the least that a client may ask for */
 };
@@ -61,7 +64,8 @@ struct amqp_connection {
     enum amqp_phase phase;
     struct amqp_fault fault; /* why we finished it; no condition if the client did */
     bool closed_by_client;
-    bool hung_up;                           /* finished with no close, as `hangs_up_when_forced` asks */
+    bool hung_up; /* finished with no close, as `hangs_up_when_forced` asks */
+    size_t partial_bytes, backlog_bytes;
     bool trusted;                           /* the owner sets it once the client has proved who it is */
     bool hangs_up_when_forced;              /* the owner may set it: no close is sent for AMQP_CONNECTION_FORCED */
     size_t *shared_partial_bytes;           /* the owner may set it before any input */
@@ -76,7 +80,7 @@ struct amqp_connection {
     LIST_HEAD(, amqp_session) sessions_to_flush;
     struct amqp_unsettled *unsettled; /* by channel and delivery id, oldest first */
     LIST_HEAD(, amqp_link) gathering; /* the links on which a message has arrived in part */
-    size_t partial_bytes, backlog_bytes;
+    uint64_t futile_steps;
 };
 
 void amqp_connection_init(struct amqp_connection *connection, const struct amqp_connection_handler *handler,
@@ -99,7 +103,7 @@ void amqp_connection_tick(struct amqp_connection *connection, bool listening);
 uint32_t amqp_connection_tick_ms(const struct amqp_connection *connection);
 
 void amqp_connection_answer_login(struct amqp_connection *connection, enum amqp_login_result result);
-/* Finishes the connection, telling the client why if its handshake has come far enough. Safe inside any handler: links
- * stay, mute, until `amqp_connection_free`. */
+/* Finishes the connection, telling the client why if its handshake has come far enough and `hangs_up_when_forced` does
+ * not apply. Safe inside any handler: links stay, mute, until `amqp_connection_free`. */
 void amqp_connection_close(struct amqp_connection *connection, const char *condition, const char *format, ...)
     PRINTF_LIKE(3);

@@ -8,6 +8,7 @@
 #include "proto/amqp/connection.h"
 #include "proto/amqp/writer.h"
 
+enum { PROTOCOL_HEADER_BYTES = 8 };
 enum { FRAME_HEADER_BYTES = 8, FRAME_BYTES_MIN = 512, FRAME_TYPE_AMQP = 0, FRAME_TYPE_SASL = 1 };
 
 struct frame {

@@ -185,6 +185,7 @@ void link_receive_flow(struct amqp_link *link, const struct amqp_flow *flow)
         if (link->session->backlog_link == link)
             link->session->backlog_holds_drain = false;
         link->holds_drain = false;
+        link->credit_given_up = 0;
     }
     if (link->phase != AMQP_LINK_ATTACHED)
         return;
@@ -194,9 +195,17 @@ void link_receive_flow(struct amqp_link *link, const struct amqp_flow *flow)
         link->handler->flowed(link);
 }
 
+void link_answer_drain(struct amqp_link *link)
+{
+    link->delivery_count += link->credit_given_up;
+    link->credit_given_up = 0;
+    link->holds_drain = false;
+    session_send_flow(link->session, link, true);
+}
+
 void amqp_link_finish_drain(struct amqp_link *link)
 {
-    link->delivery_count += link->credit;
+    link->credit_given_up += link->credit;
     link->credit = 0;
     link->drain = false;
     if (link->departing)
@@ -204,7 +213,7 @@ void amqp_link_finish_drain(struct amqp_link *link)
     else if (link->session->backlog_link == link)
         link->session->backlog_holds_drain = true;
     else
-        session_send_flow(link->session, link, true);
+        link_answer_drain(link);
 }
 
 static bool start_or_continue_arrival(struct amqp_link *link, const struct amqp_transfer *transfer)
@@ -313,7 +322,8 @@ void link_receive_transfer(struct amqp_link *link, const struct amqp_transfer *t
     struct buffer whole = link->partial;
     count_partial(connection, 0, whole.size);
     link->partial = (struct buffer){0};
-    link->handler->arrived(link, arrival);
+    struct amqp_arrival whole_arrival = *arrival;
+    link->handler->arrived(link, &whole_arrival);
     buffer_free(&whole);
 }
 
@@ -418,10 +428,8 @@ size_t amqp_link_send_part(struct amqp_link *link, struct bytes part, bool is_la
         session->next_outgoing_id++;
         session->outgoing_window--;
     }
-    if (!link->departing && link->holds_drain) {
-        link->holds_drain = false;
-        session_send_flow(session, link, true);
-    }
+    if (!link->departing && link->holds_drain)
+        link_answer_drain(link);
     return part.size - rest.rest.size;
 }
 

@@ -76,6 +76,7 @@ struct amqp_link {
     struct amqp_session *session;
     LIST_ENTRY(amqp_link) in_session;
     uint32_t delivery_count;
+    uint32_t credit_given_up; /* by a drain; it joins the count only when the client is told */
     LIST_HEAD(, amqp_unsettled) unsettled;
     bool arriving; /* more frames of `arrival` are to come */
     struct amqp_arrival arrival;

@@ -13,7 +13,6 @@ enum amqp_header_field {
     HEADER_TTL,
     HEADER_FIRST_ACQUIRER,
     HEADER_DELIVERY_COUNT,
-    HEADER_FIELD_COUNT,
 };
 
 enum amqp_property_field {

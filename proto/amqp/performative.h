@@ -37,7 +37,7 @@ struct amqp_attach {
     bool client_receives;
     uint8_t send_mode; /* an enum amqp_send_mode */
     uint8_t receive_mode;
-    struct amqp_value source, target; /* described lists, or nulls */
+    struct amqp_value source, target; /* described values, or nulls */
     uint32_t initial_delivery_count;
     struct amqp_value properties;
 };

@@ -88,7 +88,7 @@ void session_send_backlog(struct amqp_session *session)
     if (session->backlog_sent < session->backlog.size)
         return;
     if (session->backlog_holds_drain)
-        session_send_flow(session, session->backlog_link, true);
+        link_answer_drain(session->backlog_link);
     session_drop_backlog(session);
 }
 

@@ -54,9 +54,11 @@ struct amqp_link *link_create(struct amqp_session *session, struct bytes attach_
 void link_destroy(struct amqp_link *link);
 void link_receive_flow(struct amqp_link *link, const struct amqp_flow *flow);
 void link_receive_transfer(struct amqp_link *link, const struct amqp_transfer *transfer);
+/* Once all that was sent before it has gone. */
+void link_answer_drain(struct amqp_link *link);
 /* At each tick. */
 void links_drop_stalled(struct amqp_connection *connection);
-/* Answers, and destroys the link. */
+/* Answers, and destroys the link, unless its handler's `closing` puts that off. */
 void link_receive_detach(struct amqp_link *link, bool closed);
 
 /* settlement.c */

@@ -56,6 +56,7 @@ static struct amqp_unsettled *find(const struct amqp_session *session, uint32_t 
 static void decide(struct amqp_session *session, uint32_t id, const struct amqp_disposition *disposition)
 {
     struct amqp_unsettled *entry = find(session, id);
+    session->connection->futile_steps += entry == NULL;
     if (entry == NULL)
         return;
     struct amqp_link *link = entry->link;
@@ -76,6 +77,7 @@ static void decide_sparse(struct amqp_session *session, const struct amqp_dispos
         if (entry->link->session == session && id - disposition->first <= disposition->last - disposition->first)
             ids[count++] = id;
     }
+    session->connection->futile_steps += HASH_COUNT(table) - count;
     for (size_t i = 0; i < count; i++)
         decide(session, ids[i], disposition);
     free(ids);
@@ -87,12 +89,15 @@ void settlement_receive(struct amqp_session *session, const struct amqp_disposit
     if (!disposition->client_receives || (!has_outcome && !disposition->settled))
         return;
     uint32_t span = disposition->last - disposition->first;
-    if (span > HASH_COUNT(session->connection->unsettled)) {
+    if (span > HASH_COUNT(session->connection->unsettled))
         decide_sparse(session, disposition);
-        return;
-    }
-    for (uint32_t i = 0; i <= span; i++)
-        decide(session, disposition->first + i, disposition);
+    else
+        for (uint32_t i = 0; i <= span; i++)
+            decide(session, disposition->first + i, disposition);
+    /* A few bytes can cost a walk through the whole table, during which the thread serves nobody else. */
+    if (session->connection->futile_steps > AMQP_FUTILE_STEPS_MAX)
+        amqp_connection_close(session->connection, AMQP_RESOURCE_LIMIT_EXCEEDED,
+                              "too many dispositions have named ranges of deliveries that are not unsettled");
 }
 
 /* Writes all that comes before the state. */

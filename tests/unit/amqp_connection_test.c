@@ -417,6 +417,35 @@ static void a_shut_window_holds_back_the_rest_of_a_message_and_the_drain(void **
     assert_bytes_equal(buffer_bytes(&server->payload), bytes_of(message, sizeof message));
 }
 
+static void a_drain_whose_answer_was_never_sent_costs_no_credit(void **state)
+{
+    struct server *server = *state;
+    attach_receiver(server, "@0x13 [0u 1u 0u 100u 1u 0u 10u null true]");
+    uint8_t message[1000] = {0};
+    send_message(server, bytes_of(message, sizeof message));
+    amqp_link_finish_drain(server->link);
+    say(server, "@0x13 [1u 0u 0u 100u 1u 1u 3u]");
+    assert_int_equal(server->link->credit, 3);
+}
+
+static void dispositions_that_match_nothing_have_a_limit(void **state)
+{
+    struct server *server = *state;
+    enum { HELD = 2000 };
+    attach_receiver(server, "@0x13 [0u 100000u 0u 100u 1u 0u 100000u]");
+    for (int i = 0; i < HELD; i++)
+        send_message(server, LITERAL("m"));
+    for (int round = 0; round < 2; round++) {
+        for (int i = 0; i < AMQP_FUTILE_STEPS_MAX / HELD; i++)
+            say(server, "@0x15 [true 1000000u 2000000u true @0x24 []]");
+        assert_int_equal(server->connection.phase, AMQP_OPENED);
+        for (uint32_t ms = 0; round == 0 && ms < 5000; ms += amqp_connection_tick_ms(&server->connection))
+            amqp_connection_tick(&server->connection, true);
+    }
+    say(server, "@0x15 [true 1000000u 2000000u true @0x24 []]");
+    assert_string_equal(server->connection.fault.condition, AMQP_RESOURCE_LIMIT_EXCEEDED);
+}
+
 static void a_disposition_decides_each_delivery_in_its_range_once(void **state)
 {
     struct server *server = *state;
@@ -621,6 +650,8 @@ int main(void)
         opened_test(a_long_description_is_cut_to_fit_the_frame),
         opened_test(credit_counts_what_the_client_has_not_seen),
         opened_test(a_shut_window_holds_back_the_rest_of_a_message_and_the_drain),
+        opened_test(a_drain_whose_answer_was_never_sent_costs_no_credit),
+        opened_test(dispositions_that_match_nothing_have_a_limit),
         opened_test(a_disposition_decides_each_delivery_in_its_range_once),
         opened_test(the_oldest_unsettled_delivery_is_forgotten_at_the_limit),
         opened_test(an_attach_can_be_answered_later_or_never),
