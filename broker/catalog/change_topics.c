@@ -58,6 +58,17 @@ static enum status check_filter_quota(struct change_context *change, const struc
                       : change_check_quota(change, place->space, QUOTA_SQL_FILTERS, place->topic->sql_filter_count + 1);
 }
 
+/* A copy stays in the partition where its message arrived, and all of a session must lie in one. */
+static enum status check_action(struct change_context *change, const struct entity *topic,
+                                const struct settings *subscription, const struct rule *rule)
+{
+    if (topic->partition_count == 1 || !subscription->values[SETTING_REQUIRES_SESSION] || !rule_sets_session(rule))
+        return RB_OK;
+    return error_set(change->error, RB_INVALID,
+                     "a rule cannot set sys.SessionId in a subscription with sessions of a partitioned topic: let one "
+                     "without sessions forward to a queue that has them");
+}
+
 static void add_rule(struct change_context *change, const struct place *place, const struct rule *rule)
 {
     stored_rule_save(
@@ -92,7 +103,8 @@ enum status change_create_subscription(struct change_context *change)
     if (change_check_settings(change, place.space, ENTITY_SUBSCRIPTION, (struct bytes){0}, NULL, &settings) != RB_OK ||
         change_check_quota(change, place.space, QUOTA_SUBSCRIPTIONS,
                            HASH_CNT(by_number, place.topic->subscriptions) + 1) != RB_OK ||
-        check_filter_quota(change, &place, &rule, NULL) != RB_OK)
+        check_filter_quota(change, &place, &rule, NULL) != RB_OK ||
+        check_action(change, place.topic, &settings, &rule) != RB_OK)
         return change->error->code;
 
     place.subscription = NEW(struct subscription);
@@ -153,7 +165,8 @@ enum status change_add_rule(struct change_context *change)
                          BYTES_FORMAT(rule.name));
     if (existing == NULL && replace)
         return rule_not_found(change, rule.name);
-    if (check_filter_quota(change, &place, &rule, existing) != RB_OK)
+    if (check_filter_quota(change, &place, &rule, existing) != RB_OK ||
+        check_action(change, place.topic, &place.subscription->settings, &rule) != RB_OK)
         return change->error->code;
     if (existing != NULL)
         remove_rule(change, &place, existing);
@@ -167,8 +180,11 @@ static enum status check_replacement(struct change_context *change, const struct
     uint64_t counts[2] = {place->topic->sql_filter_count, place->topic->correlation_filter_count};
     for (const struct stored_rule *old = place->subscription->rules; old != NULL; old = old->by_name.next)
         counts[old->rule.filter == FILTER_CORRELATION]--;
-    for (struct rule rule; reader_has_more(&rules) && rule_read(&rules, &rule);)
+    for (struct rule rule; reader_has_more(&rules) && rule_read(&rules, &rule);) {
+        if (check_action(change, place->topic, &place->subscription->settings, &rule) != RB_OK)
+            return change->error->code;
         counts[rule.filter == FILTER_CORRELATION]++;
+    }
     if (rules.failed)
         return error_set(change->error, RB_PROTOCOL, "the rules are malformed");
     if (change_check_quota(change, place->space, QUOTA_SQL_FILTERS, counts[0]) != RB_OK)

@@ -130,3 +130,16 @@ enum status rule_check(const struct rule *rule, struct error *error)
     arena_free(&compiled.arena);
     return status;
 }
+
+bool rule_sets_session(const struct rule *rule)
+{
+    struct compiled_rule compiled;
+    if (!rule->has_action || rule_compile(rule, &compiled, &(struct error){0}) != RB_OK)
+        return false;
+    bool sets = false;
+    for (const struct node *step = compiled.action; step != NULL; step = step->next)
+        sets |= step->kind == NODE_SET && step->operands->kind == NODE_SYSTEM_PROPERTY &&
+                step->operands->system == SYSTEM_SESSION_ID;
+    arena_free(&compiled.arena);
+    return sets;
+}

@@ -57,6 +57,8 @@ struct rule {
 /* Checks the name, the limits, the syntax and the parameters. Any bytes are safe to check.
  * RB_QUOTA for a rule past a limit, else RB_INVALID, with Azure's text where that is known. */
 enum status rule_check(const struct rule *rule, struct error *error);
+/* Whether its action sets sys.SessionId. */
+bool rule_sets_session(const struct rule *rule);
 
 /* The stored form, which tells its own end. Leaves out what the filter's kind does not use. */
 void rule_write(struct buffer *out, const struct rule *rule);

@@ -284,6 +284,24 @@ def test_a_session_that_was_received_from_is_held_until_its_lock_or_its_node_goe
     assert receive()[0] == "kept"
 
 
+def test_no_rule_spreads_a_session_over_partitions(cluster):
+    topic, action = cluster.create_topic(partitions=4), ["--action", "SET sys.SessionId = customer"]
+    queue = cluster.create_queue(partitions=4, requires_session=True)
+    cluster.create_subscription(topic, "sessions", requires_session=True)
+    for command in [
+        ("subscription", "create", f"{topic}/other", "--requires-session"),
+        ("rule", "create", f"{topic}/sessions/rule"),
+        ("rule", "replace", f"{topic}/sessions", "--yes"),
+    ]:
+        assert "cannot set sys.SessionId" in cluster.run(*command, *action).stderr, command
+
+    cluster.cli("subscription", "create", f"{topic}/forwarding", "--forward-to", queue, *action)
+    for number in range(8):
+        cluster.cli("topic", "send", topic, number, "--property", "customer=c")
+    output = cluster.run("queue", "receive", queue, "--session-id", "c", "--count", 8, "--wait", "1m", "--json").stdout
+    assert sorted(json.loads(line)["body"] for line in output.splitlines()) == list("01234567")
+
+
 def test_an_edit_shows_its_outcome_before_it_asks(cluster):
     queue = Messages(cluster)
     queue.send("before")
