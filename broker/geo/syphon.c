@@ -4,6 +4,7 @@
 #include "broker/geo/envoy.h"
 #include "broker/geo/facts.h"
 #include "broker/model/amendments.h"
+#include "broker/partition/fates.h"
 #include "broker/partition/homecoming.h"
 #include "broker/partition/outbox.h"
 #include "broker/partition/purge.h"
@@ -238,6 +239,8 @@ static struct bytes marked_amendments(struct syphon *syphon, const struct leftov
     add_mark(syphon, RECOVERED_FROM, path);
     if (leftover->reason != NULL)
         add_mark(syphon, RECOVERY_REASON, leftover->reason);
+    else if (leftover->item.kind == TRANSFER_MOVE)
+        fate_write_redrive(&syphon->marks);
     free(path);
     amendments_merge(&syphon->amendments, leftover->message.amendments, buffer_bytes(&syphon->marks));
     return buffer_bytes(&syphon->amendments);
@@ -305,6 +308,8 @@ static void add_to_batch(struct syphon *syphon, struct state *state, const struc
     if (leftover->reason != NULL)
         message = (struct message){
             .enqueued_ms = message.enqueued_ms, .time_to_live_ms = FOREVER, .amendments = message.amendments};
+    else if (leftover->item.target != 0)
+        message.enqueued_ms = 0;
     recovered_message_write(&syphon->batch, leftover->key, &message, &carried);
     syphon->target = leftover->target;
     syphon->batch_count++;

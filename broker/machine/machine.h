@@ -63,7 +63,7 @@ struct machine_class {
     void (*begin)(struct step *step);
     /* Shown a command's requests before any is applied, to call `state_foresee`. False if there is no point. */
     bool (*foresee)(struct step *step, uint8_t operation, struct reader *reader);
-    /* A request that fails must have changed nothing. */
+    /* A request that fails must have changed nothing, beyond what was overdue anyway, such as an expiry. */
     enum status (*request)(struct step *step, uint8_t operation, struct reader *reader, struct error *error);
     void (*configure)(struct step *step, struct reader *reader);
     /* The alarm has been cleared. */

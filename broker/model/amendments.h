@@ -26,6 +26,7 @@ enum amended_field {
     AMENDED_TIME_TO_LIVE = 11,   /* a ulong of milliseconds; UINT64_MAX for ever */
     AMENDED_SCHEDULED_TIME = 12, /* a timestamp */
     AMENDED_DEAD_LETTER_SOURCE = 13,
+    AMENDED_REDRIVEN = 14, /* true. No client sees it */
     AMENDED_FIELD_END,
 };
 

@@ -128,7 +128,8 @@ enum status browse_fetch_deferred(struct partition *partition, struct reader *re
 static uint64_t delete_from(struct partition *partition, uint32_t queue, const struct session *session, uint64_t count,
                             uint64_t before_ms)
 {
-    /* Dead letters lie in the order of their numbers, which is that of their times too. */
+    /* The order of their numbers is that of their times, but for those that were adopted or recovered: these wait until
+     * the younger ones before them are due too. */
     uint64_t deleted = 0;
     for (struct message message; deleted < count && message_next_available(partition, queue, session, 0, &message) &&
                                  message.enqueued_ms < before_ms;

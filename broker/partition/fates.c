@@ -31,14 +31,9 @@ struct bytes fate_reason(const struct message *message)
     return (struct bytes){0};
 }
 
-/* Nothing else removes the source. */
 bool fate_is_redriven(struct bytes amendments)
 {
-    struct reader reader = reader_of(amendments);
-    for (struct bytes name, value; amendment_next(&reader, &name, &value);)
-        if (amendment_field(name) == AMENDED_DEAD_LETTER_SOURCE)
-            return value.size == 0;
-    return false;
+    return amendments_get_field(amendments, AMENDED_REDRIVEN).size > 0;
 }
 
 void fate_keep_cause_alone(struct partition *partition, struct message *message)
@@ -47,18 +42,25 @@ void fate_keep_cause_alone(struct partition *partition, struct message *message)
     struct reader reader = reader_of(message->amendments);
     for (struct bytes name, value; amendment_next(&reader, &name, &value);)
         if (bytes_equal_text(name, REASON) || bytes_equal_text(name, DESCRIPTION) ||
-            amendment_field(name) == AMENDED_DEAD_LETTER_SOURCE)
+            amendment_field(name) == AMENDED_DEAD_LETTER_SOURCE || amendment_field(name) == AMENDED_REDRIVEN)
             amendment_put(kept, name, value);
     message_set_amendments(partition, message, state_copy(partition->state, buffer_bytes(kept)));
 }
 
-void fate_forget_cause(struct partition *partition, struct message *message)
+void fate_write_redrive(struct buffer *amendments)
 {
-    struct buffer *removals = state_scratch(partition->state);
-    amendment_put(removals, bytes_of_text(REASON), (struct bytes){0});
-    amendment_put(removals, bytes_of_text(DESCRIPTION), (struct bytes){0});
-    amendment_put_field(removals, AMENDED_DEAD_LETTER_SOURCE, (struct bytes){0});
-    message_amend(partition, message, state_copy(partition->state, buffer_bytes(removals)));
+    static const uint8_t amqp_true[] = {0x41};
+    amendment_put(amendments, bytes_of_text(REASON), (struct bytes){0});
+    amendment_put(amendments, bytes_of_text(DESCRIPTION), (struct bytes){0});
+    amendment_put_field(amendments, AMENDED_DEAD_LETTER_SOURCE, (struct bytes){0});
+    amendment_put_field(amendments, AMENDED_REDRIVEN, bytes_of(amqp_true, sizeof amqp_true));
+}
+
+void fate_mark_redriven(struct partition *partition, struct message *message)
+{
+    struct buffer *amendments = state_scratch(partition->state);
+    fate_write_redrive(amendments);
+    message_amend(partition, message, state_copy(partition->state, buffer_bytes(amendments)));
 }
 
 void fate_unschedule(struct partition *partition, struct message *message)
@@ -76,6 +78,16 @@ static void enter_dead_letters(struct partition *partition, struct message *mess
     message_enter(partition, message, queue_of(queue_subscription(message->queue), subqueue), MESSAGE_AVAILABLE);
 }
 
+/* A sweep begins on one partition after another, and would take again what had arrived in a later one by then. So a
+ * message that is moved to its own entity stays in its partition. */
+static uint32_t keyless_partition(const struct partition *partition, const struct message *message,
+                                  const struct target *target)
+{
+    uint32_t own = partition->configuration.index;
+    return target->entity == partition->configuration.group - own ? own
+                                                                  : (uint32_t)(message->sequence % target->partitions);
+}
+
 /* The partition is chosen once, here, so that every attempt goes to the same one. */
 static void send_off(struct partition *partition, struct message *message, const struct target *target,
                      struct outbox_item item)
@@ -86,8 +98,7 @@ static void send_off(struct partition *partition, struct message *message, const
         step_charge(partition->step, encoded.size / KIB);
         struct envelope envelope = envelope_of(encoded, message->amendments);
         struct bytes key = envelope_key(&envelope, target->duplicate_detection);
-        index =
-            key.size > 0 ? key_partition(key, target->partitions) : (uint32_t)(message->sequence % target->partitions);
+        index = key.size > 0 ? key_partition(key, target->partitions) : keyless_partition(partition, message, target);
     }
     item.target = target->entity + index;
     item.message = *message;
@@ -202,7 +213,7 @@ void fate_requeue(struct partition *partition, struct message *message)
     if (message->state == MESSAGE_SCHEDULED)
         fate_unschedule(partition, message);
     message_leave(partition, message);
-    fate_forget_cause(partition, message);
+    fate_mark_redriven(partition, message);
     message->sequence = lane_next_sequence(partition, lane);
     message->enqueued_ms = partition_now_ms(partition);
     message->time_to_live_ms = MIN(MIN(asked_ms, entity_ms), lane_setting(lane, SETTING_TIME_TO_LIVE));

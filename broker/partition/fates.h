@@ -27,10 +27,12 @@ void fate_move(struct partition *partition, struct message *message, const struc
 
 /* Why it was dead-lettered; empty if that was not said. */
 struct bytes fate_reason(const struct message *message);
-/* Whether a message with these amendments was redriven, and has not been forwarded as a dead letter since. */
+/* A message that was ever redriven may come again where it has been, so duplicate detection lets it pass. */
 bool fate_is_redriven(struct bytes amendments);
-/* These only amend it. A cause is a dead letter's reason, description and source. */
-void fate_forget_cause(struct partition *partition, struct message *message);
+/* Appends the amendments that mark it so and remove its cause: a dead letter's reason, description and source. */
+void fate_write_redrive(struct buffer *amendments);
+/* These only amend it. The second keeps the mark too. */
+void fate_mark_redriven(struct partition *partition, struct message *message);
 void fate_keep_cause_alone(struct partition *partition, struct message *message);
 /* So that it is not scheduled again wherever it goes next. */
 void fate_unschedule(struct partition *partition, struct message *message);

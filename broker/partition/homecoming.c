@@ -43,6 +43,15 @@ static struct recovered recovered_read(struct reader *reader)
     return recovered;
 }
 
+static void finish_transfer(struct partition *partition, struct message *message, const struct envelope *envelope)
+{
+    message->enqueued_ms = partition_now_ms(partition);
+    message->time_to_live_ms =
+        MIN(envelope->time_to_live_ms, lane_setting(queue_lane(partition, message->queue), SETTING_TIME_TO_LIVE));
+    bool is_scheduled = message->queue == queue_of(0, SUBQUEUE_MAIN) && envelope->scheduled_ms > message->enqueued_ms;
+    message->due_ms = is_scheduled ? envelope->scheduled_ms : 0;
+}
+
 /* A sender that was never answered has sent its message again, which duplicate detection notices. */
 static void take(struct partition *partition, struct recovered *recovered)
 {
@@ -50,8 +59,11 @@ static void take(struct partition *partition, struct recovered *recovered)
     struct lane *lane = queue_lane(partition, message->queue);
     struct envelope envelope = envelope_of(recovered->carried.encoded, message->amendments);
     message->enqueued_sequence = message->sequence = lane_next_sequence(partition, lane);
-    if (message->queue == queue_of(0, SUBQUEUE_MAIN) && intake_is_duplicate(partition, &envelope, message->sequence))
+    if (message->queue == queue_of(0, SUBQUEUE_MAIN) && !fate_is_redriven(message->amendments) &&
+        intake_is_duplicate(partition, &envelope, message->sequence))
         return;
+    if (message->enqueued_ms == 0)
+        finish_transfer(partition, message, &envelope);
     message->body = holds_keep_body(partition, &recovered->carried);
     message->body_size = recovered->carried.encoded.size + recovered->carried.bulk_bytes;
     message->large = recovered->carried.bulk_bytes > 0;

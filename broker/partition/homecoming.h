@@ -4,6 +4,7 @@
  *     recovered message   sized key | queue | enqueued at | time to live + 1 | due | failed deliveries | hops |
  *                         sized amendments | message
  *
+ * One that was still on its way here is enqueued at 0, and gets its times as a transfer does.
  * The keys are those of the source's records, which no longer change. They come in order, so each is taken once. */
 #pragma once
 

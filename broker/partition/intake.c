@@ -16,7 +16,9 @@ static uint64_t size_of(const struct arrival *arrival)
     return arrival->carried.encoded.size + arrival->carried.bulk_bytes;
 }
 
-static enum status check_room(struct partition *partition, uint64_t bytes, bool accepted, struct error *error)
+/* For so many bytes in place of `replaced_bytes`. */
+static enum status check_room_instead(struct partition *partition, uint64_t bytes, uint64_t replaced_bytes,
+                                      bool accepted, struct error *error)
 {
     struct lane *lane;
     if (lane_use(partition, 0, &lane, error) != RB_OK ||
@@ -26,7 +28,7 @@ static enum status check_room(struct partition *partition, uint64_t bytes, bool 
         return error_set(error, RB_TOO_LARGE,
                          "%" PRIu64 " bytes were sent, and the entity takes at most %" PRIu64 " KB", bytes,
                          lane_setting(lane, SETTING_MAX_MESSAGE_SIZE_KB));
-    if (partition->counters.size_bytes + bytes > lane_setting(lane, SETTING_MAX_SIZE_MB) * MIB)
+    if (partition->counters.size_bytes - replaced_bytes + bytes > lane_setting(lane, SETTING_MAX_SIZE_MB) * MIB)
         return error_set(error, RB_QUOTA,
                          "the entity is full: it holds %" PRIu64 " bytes, and its limit is %" PRIu64 " MB",
                          partition->counters.size_bytes, lane_setting(lane, SETTING_MAX_SIZE_MB));
@@ -34,6 +36,11 @@ static enum status check_room(struct partition *partition, uint64_t bytes, bool 
         return error_set(error, RB_BUSY, "the topic has yet to copy %" PRIu64 " messages to its subscriptions",
                          lane->counts[SUBQUEUE_MAIN]);
     return RB_OK;
+}
+
+static enum status check_room(struct partition *partition, uint64_t bytes, bool accepted, struct error *error)
+{
+    return check_room_instead(partition, bytes, 0, accepted, error);
 }
 
 static struct digest id_digest(struct partition *partition, const struct lane *lane, const struct envelope *envelope)
@@ -131,7 +138,7 @@ static uint64_t admit(struct partition *partition, const struct arrival *arrival
     };
     message_adopt(partition, &message);
     if (arrival->moved)
-        fate_forget_cause(partition, &message);
+        fate_mark_redriven(partition, &message);
     message_enter(partition, &message, queue_of(0, SUBQUEUE_MAIN), scheduled ? MESSAGE_SCHEDULED : MESSAGE_AVAILABLE);
     return sequence;
 }
@@ -283,8 +290,9 @@ enum status intake_replace(struct partition *partition, struct message *message,
                            struct error *error)
 {
     if (message->large)
-        return error_set(error, RB_NOT_ALLOWED, "a message above 1 MB cannot be changed");
-    if (encoded.size > message->body_size && check_room(partition, encoded.size, true, error) != RB_OK)
+        return error_set(error, RB_NOT_ALLOWED, "a large message, whose body is stored in pieces, cannot be changed");
+    if (encoded.size > message->body_size &&
+        check_room_instead(partition, encoded.size, message->body_size, true, error) != RB_OK)
         return error->code;
     uint64_t body = step_keep_body(partition->step, encoded); /* first, as both may lie in this entry */
     body_release(partition->state, message->body);

@@ -47,7 +47,8 @@ static enum status check_session(struct partition *partition, const struct messa
                                  struct error *error)
 {
     uint64_t partitions = lane_setting(partition_lane(partition, 0), SETTING_PARTITIONS);
-    if (bytes_equal(session, message->session))
+    /* A transfer dead letter only ever leaves for another entity, where its session decides the partition anew. */
+    if (bytes_equal(session, message->session) || queue_subqueue(message->queue) == SUBQUEUE_TRANSFER_DEAD_LETTER)
         return RB_OK;
     if (queue_has_sessions(partition, message->queue))
         return error_set(error, RB_NOT_ALLOWED, "its session can be changed only while it is a dead letter");

@@ -109,6 +109,34 @@ static void process(struct world *world, uint64_t serial)
     buffer_free(&letter);
 }
 
+static void what_was_on_its_way_arrives_as_the_transfer_would_have(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    struct address source =
+        story_create(regions.a, ENTITY_QUEUE, "source", settings_with(SETTING_TIME_TO_LIVE, 60 * SECOND_MS));
+    uint64_t target = scenario_queue(regions.a, "target");
+    regions_sync(regions, GEO_ASYNC);
+    regions_cut(regions.a, true);
+    uint64_t tomorrow_ms = gateway_time_ms(world_gateway(regions.a, 1)) + 24ULL * 3600 * SECOND_MS;
+    assert_int_equal(send_to(regions.a, "source", 1), RB_OK);
+    assert_int_equal(send_letter(regions.a, 1, source, (struct letter_form){.serial = 2, .due_ms = tomorrow_ms}),
+                     RB_OK);
+    struct sweep_order order = {1, SWEEP_MOVE, .selection = selection_of(EVERY_STATE)};
+    tools_aim(&order, catalog_entity(gateway_catalog(world_gateway(regions.a, 1)), target));
+    story_sweep(regions.a, 1, source, 1, &order, false);
+    crash_all(regions.a);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_BY_FORCE), RB_OK);
+    world_run_for(regions.b, 61 * SECOND_MS);
+    regions_cut(regions.a, false);
+    world_heal(regions.a);
+    assert_true(region_await_in_sync(regions.b));
+    struct entity_counts counts = client_counts(regions.b, 1, address_of(regions.b, "target").entity);
+    assert_int_equal(counts.active, 1);
+    assert_int_equal(counts.scheduled, 1);
+    regions_end_equal(regions);
+}
+
 static void the_output_of_a_redelivered_input_is_set_aside(void **state)
 {
     (void)state;
@@ -271,6 +299,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_syphon_brings_the_tail_once_and_sets_aside_what_has_no_place),
         cmocka_unit_test(a_transfer_that_was_taken_is_recovered_once_also_by_a_former_mirror),
+        cmocka_unit_test(what_was_on_its_way_arrives_as_the_transfer_would_have),
         cmocka_unit_test(the_output_of_a_redelivered_input_is_set_aside),
         cmocka_unit_test(a_former_mirror_syphons_a_forwarded_message_once),
         cmocka_unit_test(a_fenced_partition_that_has_fallen_asleep_is_syphoned),

@@ -127,6 +127,47 @@ static void a_move_stops_at_a_full_target_and_loses_nothing(void **state)
     scenario_end(world);
 }
 
+static void a_redriven_message_that_dies_again_is_no_duplicate(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){.node_count = 1});
+    struct address errors =
+        story_create(world, ENTITY_QUEUE, "errors", settings_with(SETTING_DUPLICATE_DETECTION, true));
+    struct settings settings = standard_settings();
+    settings_set_text(&settings, SETTING_FORWARD_DEAD_LETTERS_TO, bytes_of_text("errors"));
+    struct address queue = story_create(world, ENTITY_QUEUE, "queue", settings);
+    fill(world, queue, 1, (struct letter_form){.serial = 1, .id = "same"});
+    for (uint64_t round = 1; round <= 2; round++) {
+        scenario_settle(world, 1, queue.entity, 1, SETTLE_DEAD_LETTER);
+        world_run_for(world, SECOND_MS);
+        assert_letters(world, 1, errors, "1");
+        struct sweep_order order = {round, SWEEP_MOVE, .selection = selection_of(EVERY_STATE)};
+        tools_aim(&order, catalog_entity(gateway_catalog(world_gateway(world, 1)), queue.entity));
+        story_sweep(world, 1, errors, round, &order, false);
+        world_run_for(world, SECOND_MS);
+    }
+    scenario_end(world);
+}
+
+static void a_move_to_its_own_partitioned_topic_takes_each_message_once(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    struct address topic = story_create(world, ENTITY_TOPIC, "topic", settings_with(SETTING_PARTITIONS, 16));
+    struct address swept = story_subscribe(world, topic, "swept", standard_settings());
+    struct address witness = story_subscribe(world, topic, "witness", standard_settings());
+    for (size_t i = 0; i < 16; i++)
+        fill(world, topic, 16, (struct letter_form){.serial = 1 + 16 * i});
+    struct sweep_order order = {1, SWEEP_MOVE, .selection = selection_of(EVERY_STATE)};
+    tools_aim(&order, catalog_entity(gateway_catalog(world_gateway(world, 1)), topic.entity));
+    story_sweep(world, 1, swept, 1, &order, false);
+    world_run_for(world, 5 * SECOND_MS);
+    struct messages messages = client_browse(world, 1, witness);
+    assert_int_equal(messages.count, 2 * 256);
+    messages_free(&messages);
+    scenario_end(world);
+}
+
 static void a_redrive_is_no_duplicate_where_it_is_forwarded_to(void **state)
 {
     (void)state;
@@ -355,6 +396,8 @@ int main(void)
         cmocka_unit_test(no_purged_session_is_handed_out),
         cmocka_unit_test(a_slow_move_outlives_its_leader_and_can_be_cancelled),
         cmocka_unit_test(a_move_stops_at_a_full_target_and_loses_nothing),
+        cmocka_unit_test(a_redriven_message_that_dies_again_is_no_duplicate),
+        cmocka_unit_test(a_move_to_its_own_partitioned_topic_takes_each_message_once),
         cmocka_unit_test(a_redrive_is_no_duplicate_where_it_is_forwarded_to),
         cmocka_unit_test(a_sweep_pays_for_the_bodies_that_it_reads_and_takes_several_steps),
         cmocka_unit_test(a_session_waits_for_its_retry_and_others_do_not),
