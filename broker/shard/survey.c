@@ -4,7 +4,9 @@
 
 #include "broker/shard/diagnosis.h"
 
-enum { SURVEY_MS = 500 };
+/* Longer than the silence after which a peer counts as lost, so that one which is merely busy is not called
+ * unreachable. Those that are known to be lost are not waited for. */
+enum { SURVEY_MS = 1500 };
 
 struct survey {
     struct surveyor *surveyor;

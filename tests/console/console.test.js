@@ -283,7 +283,7 @@ test("another site can do nothing, even with the token", async (t) => {
   assert.equal(rebound.status(), 403);
   assert.equal(await attempt(`/$api${SPACE}/queues/planted`, "PUT"), 403);
   assert.equal((await api("GET", `${SPACE}/queues?contains=planted`)).total, 0);
-  assert.equal((await api("GET", "/cluster")).healthy, true);
+  await waitUntil("all nodes to be well", async () => (await api("GET", "/cluster")).healthy);
 });
 
 test("a relay is made and deleted", async (t) => {

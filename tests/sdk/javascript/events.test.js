@@ -207,7 +207,9 @@ test("no spelling and no redirect leads to an address that is not allowed", asyn
   await send(t, queue);
   await waitUntil("a failure", async () => (await listed("late")).failing);
   assert.match((await listed("late")).last_failure, /307/);
-  assert.match(JSON.stringify(await cluster.cli("cluster", "status")), /webhook-failing/);
+  await waitUntil("the finding", async () =>
+    JSON.stringify(await cluster.cli("cluster", "status")).includes("webhook-failing"),
+  );
   assert.equal(forbidden.connections, 0);
   await cluster.cli("event-subscription", "delete", "late", "--yes");
 });

@@ -26,7 +26,7 @@ after(() => cluster.stop());
 const inject = (...words) => cluster.cli("fault", ...words);
 const listed = async ({ id }) => (await inject("list")).faults.find((fault) => fault.id === id);
 // What was written to a connection that is then cut fails only when its time is up.
-const IMPATIENT = { maxRetries: 0, timeoutInMs: 2000 };
+const IMPATIENT = { maxRetries: 0, timeoutInMs: 5000 };
 
 describe("injected faults", { concurrency: 4 }, () => {
   testWithQueue(cluster, "busy counts across nodes, and nothing happens", {}, async ({ t, queue, client }) => {

@@ -19,7 +19,7 @@ import {
   waitUntil,
 } from "./support.js";
 
-const cluster = await startCluster();
+const cluster = await startCluster("handover_delay=500ms");
 after(() => cluster.stop());
 
 const each = (name, settings, body) => testWithQueue(cluster, name, { partitions: 4, ...settings }, body);
@@ -61,8 +61,10 @@ describe("partitioned entities", { concurrency: 4 }, () => {
     assert.deepEqual(sorted(bodiesOf(messages)), numbered(32));
     await Promise.all(messages.map((message) => receiver.completeMessage(message)));
     assert.equal((await cluster.counts(queue)).active, 0);
-    const { partitions } = await cluster.cli("queue", "show", queue);
-    assert.equal(new Set(partitions.map((partition) => partition.leader)).size, 3);
+    await waitUntil("every node to lead a partition", async () => {
+      const { partitions } = await cluster.cli("queue", "show", queue);
+      return new Set(partitions.map((partition) => partition.leader)).size === 3;
+    });
   });
 
   each("a key keeps its messages together and in order", {}, async ({ queue, client, sender }) => {

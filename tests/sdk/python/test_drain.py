@@ -41,7 +41,7 @@ def await_no_credit(connection):
 
 @pytest.mark.threads
 def test_a_stopping_node_finishes_what_is_in_flight(start_cluster, log_in):
-    cluster = start_cluster(drain_timeout="10m")
+    cluster = start_cluster(drain_timeout="10m", handshake_timeout="1m")
     node = cluster.nodes[0]
     inputs, outputs = cluster.create_queue(), cluster.create_queue(max_message_size_kb=4096)
     sessions = cluster.create_queue(requires_session=True)

@@ -148,10 +148,10 @@ def test_removing_a_role_ends_the_links_that_rest_on_it_alone(cluster, space, pr
 def test_a_link_lasts_as_long_as_its_token_is_renewed(cluster, space, provider, subject, enter):
     space.cli("queue", "create", "orders")
     assign(space, "sender", subject)
-    token = provider.access_token(subject, lifetime=4)
+    renewal, token = provider.access_token(subject), provider.access_token(subject, lifetime=7)
     renewing, idle = enter(cluster, token), enter(cluster, token)
     senders = [connection.sender("orders") for connection in (renewing, idle)]
-    assert renewing.put_token(provider.access_token(subject))[0] == 202
+    assert renewing.put_token(renewal)[0] == 202
     assert "expired" in detached(idle)[1]
     assert refusal_of(space, outlive(token)) == "401 ExpiredToken"
     renewing.send(senders[0], data_message(b"still allowed"))

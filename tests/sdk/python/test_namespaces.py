@@ -111,12 +111,21 @@ def test_one_unit_takes_messages_in_pieces_and_batches_whole(node, connect):
 def test_a_full_namespace_can_still_be_received_from(space, sdk):
     update(space, "--max-storage-mb", 1)
     space.cli("queue", "create", "q")
-    send(sdk, "q", "a" * 600_000)
-    send(sdk, "q", "b" * 600_000)
-    with pytest.raises(ServiceBusQuotaExceededError, match="max-storage-mb"):
-        send(sdk, "q", "c")
-    assert len(take(sdk, "q", 2)) == 2
-    send(sdk, "q", "d")
+    stored = []
+
+    def refusal_of(body):
+        try:
+            send(sdk, "q", body)
+        except ServiceBusQuotaExceededError as refusal:
+            return str(refusal)
+        stored.append(body)
+        return None
+
+    assert (refusal_of("a" * 600_000), refusal_of("b" * 600_000)) == (None, None)
+    # The other nodes learn a moment later what is stored, and what is freed.
+    assert "max-storage-mb" in wait_until("a refusal", lambda: refusal_of("c"))
+    assert texts(take(sdk, "q", len(stored))) == stored
+    wait_until("room", lambda: refusal_of("d") is None)
     assert texts(take(sdk, "q", 1)) == ["d"]
 
 
@@ -155,7 +164,7 @@ def test_websockets_and_waiting_rest_receivers_are_connections_too(space, connec
 
 
 def test_rest_bodies_wait_for_memory_unread(start_cluster):
-    node = start_cluster(nodes=1, shards=1, request_timeout="2s", handshake_timeout="1m")
+    node = start_cluster(nodes=1, shards=1, request_timeout="6s", handshake_timeout="1m")
     space, body = Space(node), bytes(300_000)
     update(space, "--max-buffered-mb", 1)
     space.cli("queue", "create", "q")

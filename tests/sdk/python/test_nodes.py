@@ -52,7 +52,9 @@ def test_three_nodes_become_five_and_three_again_under_load(site):
         await_rest(site)
         nodes = nodes_of(site).values()
         assert [(node["zone"], node["replicas"]) for node in nodes] == list(zip("abcbc", [10, 5, 5, 5, 5], strict=True))
-        assert all(1 <= node["leaders"] <= 4 for node in site.ask("cluster", "status")["nodes"])
+        wait_until(
+            "spread leaders", lambda: all(1 <= node["leaders"] <= 4 for node in site.ask("cluster", "status")["nodes"])
+        )
 
         assert "--yes" in site.refusal("node", "remove", 2)
         for node in (2, 3):

@@ -50,16 +50,18 @@ def test_a_subscription_has_figures_from_one_leader(cluster, connect):
         receiver.dead_letter_message(dead)
         receiver.defer_message(deferred)
 
-    text = scrape(cluster)
-    expected = {"active": 2, "deferred": 1, "dead": 1, "enqueued_total": 4, "completed_total": 1}
+    expected = {"active": [2], "deferred": [1], "dead": [1], "enqueued_total": [4], "completed_total": [1]}
     lane = {"bus": "default", "entity": topic, "subscription": "all"}
-    assert {name: samples(text, f"raftbus_messages_{name}", **lane) for name in expected} == {
-        name: [count] for name, count in expected.items()
-    }
+
+    def settled():  # The SDK does not wait for its settlements.
+        text = scrape(cluster)
+        figures = {name: samples(text, f"raftbus_messages_{name}", **lane) for name in expected}
+        return figures == expected and samples(text, "raftbus_peer_up") == [1] * 6 and text
+
+    text = wait_until(f"the figures {expected}, and six peers", settled)
     assert samples(text, "raftbus_messages_scheduled", entity=topic) == [1, 0]
     assert samples(text, "raftbus_oldest_message_age_seconds", **lane)[0] > 0
     assert sum(samples(text, "raftbus_request_duration_seconds_count", operation="send")) >= 5
-    assert samples(text, "raftbus_peer_up") == [1] * 6
 
 
 @pytest.mark.threads

@@ -98,7 +98,7 @@ def test_expiry_detaches_and_renewal_does_not(cluster, anonymous, token, queue):
     connection = anonymous()
     senders = {}
     for path in (queue, other):
-        assert connection.put_token(token(path, lifetime_s=4), path)[0] == 202
+        assert connection.put_token(token(path, lifetime_s=7), path)[0] == 202
         senders[path] = connection.sender(path)
     assert connection.put_token(token(queue), queue)[0] == 202
 
