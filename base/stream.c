@@ -175,7 +175,7 @@ static void after_writing(struct stream *stream)
     struct transport *transport = &stream->transport;
     if (stream->phase != PHASE_OPEN || transport->output.size > 0 || stream->outgoing.size > 0)
         task_queue(&stream->write_task);
-    if (stream->phase == PHASE_OPEN && !transport_is_congested(transport))
+    if (stream->phase == PHASE_OPEN && !transport_is_congested(transport) && transport->handler->writable != NULL)
         transport->handler->writable(transport->handler);
 }
 

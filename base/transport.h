@@ -8,7 +8,7 @@ struct transport_handler {
     /* Returns how many of the bytes it used. The rest is offered again with what follows, so the handler must
      * bound how much it leaves. */
     size_t (*received)(struct transport_handler *handler, struct bytes input);
-    /* Output was written, and the transport is not congested. */
+    /* Output was written, and the transport is not congested. May be NULL. */
     void (*writable)(struct transport_handler *handler);
     /* The last call, made once, whichever side closed. The transport is freed after it. */
     void (*closed)(struct transport_handler *handler);

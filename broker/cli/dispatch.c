@@ -179,7 +179,10 @@ static int carry_out(const struct command *command, struct invocation *invocatio
         return command->wrap(invocation);
     if ((command->run != NULL ? command->run(invocation, &error) : ask_cluster(command, invocation, &error)) == RB_OK)
         return EXIT_SUCCESS;
-    terminal_line(stderr, "raftbus: %s", error.text);
+    /* Azure's texts about filters end in a line that names a parameter of its own code. */
+    const char *noise = strstr(error.text, "\r\nParameter name:");
+    terminal_line(stderr, "raftbus: %.*s", noise != NULL ? (int)(noise - error.text) : (int)sizeof error.text,
+                  error.text);
     return EXIT_FAILURE;
 }
 

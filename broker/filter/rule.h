@@ -17,9 +17,6 @@ enum {
     RULE_VALUES_BYTES_MAX = 64 * 1024, /* of one set of parameters, or of a correlation filter */
     RULE_SET_RULES_MAX = 2000,         /* of rules that replace a subscription's in one step */
     RULE_SET_BYTES_MAX = 192 * 1024,
-    /* Defaults for whoever keeps a topic's rules: `rule_check` sees only one. */
-    TOPIC_SQL_FILTERS_MAX = 2000,
-    TOPIC_CORRELATION_FILTERS_MAX = 100000,
 };
 
 /* The numbers are stored. */

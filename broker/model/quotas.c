@@ -1,7 +1,5 @@
 #include "broker/model/quotas.h"
 
-#include "broker/filter/rule.h"
-
 #define ROW(name_, flag_, help_, ...) {.name = name_, .flag = flag_, .help = help_, __VA_ARGS__}
 #define QUOTA(name, flag, help, standard, maximum) ROW(name, flag, help, SETTING_NUMBER, standard, 1, maximum)
 #define OPTIONAL(name, flag, help, maximum) ROW(name, flag, help, SETTING_NUMBER, 0, 0, maximum)
@@ -17,10 +15,9 @@ const struct setting QUOTAS[QUOTA_COUNT] = {
     [QUOTA_ENTITY_SIZE_MB] =
         QUOTA("max_entity_size_mb", "max-entity-size-mb", "what an entity's size can be set to", 81920, INT32_MAX),
     [QUOTA_SUBSCRIPTIONS] = QUOTA("max_subscriptions", "max-subscriptions", "subscriptions of a topic", 2000, 100000),
-    [QUOTA_SQL_FILTERS] =
-        QUOTA("max_sql_filters", "max-sql-filters", "SQL filters in a topic", TOPIC_SQL_FILTERS_MAX, 100000),
-    [QUOTA_CORRELATION_FILTERS] = QUOTA("max_correlation_filters", "max-correlation-filters",
-                                        "correlation filters in a topic", TOPIC_CORRELATION_FILTERS_MAX, 500000),
+    [QUOTA_SQL_FILTERS] = QUOTA("max_sql_filters", "max-sql-filters", "SQL filters in a topic", 2000, 100000),
+    [QUOTA_CORRELATION_FILTERS] =
+        QUOTA("max_correlation_filters", "max-correlation-filters", "correlation filters in a topic", 100000, 500000),
     [QUOTA_RECEIVERS] = QUOTA("max_receivers", "max-receivers", "open receivers of a queue or topic", 5000, 100000),
     [QUOTA_SESSION_STATES] =
         QUOTA("max_session_states", "max-session-states", "sessions with a state in a partition", 1000000, INT32_MAX),

@@ -139,11 +139,6 @@ static size_t receive(struct transport_handler *handler, struct bytes input)
     return header.size + (header.size > 0 && rest.size > 0 ? sniff(handler, rest) : 0);
 }
 
-static void ignore_writable(struct transport_handler *handler)
-{
-    (void)handler;
-}
-
 static void left(struct transport_handler *handler)
 {
     struct arrival *arrival = CONTAINER_OF(handler, struct arrival, handler);
@@ -174,7 +169,7 @@ static void accepted(struct listener *listener, struct transport *transport)
     if (monitoring && lobby->streams.count > MONITORING_CONNECTIONS_MAX)
         stream_set_abort_oldest(&lobby->streams);
     struct arrival *arrival = NEW(struct arrival);
-    *arrival = (struct arrival){.handler = {receive, ignore_writable, left}, .lobby = lobby, .transport = transport};
+    *arrival = (struct arrival){.handler = {receive, NULL, left}, .lobby = lobby, .transport = transport};
     arrival->header_due =
         !monitoring && subnets_contain(&lobby->entrance->config->trusted_proxies, stream_address(transport));
     timer_init(&arrival->deadline, &lobby->streams.loop->scheduler, give_up);

@@ -122,7 +122,8 @@ static void wire_writable(struct transport_handler *handler)
     struct tunnel *tunnel = CONTAINER_OF(handler, struct tunnel, wire_handler);
     tunnel->owes_replies = false;
     update_pause(tunnel);
-    tunnel->transport.handler->writable(tunnel->transport.handler);
+    if (tunnel->transport.handler->writable != NULL)
+        tunnel->transport.handler->writable(tunnel->transport.handler);
 }
 
 static void wire_closed(struct transport_handler *handler)

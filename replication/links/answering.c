@@ -101,11 +101,6 @@ static size_t start_tls(struct transport_handler *handler, struct bytes input)
     return used;
 }
 
-static void ignore_writable(struct transport_handler *handler)
-{
-    (void)handler;
-}
-
 static void closed(struct transport_handler *handler)
 {
     struct caller *caller = CONTAINER_OF(handler, struct caller, handler);
@@ -134,13 +129,13 @@ static void answer(struct terminal *terminal, struct transport *transport, struc
 void answer_door(struct listener *door, struct transport *transport)
 {
     answer(CONTAINER_OF(door, struct peer_links, door)->terminals, transport,
-           (struct transport_handler){pass_to_its_shard, ignore_writable, closed});
+           (struct transport_handler){pass_to_its_shard, NULL, closed});
 }
 
 void answer_handed_over(struct listener *listener, struct transport *transport)
 {
     answer(CONTAINER_OF(listener, struct terminal, listener), transport,
-           (struct transport_handler){start_tls, ignore_writable, closed});
+           (struct transport_handler){start_tls, NULL, closed});
 }
 
 void answering_sweep(struct terminal *terminal)

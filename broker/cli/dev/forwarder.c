@@ -100,11 +100,6 @@ static size_t read_health(struct transport_handler *handler, struct bytes input)
     return input.size;
 }
 
-static void ignore_writable(struct transport_handler *handler)
-{
-    (void)handler;
-}
-
 static void probe_closed(struct transport_handler *handler)
 {
     struct passage *passage = end_of(handler)->passage;
@@ -145,7 +140,7 @@ static void accepted(struct listener *listener, struct transport *transport)
         .forwarder = forwarder,
         .client = joined,
         .node = joined,
-        .probe = {.handler = {read_health, ignore_writable, probe_closed}, .passage = passage},
+        .probe = {.handler = {read_health, NULL, probe_closed}, .passage = passage},
         .candidate = forwarder->next_node++ % forwarder->node_count,
         .give_up_ms = scheduler_now_ms(scheduler) + SEARCH_TIMEOUT_MS,
     };

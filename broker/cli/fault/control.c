@@ -296,11 +296,6 @@ static size_t received(struct transport_handler *handler, struct bytes input)
     return input.size;
 }
 
-static void ignore_writable(struct transport_handler *handler)
-{
-    (void)handler;
-}
-
 static void closed(struct transport_handler *handler)
 {
     struct visit *visit = CONTAINER_OF(handler, struct visit, handler);
@@ -318,7 +313,7 @@ static void accepted(struct listener *listener, struct transport *transport)
 {
     struct visit *visit = NEW(struct visit);
     visit->control = CONTAINER_OF(listener, struct fault_control, listener);
-    visit->handler = (struct transport_handler){received, ignore_writable, closed};
+    visit->handler = (struct transport_handler){received, NULL, closed};
     visit->transport = transport;
     transport->handler = &visit->handler;
     http_parser_init(&visit->parser, BODY_BYTES_MAX);
