@@ -2,8 +2,11 @@
 
 #include "broker/backup/vetting.h"
 #include "broker/catalog/edit.h"
-#include "broker/partition/records.h"
+#include "broker/partition/outbox.h"
 #include "storage/state/export.h"
+
+/* Partitions whose numbers were skipped within a minute of each other were recovered together. */
+static const uint64_t ONE_RECOVERY_NUMBERS = (uint64_t)60 * 1000 * NUMBERS_PER_MS_MAX;
 
 void holdings_add(struct holdings *sum, const struct holdings *part)
 {
@@ -60,18 +63,15 @@ static struct stocked_stream *stream_between(struct inventory *inventory, uint32
     return stream;
 }
 
-static void count_message(struct holdings *holdings, uint32_t queue, struct reader *value)
+/* From the lane's figures, which leave out what is purged and not yet reaped. */
+static void count_messages(struct holdings *holdings, struct reader *value)
 {
-    struct message message;
-    message_read(value, &message);
-    if (queue_subqueue(queue) != SUBQUEUE_MAIN)
-        holdings->dead_lettered++;
-    else if (message.state == MESSAGE_SCHEDULED)
-        holdings->scheduled++;
-    else if (message.state == MESSAGE_DEFERRED || message.state == MESSAGE_FETCHED)
-        holdings->deferred++;
-    else
-        holdings->active++;
+    struct lane lane;
+    lane_read(value, &lane);
+    holdings->active += lane.counts[SUBQUEUE_MAIN] - lane.deferred;
+    holdings->deferred += lane.deferred;
+    holdings->scheduled += lane.scheduled;
+    holdings->dead_lettered += lane.counts[SUBQUEUE_DEAD_LETTER] + lane.counts[SUBQUEUE_TRANSFER_DEAD_LETTER];
 }
 
 /* A partition's cut comes after the catalog was read, so it may know of a subscription's creation or deletion that the
@@ -101,8 +101,8 @@ static void note_item(struct inventory *inventory, struct stocked_partition *par
     struct reader value = reader_of(item->value);
     uint32_t owner = key_owner(&item->key);
     switch (item->key.bytes[0]) {
-    case KIND_MESSAGE:
-        count_message(&partition->holdings, owner, &value);
+    case KIND_LANE:
+        count_messages(&partition->holdings, &value);
         break;
     case KIND_SESSION:
         partition->holdings.sessions++;
@@ -118,8 +118,11 @@ static void note_item(struct inventory *inventory, struct stocked_partition *par
         stream_between(inventory, partition->group, neighbour(inventory, partition, owner))->waiting++;
         break;
     case KIND_OUTBOX_STREAM:
-        stream_between(inventory, partition->group, neighbour(inventory, partition, owner))->issued =
-            reader_varint(&value);
+        if (owner == FIRST_NUMBER_STREAM)
+            partition->skipped_to = reader_varint(&value);
+        else
+            stream_between(inventory, partition->group, neighbour(inventory, partition, owner))->issued =
+                reader_varint(&value);
         break;
     case KIND_INBOX_STREAM:
         stream_between(inventory, neighbour(inventory, partition, owner), partition->group)->taken =
@@ -133,6 +136,16 @@ static void note_item(struct inventory *inventory, struct stocked_partition *par
 static enum status out_of_place(struct error *error)
 {
     return error_set(error, RB_CORRUPT, "it is malformed or out of place");
+}
+
+/* As `note_lane`, for one that was deleted so early that only its outbox items are left. */
+static void forget_vanished_lanes(struct catalog *catalog, const struct stocked_partition *partition)
+{
+    struct entity *topic = catalog_edit_entity(catalog, catalog_group_entity(catalog, partition->group)->id);
+    struct subscription *subscription, *next;
+    HASH_ITER (by_number, topic->subscriptions, subscription, next)
+        if (vetting_lane_has_vanished(partition->vetting, subscription->number))
+            catalog_remove_subscription(catalog, topic, subscription);
 }
 
 static enum status take_chunk(struct inventory *inventory, const struct frame *frame, struct error *error)
@@ -152,6 +165,7 @@ static enum status take_chunk(struct inventory *inventory, const struct frame *f
         return out_of_place(error);
     if (!frame->is_last)
         return RB_OK;
+    forget_vanished_lanes(&inventory->topology.catalog, partition);
     enum status status = vetting_finish(partition->vetting, error);
     vetting_free(partition->vetting);
     partition->vetting = NULL;
@@ -214,11 +228,14 @@ static enum status take_frame(struct inventory *inventory, const struct frame *f
  * and nothing that its source has yet to issue. A target that is newer than the backup's catalog has taken nothing. */
 static bool is_cut_cleanly(const struct inventory *inventory, const struct stocked_stream *stream)
 {
-    bool target_counts = find_partition(inventory, stream->ends.target) != NULL ||
-                         stream->ends.target > inventory->topology.catalog.last_group;
-    if (find_partition(inventory, stream->ends.source) == NULL || !target_counts)
+    const struct stocked_partition *source = find_partition(inventory, stream->ends.source);
+    const struct stocked_partition *target = find_partition(inventory, stream->ends.target);
+    if (source == NULL || (target == NULL && stream->ends.target <= inventory->topology.catalog.last_group))
         return true;
-    return stream->issued - stream->waiting <= stream->taken && stream->taken <= stream->issued;
+    /* Skipped numbers were never issued, and a target that was recovered without its source may have forgotten some. */
+    bool may_have_forgotten = target != NULL && target->skipped_to > source->skipped_to + ONE_RECOVERY_NUMBERS;
+    return (may_have_forgotten || stream->issued - stream->waiting <= MAX(stream->taken, source->skipped_to)) &&
+           stream->taken <= stream->issued;
 }
 
 enum status inventory_take(struct inventory *inventory, struct archive *archive, struct backup_link *link,

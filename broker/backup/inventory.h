@@ -17,6 +17,7 @@ void holdings_add(struct holdings *sum, const struct holdings *part);
 struct stocked_partition {
     uint32_t group;
     struct holdings holdings;
+    uint64_t skipped_to;     /* its outbox numbers, at its last recovery or forced promotion; 0 if it has had none */
     struct vetting *vetting; /* from its first chunk to its last */
     bool is_complete;
     UT_hash_handle hh;

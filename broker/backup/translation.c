@@ -98,6 +98,7 @@ static bool translate(struct translation *translation, struct export_item *item,
             item->key = key_numbered(KIND_OUTBOX, ORPHANS_TARGET, ++translation->orphans);
         return true;
     case KIND_OUTBOX_STREAM:
+        return key_owner(&item->key) == FIRST_NUMBER_STREAM || translate_key(translation, &item->key);
     case KIND_INBOX_STREAM:
     case KIND_INBOX_REFUSAL:
         return translate_key(translation, &item->key);

@@ -583,6 +583,13 @@ enum status vetting_add(struct vetting *vetting, const struct export_item *item,
     return RB_OK;
 }
 
+bool vetting_lane_has_vanished(const struct vetting *vetting, uint32_t number)
+{
+    const struct vetted_lane *lane;
+    HASH_FIND(hh, vetting->lanes, &number, sizeof number, lane);
+    return lane != NULL && !lane->exists;
+}
+
 /* Items in the outbox may outlast their lane, which must then never come back. */
 static bool is_lane_sound(const struct entity *entity, struct vetted_lane *lane)
 {

@@ -15,4 +15,6 @@ void vetting_free(struct vetting *vetting);
 
 /* RB_CORRUPT names the entity and the fault. Most faults show only at the end. */
 enum status vetting_add(struct vetting *vetting, const struct export_item *item, struct error *error);
+/* After the last item: whether records name that lane although it does not exist. */
+bool vetting_lane_has_vanished(const struct vetting *vetting, uint32_t number);
 enum status vetting_finish(struct vetting *vetting, struct error *error);

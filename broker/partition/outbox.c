@@ -3,9 +3,6 @@
 #include "broker/machine/standing.h"
 #include "broker/partition/trail.h"
 
-/* The stream that says where new ones start. It is the catalog's, to which nothing is forwarded. */
-enum { FIRST_NUMBER_STREAM = 1, NUMBERS_PER_MS_MAX = 1 << 16 };
-
 void outbox_skip_numbers(struct partition *partition)
 {
     uint64_t number = partition_now_ms(partition) * NUMBERS_PER_MS_MAX;
@@ -83,7 +80,7 @@ void outbox_write_transfer(struct buffer *operation, const struct outbox_item *i
     buffer_put_varint(operation, item->number);
     buffer_put_varint(operation, first - 1);
     buffer_put_u8(operation, item->kind == TRANSFER_MOVE);
-    buffer_put_varint(operation, item->kind == TRANSFER_MOVE ? 0 : item->message.hops + (item->kind != TRANSFER_VIA));
+    buffer_put_varint(operation, outbox_item_hops(item));
     buffer_put_varint(operation, item->message.enqueued_sequence);
     buffer_put_varint(operation, item->reserved_sequence);
     buffer_put_sized(operation, item->message.amendments);

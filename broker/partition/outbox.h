@@ -17,6 +17,12 @@ struct outbox_item {
     struct message message;   /* in no queue; its `queue` says whose it is */
 };
 
+/* How often its message will have been forwarded when it arrives. */
+static inline uint32_t outbox_item_hops(const struct outbox_item *item)
+{
+    return item->kind == TRANSFER_MOVE ? 0 : item->message.hops + (item->kind != TRANSFER_VIA);
+}
+
 /* Gives it the next number. */
 void outbox_add(struct partition *partition, const struct outbox_item *item);
 
@@ -37,6 +43,9 @@ bool outbox_take_done(struct partition *partition, struct reader command, struct
                       enum status *refusal);
 
 enum status outbox_tell_undelivered(struct partition *partition, struct reader *reader, struct error *error);
+
+/* The stream that says where new ones start. It is the catalog's, to which nothing is forwarded. */
+enum { FIRST_NUMBER_STREAM = 1, NUMBERS_PER_MS_MAX = 1 << 16 };
 
 /* After a recovery: targets may have taken numbers that this partition no longer knows of. The new ones come from the
  * time, since it may have lost everything. */

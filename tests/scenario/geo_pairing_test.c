@@ -126,6 +126,29 @@ static bool are_unpaired(void *regions)
            region_pairing(((struct regions *)regions)->b) == NULL;
 }
 
+static void a_backup_follows_a_forced_promotion_and_a_restore_of_it(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    scenario_queue(regions.a, "orders");
+    story_create(regions.a, ENTITY_QUEUE, "front", settings_forwarding("orders"));
+    regions_sync(regions, GEO_ASYNC);
+    assert_int_equal(send_to(regions.a, "front", 1), RB_OK);
+    world_run_for(regions.a, SECOND_MS);
+    regions_cut(regions.a, true);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_BY_FORCE), RB_OK);
+    world_run_for(regions.b, SECOND_MS);
+    struct safe safe;
+    safe_init(&safe);
+    assert_int_equal(safe_create(&safe, regions.b), RB_OK);
+    struct world *restored = world_after(regions.b, 1);
+    assert_int_equal(safe_restore(&safe, restored, (struct selection){0}), RB_OK);
+    assert_restores(restored, "1 9");
+    safe_free(&safe);
+    scenario_end(restored);
+    regions_end(regions);
+}
+
 static void unpairing_from_either_side_deletes_the_copy(void **state)
 {
     (void)state;
@@ -285,6 +308,7 @@ int main(void)
         cmocka_unit_test(a_secondary_with_entities_is_refused_and_a_paired_one_passes_changes_on),
         cmocka_unit_test(relays_follow_a_pairing_and_outlast_a_promotion),
         cmocka_unit_test(a_backup_of_either_side_restores_as_an_unpaired_namespace),
+        cmocka_unit_test(a_backup_follows_a_forced_promotion_and_a_restore_of_it),
         cmocka_unit_test(unpairing_from_either_side_deletes_the_copy),
         cmocka_unit_test(unpairing_by_force_keeps_both_copies),
         cmocka_unit_test(in_sync_mode_a_revoked_key_and_a_deleted_queue_stay_gone),

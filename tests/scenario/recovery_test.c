@@ -2,6 +2,7 @@
 #include "broker/gateway/core.h"
 #include "replication/replica.h"
 #include "tests/simulator/audit.h"
+#include "tests/simulator/backups.h"
 #include "tests/simulator/damage.h"
 #include "tests/simulator/operator.h"
 #include "tests/simulator/stories.h"
@@ -42,6 +43,23 @@ static void one_node_of_three_is_enough(void **state)
         assert_contents(world, survivor % 3 + 1, main_queue(queue), "0 1 2 3");
         scenario_end(world);
     }
+}
+
+static void a_recovered_cluster_can_be_backed_up(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    scenario_queue(world, "orders");
+    struct address front = story_create(world, ENTITY_QUEUE, "front", settings_forwarding("orders"));
+    assert_int_equal(send_letter(world, 1, front, (struct letter_form){.serial = 1}), RB_OK);
+    world_run_for(world, SECOND_MS);
+    lose(world, ~NODE_BIT(1));
+    assert_recovers(world, 3);
+    struct safe safe;
+    safe_init(&safe);
+    assert_int_equal(safe_create(&safe, world), RB_OK);
+    safe_free(&safe);
+    scenario_end(world);
 }
 
 static void a_cluster_that_has_its_majorities_is_left_alone(void **state)
@@ -258,6 +276,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_node_of_three_is_enough),
+        cmocka_unit_test(a_recovered_cluster_can_be_backed_up),
         cmocka_unit_test(a_cluster_that_has_its_majorities_is_left_alone),
         cmocka_unit_test(nodes_that_are_merely_away_are_not_given_up),
         cmocka_unit_test(numbers_that_the_lost_nodes_gave_out_are_not_used_again),
