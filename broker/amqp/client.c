@@ -2,6 +2,7 @@
 #include "broker/amqp/client.h"
 
 #include "broker/amqp/link.h"
+#include "broker/amqp/transactions.h"
 
 static struct client *client_of(struct amqp_connection *wire)
 {
@@ -237,6 +238,12 @@ static void wire_unblocked(struct amqp_connection *wire)
     retry_links(client_of(wire));
 }
 
+static void wire_step_dropped(struct amqp_connection *wire, const struct amqp_transaction_id *transaction)
+{
+    transactions_doom(client_of(wire), transaction,
+                      &(struct error){RB_BUSY, "one of its steps came on a link that had been detached"});
+}
+
 static void wire_needs_flush(struct amqp_connection *wire)
 {
     task_queue(&client_of(wire)->turn);
@@ -250,6 +257,7 @@ void amqp_client_serve(struct gateway *gateway, struct transport *transport)
         .attached = wire_attached,
         .unblocked = wire_unblocked,
         .needs_flush = wire_needs_flush,
+        .step_dropped = wire_step_dropped,
     };
     struct client *client = NEW(struct client);
     client->handler = (struct transport_handler){transport_received, transport_writable, transport_closed};

@@ -165,6 +165,7 @@ void credentials_review(struct client *client)
 {
     struct credentials *credentials = &client->credentials;
     uint64_t now_ms = gateway_time_ms(client->gateway);
+    struct buffer lapses = {0}; /* so that each link is checked once, against the grants that are left */
     for (size_t i = credentials->grant_count; i-- > 0;) {
         struct grant *grant = &credentials->grants[i];
         unsigned earlier_rights = grant->rights;
@@ -176,14 +177,19 @@ void credentials_review(struct client *client)
         if (loss.code == RB_OK && grant->principal == NULL && grant->rights == earlier_rights)
             continue;
 
-        struct resource_path scope = grant->scope;
-        const char *change = grant->principal != NULL ? "the role was removed" : "the key's rights have changed";
-        if (loss.code != RB_OK) {
+        struct lapse lapse = {grant->scope, loss};
+        if (loss.code == RB_OK) {
+            error_set(&lapse.reason, RB_UNAUTHORIZED, "%s",
+                      grant->principal != NULL ? "the role was removed" : "the key's rights have changed");
+        } else {
             grant_free(grant);
             *grant = credentials->grants[--credentials->grant_count];
         }
-        links_reauthorize(client, scope.text, loss.code != RB_OK ? loss.text : change);
+        buffer_put(&lapses, bytes_of(&lapse, sizeof lapse));
     }
+    if (lapses.size > 0)
+        links_reauthorize(client, (const struct lapse *)lapses.data, lapses.size / sizeof(struct lapse));
+    buffer_free(&lapses);
     set_timers(client);
 }
 

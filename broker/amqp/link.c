@@ -253,15 +253,23 @@ void links_retry_waiting(struct client *client)
     }
 }
 
-void links_reauthorize(struct client *client, const char *scope, const char *reason)
+static bool is_concerned(const struct link *link, const struct lapse *lapse)
+{
+    return resource_covers(lapse->scope.text, link->path) ||
+           (link->via_path != NULL && resource_covers(lapse->scope.text, link->via_path));
+}
+
+void links_reauthorize(struct client *client, const struct lapse *lapses, size_t count)
 {
     struct link *link, *next;
     LIST_FOREACH_SAFE (link, &client->links, in_client, next) {
+        size_t i = 0;
+        while (i < count && !is_concerned(link, &lapses[i]))
+            i++;
         struct error error;
-        bool is_concerned = link->via_path != NULL || resource_covers(scope, link->path);
-        if (link->route.rights == 0 || !is_concerned || check_rights(link, &error) == RB_OK)
+        if (link->route.rights == 0 || i == count || check_rights(link, &error) == RB_OK)
             continue;
-        error_wrap(&error, "%s", reason);
+        error_wrap(&error, "%s", lapses[i].reason.text);
         link_fail(link, &error);
     }
 }

@@ -71,8 +71,14 @@ void link_wait(struct link *link);
 bool link_can_send_or_wait(struct link *link);
 
 void links_retry_waiting(struct client *client);
-/* Detaches the links under `scope` that no grant allows any more. */
-void links_reauthorize(struct client *client, const char *scope, const char *reason);
+/* A grant that has gone, or may allow less than it did. */
+struct lapse {
+    struct resource_path scope;
+    struct error reason;
+};
+
+/* Detaches the links under those scopes that no grant allows any more. */
+void links_reauthorize(struct client *client, const struct lapse *lapses, size_t count);
 /* After a change to one entity or, with 0, to any. Detaches the links that it makes useless. */
 void links_review(struct client *client, uint64_t entity);
 /* Ends the links that a newly injected fault strikes. */

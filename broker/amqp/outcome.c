@@ -87,7 +87,13 @@ void outcome_refuse(struct link *link, struct delivery delivery, const struct er
 bool outcome_screen(struct link *link, const struct amqp_arrival *arrival)
 {
     struct error error;
-    if (!farewell_admits(link, arrival) || arrival->kind == AMQP_ARRIVED_ABORTED)
+    if (!farewell_admits(link, arrival)) {
+        /* A client may send its discharge without waiting for the answer. */
+        transactions_doom(link->client, &arrival->transaction,
+                          &(struct error){RB_BUSY, "this node is draining, and has not taken all its messages"});
+        return false;
+    }
+    if (arrival->kind == AMQP_ARRIVED_ABORTED)
         return false;
     if (arrival->kind == AMQP_ARRIVED_TOO_LARGE && arrival->format != 0 && link->wire->whole_bytes_max > 0 &&
         link->wire->whole_bytes_max < link->wire->message_bytes_max)

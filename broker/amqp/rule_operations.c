@@ -79,6 +79,7 @@ enum status enumerate_rules(struct request *request, struct error *error)
         return error->code;
     if (gateway_catalog_is_current(request_gateway(request)))
         return reply_with_rules(request, error);
+    request_reserve(request, BATCH_BYTES_MAX);
     request->call.done = catalog_arrived;
     gateway_await_catalog(request_gateway(request), &request->call);
     return RB_OK;

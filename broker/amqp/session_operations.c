@@ -48,6 +48,7 @@ enum status get_session_state(struct request *request, struct error *error)
     struct receiver *receiver;
     if (operation_need_session(request, &receiver, error) != RB_OK)
         return error->code;
+    request_reserve(request, BATCH_BYTES_MAX);
     request->state.found = found_state;
     request->call.done = got_state;
     session_get_state(receiver, &request->state);
@@ -105,6 +106,7 @@ enum status get_message_sessions(struct request *request, struct error *error)
         operation_read_integer(request, "skip", 0, &skip, error) != RB_OK ||
         operation_read_integer(request, "top", 1, &top, error) != RB_OK)
         return error->code;
+    request_reserve(request, (size_t)MIN(top, SESSIONS_PER_PAGE_MAX) * SESSION_ID_BYTES_MAX);
     request->sessions.found = found_session;
     request->call.done = listed;
     /* The end of time, which each SDK rounds in its own way, asks for the sessions that have messages. */

@@ -56,6 +56,8 @@ struct amqp_connection_handler {
     void (*unblocked)(struct amqp_connection *connection);
     /* There is output, or the connection has finished. Not called again until `amqp_connection_flush`. */
     void (*needs_flush)(struct amqp_connection *connection);
+    /* A transfer or disposition of this transaction has crossed our detach, and no link's handler hears of it. */
+    void (*step_dropped)(struct amqp_connection *connection, const struct amqp_transaction_id *transaction);
 };
 
 struct amqp_connection {

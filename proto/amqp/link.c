@@ -293,8 +293,14 @@ static void gather(struct amqp_link *link, const struct amqp_transfer *transfer)
 void link_receive_transfer(struct amqp_link *link, const struct amqp_transfer *transfer)
 {
     struct amqp_connection *connection = link->session->connection;
-    if (link->phase >= AMQP_LINK_PARTING) /* It crossed our detach. */
+    if (link->phase >= AMQP_LINK_PARTING) { /* It crossed our detach. Only its first frame need have the state. */
+        struct amqp_transaction_id transaction = amqp_state_transaction(transfer->state);
+        if (!transaction.present && link->arriving)
+            transaction = link->arrival.transaction;
+        if (transaction.present)
+            connection->handler->step_dropped(connection, &transaction);
         return;
+    }
     if (link->phase == AMQP_LINK_UNANSWERED) {
         amqp_connection_close(connection, AMQP_TRANSFER_LIMIT_EXCEEDED,
                               "a transfer came before its link's attach was answered");

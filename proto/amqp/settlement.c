@@ -53,50 +53,66 @@ static struct amqp_unsettled *find(const struct amqp_session *session, uint32_t 
     return entry;
 }
 
-static void decide(struct amqp_session *session, uint32_t id, const struct amqp_disposition *disposition)
+/* False if no such delivery is unsettled. */
+static bool decide(struct amqp_session *session, uint32_t id, const struct amqp_disposition *disposition)
 {
     struct amqp_unsettled *entry = find(session, id);
-    session->connection->futile_steps += entry == NULL;
     if (entry == NULL)
-        return;
+        return false;
     struct amqp_link *link = entry->link;
     struct amqp_verdict verdict = {.id = id, .settled = disposition->settled, .state = disposition->state};
     memcpy(verdict.tag, entry->tag, sizeof verdict.tag);
     forget(session->connection, entry);
     link->handler->decided(link, &verdict);
+    return true;
 }
 
 /* For a range that is wider than the table. The ids are gathered first, since a handler may close its link. */
-static void decide_sparse(struct amqp_session *session, const struct amqp_disposition *disposition)
+static uint64_t decide_sparse(struct amqp_session *session, const struct amqp_disposition *disposition)
 {
     struct amqp_unsettled *table = session->connection->unsettled;
     uint32_t *ids = memory_resize(NULL, HASH_COUNT(table), sizeof *ids);
-    size_t count = 0;
+    size_t count = 0, decided = 0;
     for (const struct amqp_unsettled *entry = table; entry != NULL; entry = entry->hh.next) {
         uint32_t id = (uint32_t)entry->key;
         if (entry->link->session == session && id - disposition->first <= disposition->last - disposition->first)
             ids[count++] = id;
     }
-    session->connection->futile_steps += HASH_COUNT(table) - count;
     for (size_t i = 0; i < count; i++)
-        decide(session, ids[i], disposition);
+        decided += decide(session, ids[i], disposition);
     free(ids);
+    return decided;
+}
+
+static bool awaits_a_detach(const struct amqp_session *session)
+{
+    const struct amqp_link *link;
+    LIST_FOREACH (link, &session->links, in_session)
+        if (link->phase == AMQP_LINK_CLOSED && link->attach.client_receives)
+            return true;
+    return false;
 }
 
 void settlement_receive(struct amqp_session *session, const struct amqp_disposition *disposition)
 {
+    struct amqp_connection *connection = session->connection;
     bool has_outcome = disposition->state.type != AMQP_NULL && amqp_code_of(disposition->state) != AMQP_RECEIVED;
     if (!disposition->client_receives || (!has_outcome && !disposition->settled))
         return;
-    uint32_t span = disposition->last - disposition->first;
-    if (span > HASH_COUNT(session->connection->unsettled))
-        decide_sparse(session, disposition);
-    else
-        for (uint32_t i = 0; i <= span; i++)
-            decide(session, disposition->first + i, disposition);
+    uint32_t span = disposition->last - disposition->first, held = HASH_COUNT(connection->unsettled);
+    uint64_t decided = span > held ? decide_sparse(session, disposition) : 0;
+    for (uint32_t i = 0; span <= held && i <= span; i++)
+        decided += decide(session, disposition->first + i, disposition);
+    if (decided > span)
+        return;
+
+    struct amqp_transaction_id transaction = amqp_state_transaction(disposition->state);
+    if (transaction.present && awaits_a_detach(session))
+        connection->handler->step_dropped(connection, &transaction);
     /* A few bytes can cost a walk through the whole table, during which the thread serves nobody else. */
-    if (session->connection->futile_steps > AMQP_FUTILE_STEPS_MAX)
-        amqp_connection_close(session->connection, AMQP_RESOURCE_LIMIT_EXCEEDED,
+    connection->futile_steps += MIN(span, held) - decided;
+    if (connection->futile_steps > AMQP_FUTILE_STEPS_MAX)
+        amqp_connection_close(connection, AMQP_RESOURCE_LIMIT_EXCEEDED,
                               "too many dispositions have named ranges of deliveries that are not unsettled");
 }
 

@@ -84,6 +84,12 @@ static void opened(struct amqp_connection *connection, const struct amqp_open *o
     buffer_put_format(&server_of(connection)->events, "opened %.*s; ", BYTES_FORMAT(open->hostname));
 }
 
+static void step_dropped(struct amqp_connection *connection, const struct amqp_transaction_id *transaction)
+{
+    buffer_put_format(&server_of(connection)->events, "dropped from %.*s; ", (int)transaction->size,
+                      (const char *)transaction->bytes);
+}
+
 static void ignore(struct amqp_connection *connection)
 {
     (void)connection;
@@ -91,7 +97,7 @@ static void ignore(struct amqp_connection *connection)
 
 static int create_server(void **state)
 {
-    static const struct amqp_connection_handler handler = {login, opened, attached, ignore, ignore};
+    static const struct amqp_connection_handler handler = {login, opened, attached, ignore, ignore, step_dropped};
     struct server *server = *state = NEW(struct server);
     amqp_connection_init(&server->connection, &handler, &server->output);
     return 0;
@@ -428,6 +434,23 @@ static void a_drain_whose_answer_was_never_sent_costs_no_credit(void **state)
     assert_int_equal(server->link->credit, 3);
 }
 
+static void steps_that_cross_a_detach_are_reported(void **state)
+{
+    struct server *server = *state;
+    attach_receiver(server, "@0x13 [0u 100u 0u 100u 1u 0u 10u]");
+    send_message(server, LITERAL("m"));
+    say(server, "@0x15 [true 7u null true @0x34 [<t0> @0x24 []]]");
+    amqp_link_close(server->link, NULL);
+    say(server, "@0x15 [true 0u null true @0x34 [<t1> @0x24 []]]");
+    assert_told(server, "dropped from t1; ");
+
+    say(server, SENDER);
+    amqp_link_close(server->link, NULL);
+    catch_up(server);
+    say_on(server, 0, "@0x14 [0u 0u <t> 0u false false null @0x34 [<t2>]]", "late");
+    assert_told(server, "dropped from t2; ");
+}
+
 static void dispositions_that_match_nothing_have_a_limit(void **state)
 {
     struct server *server = *state;
@@ -651,6 +674,7 @@ int main(void)
         opened_test(credit_counts_what_the_client_has_not_seen),
         opened_test(a_shut_window_holds_back_the_rest_of_a_message_and_the_drain),
         opened_test(a_drain_whose_answer_was_never_sent_costs_no_credit),
+        opened_test(steps_that_cross_a_detach_are_reported),
         opened_test(dispositions_that_match_nothing_have_a_limit),
         opened_test(a_disposition_decides_each_delivery_in_its_range_once),
         opened_test(the_oldest_unsettled_delivery_is_forgotten_at_the_limit),

@@ -81,6 +81,12 @@ static void on_opened(struct amqp_connection *connection, const struct amqp_open
     (void)connection, (void)open;
 }
 
+static void on_step_dropped(struct amqp_connection *connection, const struct amqp_transaction_id *transaction)
+{
+    (void)connection;
+    CHECK(transaction->present);
+}
+
 static void do_nothing(struct amqp_connection *connection)
 {
     (void)connection;
@@ -89,7 +95,8 @@ static void do_nothing(struct amqp_connection *connection)
 /* Offers `step` more bytes whenever the engine wants more. Returns its answers. */
 static struct buffer converse(struct bytes input, size_t step)
 {
-    static const struct amqp_connection_handler handler = {on_login, on_opened, on_attached, do_nothing, do_nothing};
+    static const struct amqp_connection_handler handler = {on_login,   on_opened,  on_attached,
+                                                           do_nothing, do_nothing, on_step_dropped};
     struct amqp_connection connection;
     struct buffer out = {0};
     amqp_connection_init(&connection, &handler, &out);

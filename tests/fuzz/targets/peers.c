@@ -152,7 +152,8 @@ static void submit(struct world *world, struct bytes part)
     struct buffer *fields = &request->operation;
     buffer_put(fields, reader.rest);
     /* No fuzzer guesses a token. */
-    if ((operation == OPERATION_SETTLE || operation == OPERATION_RENEW) && fields->size > sizeof(struct lock_token))
+    if ((operation == OPERATION_SETTLE || operation == OPERATION_SETTLE_LAST || operation == OPERATION_RENEW) &&
+        fields->size > sizeof(struct lock_token))
         state_query(group_state(replica), copy_secret, fields->data + fields->size - sizeof(struct lock_token));
     channel_submit(channel_to(world_gateway(world, 1), group), request, NULL);
     world_run_for(world, 5);
