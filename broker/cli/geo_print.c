@@ -60,7 +60,7 @@ static const char *note_on(const json_object *status)
     if (json_member_flag(status, "resumes_by_itself"))
         return "the pairing resumes by itself, with a fresh copy, when the other side is back and has room";
     if (geo_says(status, "state", "fenced"))
-        return "the other side was promoted by force: this one hands in its tail, and gets a fresh copy";
+        return "the other side was promoted: this one hands in its tail, and gets a fresh copy";
     if (json_member_flag(geo_other_side(status), "reachable") || geo_says(status, "state", "ending"))
         return NULL;
     if (geo_says(status, "role", "secondary") || geo_says(status, "state", "taking-over"))

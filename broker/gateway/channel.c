@@ -68,9 +68,10 @@ static void finish_removed(struct request *request, const struct error *failure)
 
 static enum request_kind kind_of(const struct channel *channel, const struct request *request)
 {
+    bool settles = request->code == OPERATION_SETTLE || request->code == OPERATION_SETTLE_LAST;
     return channel->group == CATALOG_GROUP     ? REQUEST_CATALOG
            : request->code == OPERATION_SEND   ? REQUEST_SEND
-           : request->code == OPERATION_SETTLE ? REQUEST_SETTLE
+           : settles                           ? REQUEST_SETTLE
            : request->code == OPERATION_COMMIT ? REQUEST_TRANSACTION
                                                : REQUEST_OTHER;
 }

@@ -5,13 +5,18 @@ bool gateway_is_draining(struct gateway *gateway)
     return peers_is_draining(gateway->peers, gateway->peers->self);
 }
 
+void gateway_keep_guest(struct gateway *gateway, struct guest *guest)
+{
+    LIST_INSERT_HEAD(&gateway->guests.list, guest, link);
+    gateway->guests.count++;
+    guest->listed = true;
+}
+
 bool gateway_add_guest(struct gateway *gateway, struct guest *guest)
 {
     if (gateway_is_draining(gateway))
         return false;
-    LIST_INSERT_HEAD(&gateway->guests.list, guest, link);
-    gateway->guests.count++;
-    guest->listed = true;
+    gateway_keep_guest(gateway, guest);
     return true;
 }
 

@@ -40,6 +40,8 @@ struct guests {
 bool gateway_is_draining(struct gateway *gateway);
 /* False, and does nothing, while the node drains. */
 bool gateway_add_guest(struct gateway *gateway, struct guest *guest);
+/* For one that takes over from another guest, even while the node drains. It is then not asked to leave. */
+void gateway_keep_guest(struct gateway *gateway, struct guest *guest);
 /* Does nothing to one that was not added. */
 void gateway_remove_guest(struct gateway *gateway, struct guest *guest);
 

@@ -117,6 +117,7 @@ static struct request *naming_request(const struct naming *naming, const struct 
 struct naming_tour {
     struct tour tour;
     struct naming naming;
+    uint64_t fetched_bytes, fetched_large_bytes;
     uint64_t storage[]; /* for the items, then the amendments */
 };
 
@@ -124,15 +125,21 @@ static void pass_message(struct call *step, struct reader *content, struct bytes
 {
     struct tour *tour = tour_of(step);
     tour->committed = true;
+    ((struct naming_tour *)tour)->fetched_bytes += body.size;
+    ((struct naming_tour *)tour)->fetched_large_bytes += bulk != NULL ? bulk_size(bulk) : 0;
     if (tour->job.caller != NULL)
         answer_with_message(tour->job.caller, content, body, bulk);
 }
 
+/* All that is fetched goes into one reply, so a tour that has as much as one partition may give ends there. */
 static struct request *next_named(struct tour *tour, const struct entity *entity)
 {
+    const struct naming_tour *self = (struct naming_tour *)tour;
     struct request *request = NULL;
+    if (self->fetched_bytes >= FETCH_BYTES_MAX || self->fetched_large_bytes >= FETCH_LARGE_BYTES_MAX)
+        return NULL;
     while (request == NULL && tour_advance(tour, entity))
-        request = naming_request(&((struct naming_tour *)tour)->naming, entity, tour->partition, tour->address);
+        request = naming_request(&self->naming, entity, tour->partition, tour->address);
     if (request != NULL && request->answered != NULL)
         request->answered = tour_pass_deadline;
     if (request != NULL)
@@ -150,7 +157,8 @@ static void start_naming_tour(struct gateway *gateway, struct address address, c
     tour->naming = *naming;
     tour->naming.items.data = storage;
     tour->naming.amendments.data = storage + naming->items.size;
-    tour->tour = (struct tour){.address = address, .next = next_named};
+    tour->tour =
+        (struct tour){.address = address, .next = next_named, .persists = naming->operation != OPERATION_FETCH};
     tour_start(&tour->tour, gateway, call);
 }
 

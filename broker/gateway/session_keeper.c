@@ -38,7 +38,7 @@ static void ask_to_leave(struct guest *guest, uint64_t within_ms)
         timer_start(farewell, within_ms / 2);
 }
 
-void session_keep(struct receiver *receiver)
+void session_keep(struct receiver *receiver, uint64_t leave_within_ms)
 {
     CHECK(receiver->session_tap != NULL && receiver->credit == 0 && !receiver->draining);
     struct session_keeper *keeper = NEW(struct session_keeper);
@@ -47,5 +47,7 @@ void session_keep(struct receiver *receiver)
     receiver->handler = &keeper->handler;
     job_start(&keeper->job, receiver->gateway, NULL, release);
     timer_init(&keeper->farewell, gateway_scheduler(receiver->gateway), let_go);
-    gateway_add_guest(receiver->gateway, &keeper->guest);
+    gateway_keep_guest(receiver->gateway, &keeper->guest);
+    if (leave_within_ms != NEVER)
+        ask_to_leave(&keeper->guest, leave_within_ms);
 }

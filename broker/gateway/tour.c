@@ -16,15 +16,29 @@ static bool go_on(struct tour *tour, struct error *error)
     return request != NULL;
 }
 
+/* A failure that calls for a repeat goes before one that is final. */
+static void note_outcome(struct tour *tour, const struct error *failure)
+{
+    tour->has_succeeded |= failure == NULL;
+    if (failure != NULL && (tour->failure.code == RB_OK || failure->code == RB_BUSY || failure->code == RB_TIMEOUT))
+        tour->failure = *failure;
+}
+
 static void on_step_done(struct call *step, const struct error *failure)
 {
     struct tour *tour = tour_of(step);
     struct error error = {0};
-    if (failure == NULL && tour->job.caller != NULL && go_on(tour, &error))
+    note_outcome(tour, failure);
+    bool goes_on = failure == NULL || (tour->persists && failure->code != RB_TIMEOUT);
+    if (goes_on && tour->job.caller != NULL && go_on(tour, &error))
         return;
-    if (failure == NULL && error.code != RB_OK)
-        failure = &error;
-    job_finish(&tour->job, tour->committed ? NULL : failure);
+    if (error.code != RB_OK)
+        note_outcome(tour, &error);
+    if (tour->persists && tour->has_succeeded && tour->failure.code != RB_OK) {
+        error_wrap(&tour->failure, "it is done in some of the partitions, but not in all");
+        tour->failure.code = tour->failure.code == RB_BUSY ? RB_TIMEOUT : tour->failure.code;
+    }
+    job_finish(&tour->job, tour->committed || tour->failure.code == RB_OK ? NULL : &tour->failure);
 }
 
 void tour_start(struct tour *tour, struct gateway *gateway, struct call *call)

@@ -14,6 +14,11 @@ struct tour {
     bool started;
     /* Something irreversible has been handed to the caller, so a later failure only ends the tour early. */
     bool committed;
+    /* Its steps are changes that stand alone: it goes on past one that is refused, and fails at the end. Otherwise a
+     * repeat would stop at what the first attempt had done, and never reach the rest. */
+    bool persists;
+    bool has_succeeded;
+    struct error failure;
     struct call step;
 };
 

@@ -13,6 +13,7 @@ enum {
 struct outgoing {
     size_t offset, size; /* in the transaction's bodies */
     uint32_t group;
+    uint32_t alias; /* of the group, which the catalog may have forgotten by the commit */
     uint64_t reserved_sequence;
     struct bulk *bulk;
 };
@@ -179,8 +180,10 @@ static enum status add_messages(struct transaction *transaction, struct address 
         meter_check_credits(transaction->meter, error) != RB_OK)
         return error->code;
     for (size_t i = 0; i < count; i++) {
-        struct outgoing outgoing = {transaction->bodies.size, messages[i].encoded.size,
-                                    (uint32_t)address.entity + partitions[i], 0, bulk_retain(messages[i].bulk)};
+        uint32_t group = (uint32_t)address.entity + partitions[i];
+        struct outgoing outgoing = {
+            transaction->bodies.size,     messages[i].encoded.size, group, catalog_group_alias(catalog, group), 0,
+            bulk_retain(messages[i].bulk)};
         buffer_put(&transaction->bodies, messages[i].encoded);
         buffer_put(&transaction->outgoing, bytes_of(&outgoing, sizeof outgoing));
     }
@@ -378,7 +381,7 @@ static struct request *commit_request(const struct transaction *transaction, uin
         buffer_put_u8(&step, OPERATION_SEND_STAGED);
         buffer_put_varint(&step, i);
         buffer_put_varint(&step, outgoing[i].reserved_sequence);
-        buffer_put_varint(&step, catalog_group_alias(gateway_catalog(transaction->job.gateway), outgoing[i].group));
+        buffer_put_varint(&step, outgoing[i].alias);
         buffer_put_varint(&step, via_is_home ? transaction->via_subscription : 0);
         buffer_put_sized(&request->operation, buffer_bytes(&step));
     }

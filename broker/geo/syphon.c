@@ -211,7 +211,7 @@ static bool seek_leftover(const struct syphon *syphon, struct state *state, stru
     leftover->message = leftover->item.message;
     leftover->message.queue = queue_of(0, SUBQUEUE_MAIN);
     leftover->message.failed_deliveries = 0;
-    leftover->message.hops += leftover->item.kind != TRANSFER_VIA;
+    leftover->message.hops = outbox_item_hops(&leftover->item);
     return true;
 }
 
@@ -240,7 +240,7 @@ static struct bytes marked_amendments(struct syphon *syphon, const struct leftov
     if (leftover->reason != NULL)
         add_mark(syphon, RECOVERY_REASON, leftover->reason);
     else if (leftover->item.kind == TRANSFER_MOVE)
-        fate_write_redrive(&syphon->marks);
+        fate_write_cause_removal(&syphon->marks);
     free(path);
     amendments_merge(&syphon->amendments, leftover->message.amendments, buffer_bytes(&syphon->marks));
     return buffer_bytes(&syphon->amendments);

@@ -26,7 +26,7 @@ enum amended_field {
     AMENDED_TIME_TO_LIVE = 11,   /* a ulong of milliseconds; UINT64_MAX for ever */
     AMENDED_SCHEDULED_TIME = 12, /* a timestamp */
     AMENDED_DEAD_LETTER_SOURCE = 13,
-    AMENDED_REDRIVEN = 14, /* true. No client sees it */
+    AMENDED_REDRIVEN = 14, /* a binary that names the sweep which last did so. No client sees it */
     AMENDED_FIELD_END,
 };
 

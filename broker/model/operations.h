@@ -84,6 +84,9 @@ enum partition_operation {
     OPERATION_END = 73,
 };
 
+/* Of one OPERATION_FETCH. Large messages are only lent, so they count apart. */
+enum { FETCH_BYTES_MAX = 16 * 1024 * 1024, FETCH_LARGE_BYTES_MAX = 1024 * 1024 * 1024 };
+
 enum session_choice { SESSION_NONE = 0, SESSION_NAMED = 1, SESSION_NEXT = 2 };
 
 /* A notice goes on, after its receiver, with one of these. */

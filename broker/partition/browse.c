@@ -5,10 +5,7 @@
 #include "broker/partition/messages.h"
 #include "broker/partition/sessions.h"
 
-enum { FETCH_BYTES_MAX = 16 * 1024 * 1024, SESSIONS_PER_DELETE = 4096 };
-
-/* Large messages are only lent, so they count apart. */
-enum { FETCH_LARGE_BYTES_MAX = 1024 * 1024 * 1024 };
+enum { SESSIONS_PER_DELETE = 4096 };
 
 /* NULL for the whole queue. */
 static struct session *named_session(struct partition *partition, uint32_t queue, struct bytes name)

@@ -47,20 +47,44 @@ void fate_keep_cause_alone(struct partition *partition, struct message *message)
     message_set_amendments(partition, message, state_copy(partition->state, buffer_bytes(kept)));
 }
 
-void fate_write_redrive(struct buffer *amendments)
+void fate_write_cause_removal(struct buffer *amendments)
 {
-    static const uint8_t amqp_true[] = {0x41};
     amendment_put(amendments, bytes_of_text(REASON), (struct bytes){0});
     amendment_put(amendments, bytes_of_text(DESCRIPTION), (struct bytes){0});
     amendment_put_field(amendments, AMENDED_DEAD_LETTER_SOURCE, (struct bytes){0});
-    amendment_put_field(amendments, AMENDED_REDRIVEN, bytes_of(amqp_true, sizeof amqp_true));
 }
 
-void fate_mark_redriven(struct partition *partition, struct message *message)
+void fate_forget_cause(struct partition *partition, struct message *message)
 {
-    struct buffer *amendments = state_scratch(partition->state);
-    fate_write_redrive(amendments);
-    message_amend(partition, message, state_copy(partition->state, buffer_bytes(amendments)));
+    struct buffer *removals = state_scratch(partition->state);
+    fate_write_cause_removal(removals);
+    message_amend(partition, message, state_copy(partition->state, buffer_bytes(removals)));
+}
+
+/* A sweep's id is its client's choice, and unique only within its lane. */
+static struct bytes redrive_mark(struct partition *partition, const struct message *message, uint64_t sweep)
+{
+    uint8_t name[16];
+    store_u32(name, partition->configuration.group - partition->configuration.index);
+    store_u32(name + 4, queue_subscription(message->queue));
+    store_u64(name + 8, sweep);
+    struct buffer *mark = state_scratch(partition->state);
+    amqp_put_binary(mark, bytes_of(name, sizeof name));
+    return state_copy(partition->state, buffer_bytes(mark));
+}
+
+static void mark_redriven(struct partition *partition, struct message *message, uint64_t sweep)
+{
+    struct bytes mark = redrive_mark(partition, message, sweep);
+    struct buffer *amendment = state_scratch(partition->state);
+    amendment_put_field(amendment, AMENDED_REDRIVEN, mark);
+    message_amend(partition, message, state_copy(partition->state, buffer_bytes(amendment)));
+}
+
+bool fate_was_moved_by(struct partition *partition, const struct message *message, uint64_t sweep)
+{
+    struct bytes mark = amendments_get_field(message->amendments, AMENDED_REDRIVEN);
+    return mark.size > 0 && bytes_equal(mark, redrive_mark(partition, message, sweep));
 }
 
 void fate_unschedule(struct partition *partition, struct message *message)
@@ -78,16 +102,6 @@ static void enter_dead_letters(struct partition *partition, struct message *mess
     message_enter(partition, message, queue_of(queue_subscription(message->queue), subqueue), MESSAGE_AVAILABLE);
 }
 
-/* A sweep begins on one partition after another, and would take again what had arrived in a later one by then. So a
- * message that is moved to its own entity stays in its partition. */
-static uint32_t keyless_partition(const struct partition *partition, const struct message *message,
-                                  const struct target *target)
-{
-    uint32_t own = partition->configuration.index;
-    return target->entity == partition->configuration.group - own ? own
-                                                                  : (uint32_t)(message->sequence % target->partitions);
-}
-
 /* The partition is chosen once, here, so that every attempt goes to the same one. */
 static void send_off(struct partition *partition, struct message *message, const struct target *target,
                      struct outbox_item item)
@@ -98,7 +112,8 @@ static void send_off(struct partition *partition, struct message *message, const
         step_charge(partition->step, encoded.size / KIB);
         struct envelope envelope = envelope_of(encoded, message->amendments);
         struct bytes key = envelope_key(&envelope, target->duplicate_detection);
-        index = key.size > 0 ? key_partition(key, target->partitions) : keyless_partition(partition, message, target);
+        index =
+            key.size > 0 ? key_partition(key, target->partitions) : (uint32_t)(message->sequence % target->partitions);
     }
     item.target = target->entity + index;
     item.message = *message;
@@ -213,7 +228,8 @@ void fate_requeue(struct partition *partition, struct message *message)
     if (message->state == MESSAGE_SCHEDULED)
         fate_unschedule(partition, message);
     message_leave(partition, message);
-    fate_mark_redriven(partition, message);
+    fate_forget_cause(partition, message);
+    mark_redriven(partition, message, 0);
     message->sequence = lane_next_sequence(partition, lane);
     message->enqueued_ms = partition_now_ms(partition);
     message->time_to_live_ms = MIN(MIN(asked_ms, entity_ms), lane_setting(lane, SETTING_TIME_TO_LIVE));
@@ -227,6 +243,7 @@ void fate_move(struct partition *partition, struct message *message, const struc
                                .sweep = sweep,
                                .state = message->state == MESSAGE_WAITING ? MESSAGE_AVAILABLE : message->state};
     message_leave(partition, message);
+    mark_redriven(partition, message, sweep);
     send_off(partition, message, target, item);
 }
 

@@ -29,10 +29,13 @@ void fate_move(struct partition *partition, struct message *message, const struc
 struct bytes fate_reason(const struct message *message);
 /* A message that was ever redriven may come again where it has been, so duplicate detection lets it pass. */
 bool fate_is_redriven(struct bytes amendments);
-/* Appends the amendments that mark it so and remove its cause: a dead letter's reason, description and source. */
-void fate_write_redrive(struct buffer *amendments);
-/* These only amend it. The second keeps the mark too. */
-void fate_mark_redriven(struct partition *partition, struct message *message);
+/* Whether that sweep of its lane has moved it, and it has come back. */
+bool fate_was_moved_by(struct partition *partition, const struct message *message, uint64_t sweep);
+
+/* A cause is a dead letter's reason, description and source. */
+void fate_write_cause_removal(struct buffer *amendments);
+/* These only amend it. The second also keeps the mark of a redrive. */
+void fate_forget_cause(struct partition *partition, struct message *message);
 void fate_keep_cause_alone(struct partition *partition, struct message *message);
 /* So that it is not scheduled again wherever it goes next. */
 void fate_unschedule(struct partition *partition, struct message *message);

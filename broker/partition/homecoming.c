@@ -52,15 +52,23 @@ static void finish_transfer(struct partition *partition, struct message *message
     message->due_ms = is_scheduled ? envelope->scheduled_ms : 0;
 }
 
-/* A sender that was never answered has sent its message again, which duplicate detection notices. */
+/* A sender that was never answered has sent its message again, which duplicate detection notices. One that had arrived
+ * has passed it before, so it is no duplicate of the others that the syphon brings. */
+static bool is_duplicate(struct partition *partition, const struct message *message, const struct envelope *envelope)
+{
+    if (queue_subqueue(message->queue) != SUBQUEUE_MAIN || fate_is_redriven(message->amendments))
+        return false;
+    return message->enqueued_ms == 0 ? intake_is_duplicate(partition, envelope, message->sequence)
+                                     : intake_was_sent_again(partition, envelope, message);
+}
+
 static void take(struct partition *partition, struct recovered *recovered)
 {
     struct message *message = &recovered->message;
     struct lane *lane = queue_lane(partition, message->queue);
     struct envelope envelope = envelope_of(recovered->carried.encoded, message->amendments);
     message->enqueued_sequence = message->sequence = lane_next_sequence(partition, lane);
-    if (message->queue == queue_of(0, SUBQUEUE_MAIN) && !fate_is_redriven(message->amendments) &&
-        intake_is_duplicate(partition, &envelope, message->sequence))
+    if (is_duplicate(partition, message, &envelope))
         return;
     if (message->enqueued_ms == 0)
         finish_transfer(partition, message, &envelope);

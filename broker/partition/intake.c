@@ -16,9 +16,9 @@ static uint64_t size_of(const struct arrival *arrival)
     return arrival->carried.encoded.size + arrival->carried.bulk_bytes;
 }
 
-/* For so many bytes in place of `replaced_bytes`. */
-static enum status check_room_instead(struct partition *partition, uint64_t bytes, uint64_t replaced_bytes,
-                                      bool accepted, struct error *error)
+/* `spare_bytes` of what the partition holds do not count. */
+static enum status check_room_sparing(struct partition *partition, uint64_t bytes, uint64_t spare_bytes, bool accepted,
+                                      struct error *error)
 {
     struct lane *lane;
     if (lane_use(partition, 0, &lane, error) != RB_OK ||
@@ -28,7 +28,7 @@ static enum status check_room_instead(struct partition *partition, uint64_t byte
         return error_set(error, RB_TOO_LARGE,
                          "%" PRIu64 " bytes were sent, and the entity takes at most %" PRIu64 " KB", bytes,
                          lane_setting(lane, SETTING_MAX_MESSAGE_SIZE_KB));
-    if (partition->counters.size_bytes - replaced_bytes + bytes > lane_setting(lane, SETTING_MAX_SIZE_MB) * MIB)
+    if (partition->counters.size_bytes + bytes > lane_setting(lane, SETTING_MAX_SIZE_MB) * MIB + spare_bytes)
         return error_set(error, RB_QUOTA,
                          "the entity is full: it holds %" PRIu64 " bytes, and its limit is %" PRIu64 " MB",
                          partition->counters.size_bytes, lane_setting(lane, SETTING_MAX_SIZE_MB));
@@ -38,9 +38,22 @@ static enum status check_room_instead(struct partition *partition, uint64_t byte
     return RB_OK;
 }
 
-static enum status check_room(struct partition *partition, uint64_t bytes, bool accepted, struct error *error)
+static enum status check_room(struct partition *partition, uint64_t bytes, struct error *error)
 {
-    return check_room_instead(partition, bytes, 0, accepted, error);
+    return check_room_sparing(partition, bytes, 0, false, error);
+}
+
+/* Refusing a part of a batch would tear it. So that may take the partition to twice its size, and beyond that waits in
+ * its source's outbox, which has a limit of its own. */
+static enum status check_room_for(struct partition *partition, const struct arrival *arrival, struct error *error)
+{
+    if (!arrival->accepted)
+        return check_room(partition, size_of(arrival), error);
+    uint64_t limit_bytes = lane_setting(partition_lane(partition, 0), SETTING_MAX_SIZE_MB) * MIB;
+    if (arrival->moved)
+        return check_room_sparing(partition, size_of(arrival), 0, true, error);
+    enum status status = check_room_sparing(partition, size_of(arrival), limit_bytes, true, error);
+    return status == RB_QUOTA ? error->code = RB_BUSY : status;
 }
 
 static struct digest id_digest(struct partition *partition, const struct lane *lane, const struct envelope *envelope)
@@ -52,35 +65,76 @@ static struct digest id_digest(struct partition *partition, const struct lane *l
     return partition_digest(partition, buffer_bytes(identity));
 }
 
+/* An id's record:   until | the first message's sequence | 1 if the syphon brought that, or nothing */
+struct seen_id {
+    struct digest digest;
+    uint64_t until_ms, sequence; /* 0 if there is none */
+    bool was_recovered;
+};
+
+static struct seen_id load_id(struct partition *partition, const struct lane *lane, const struct envelope *envelope)
+{
+    struct seen_id seen = {.digest = id_digest(partition, lane, envelope)};
+    struct reader value = {0};
+    if (state_get_alone(partition->state, key_with_digest(key_of(KIND_SEEN), &seen.digest), &value.rest)) {
+        seen.until_ms = reader_varint(&value);
+        seen.sequence = reader_varint(&value);
+        seen.was_recovered = reader_has_more(&value);
+    }
+    return seen;
+}
+
+static void replace_id(struct partition *partition, const struct seen_id *old, uint64_t until_ms, uint64_t sequence,
+                       bool was_recovered)
+{
+    struct key subject = key_with_digest(key_of(ALARM_SEEN), &old->digest);
+    if (old->until_ms != 0)
+        alarm_clear(partition->step, old->until_ms, subject);
+    alarm_set(partition->step, until_ms, subject);
+    struct buffer *value = state_scratch(partition->state);
+    buffer_put_varint(value, until_ms);
+    buffer_put_varint(value, sequence);
+    if (was_recovered)
+        buffer_put_u8(value, 1);
+    state_put(partition->state, key_with_digest(key_of(KIND_SEEN), &old->digest), buffer_bytes(value));
+}
+
 /* Returns the sequence number of the message that came first with this id, which is `sequence` unless this is a
  * duplicate. A duplicate does not extend the window. */
 static uint64_t remember_id(struct partition *partition, const struct lane *lane, const struct envelope *envelope,
                             uint64_t sequence)
 {
-    struct digest digest = id_digest(partition, lane, envelope);
-    struct key key = key_with_digest(key_of(KIND_SEEN), &digest),
-               subject = key_with_digest(key_of(ALARM_SEEN), &digest);
-    struct reader seen = {0};
-    if (state_get_alone(partition->state, key, &seen.rest)) {
-        uint64_t until_ms = reader_varint(&seen);
-        if (until_ms > partition_now_ms(partition))
-            return reader_varint(&seen);
-        alarm_clear(partition->step, until_ms, subject);
-    }
-    uint64_t until_ms = partition_now_ms(partition) + lane_setting(lane, SETTING_DUPLICATE_WINDOW);
-    alarm_set(partition->step, until_ms, subject);
-    struct buffer *value = state_scratch(partition->state);
-    buffer_put_varint(value, until_ms);
-    buffer_put_varint(value, sequence);
-    state_put(partition->state, key, buffer_bytes(value));
+    struct seen_id seen = load_id(partition, lane, envelope);
+    if (seen.until_ms > partition_now_ms(partition))
+        return seen.sequence;
+    replace_id(partition, &seen, partition_now_ms(partition) + lane_setting(lane, SETTING_DUPLICATE_WINDOW), sequence,
+               false);
     return sequence;
+}
+
+static bool detects_duplicates(const struct lane *lane, const struct envelope *envelope)
+{
+    return lane_setting(lane, SETTING_DUPLICATE_DETECTION) && envelope->message_id.size > 0;
 }
 
 bool intake_is_duplicate(struct partition *partition, const struct envelope *envelope, uint64_t sequence)
 {
     const struct lane *lane = partition_lane(partition, 0);
-    return lane_setting(lane, SETTING_DUPLICATE_DETECTION) && envelope->message_id.size > 0 &&
-           remember_id(partition, lane, envelope, sequence) != sequence;
+    return detects_duplicates(lane, envelope) && remember_id(partition, lane, envelope, sequence) != sequence;
+}
+
+bool intake_was_sent_again(struct partition *partition, const struct envelope *envelope, const struct message *message)
+{
+    const struct lane *lane = partition_lane(partition, 0);
+    if (!detects_duplicates(lane, envelope))
+        return false;
+    uint64_t window_ms = lane_setting(lane, SETTING_DUPLICATE_WINDOW), until_ms = message->enqueued_ms + window_ms;
+    struct seen_id seen = load_id(partition, lane, envelope);
+    if (seen.until_ms > partition_now_ms(partition))
+        return !seen.was_recovered && seen.until_ms < until_ms + window_ms;
+    if (until_ms > partition_now_ms(partition))
+        replace_id(partition, &seen, until_ms, message->sequence, true);
+    return false;
 }
 
 void intake_forget_id(struct partition *partition, struct bytes digest)
@@ -108,8 +162,7 @@ static uint64_t admit(struct partition *partition, const struct arrival *arrival
             body_release(partition->state, arrival->body);
         return sequence;
     }
-    if (lane_setting(lane, SETTING_DUPLICATE_DETECTION) && envelope->message_id.size > 0 && !arrival->moved &&
-        !fate_is_redriven(arrival->amendments)) {
+    if (detects_duplicates(lane, envelope) && !fate_is_redriven(arrival->amendments)) {
         uint64_t first = remember_id(partition, lane, envelope, sequence);
         if (first != sequence) {
             lane->last_sequence -= !reserved;
@@ -138,7 +191,7 @@ static uint64_t admit(struct partition *partition, const struct arrival *arrival
     };
     message_adopt(partition, &message);
     if (arrival->moved)
-        fate_mark_redriven(partition, &message);
+        fate_forget_cause(partition, &message);
     message_enter(partition, &message, queue_of(0, SUBQUEUE_MAIN), scheduled ? MESSAGE_SCHEDULED : MESSAGE_AVAILABLE);
     return sequence;
 }
@@ -148,7 +201,7 @@ enum status intake_one(struct partition *partition, const struct arrival *arriva
     struct envelope envelope = envelope_of(arrival->carried.encoded, arrival->amendments);
     if (arrival->reserved_sequence != 0 && is_purged(partition, queue_of(0, SUBQUEUE_MAIN), arrival->reserved_sequence))
         return error_set(error, RB_BUSY, "the entity was purged after the message was given its number");
-    if (check_room(partition, size_of(arrival), arrival->accepted, error) != RB_OK ||
+    if (check_room_for(partition, arrival, error) != RB_OK ||
         envelope_check(&envelope, &partition_lane(partition, 0)->policy.settings, error) != RB_OK ||
         holds_check(partition, &arrival->carried, error) != RB_OK)
         return error->code;
@@ -227,7 +280,7 @@ enum status intake_send(struct partition *partition, struct reader *reader, stru
     }
     if (!reader_finished(reader))
         return malformed(error);
-    if (check_room(partition, bytes, false, error) != RB_OK)
+    if (check_room(partition, bytes, error) != RB_OK)
         return error->code;
     for (size_t i = 0; i < count; i++)
         batch[i].sequence = admit(partition, &batch[i].arrival, &batch[i].envelope);
@@ -279,7 +332,7 @@ enum status intake_insert(struct partition *partition, struct reader *reader, st
         if (envelope.scheduled_ms > partition_now_ms(partition))
             return error_set(error, RB_NOT_ALLOWED, "a subscription holds no scheduled messages: send it to the topic");
     }
-    if (check_room(partition, bytes, false, error) != RB_OK)
+    if (check_room(partition, bytes, error) != RB_OK)
         return error->code;
     while (reader_has_more(reader))
         insert(partition, lane, reader_sized(reader));
@@ -292,7 +345,7 @@ enum status intake_replace(struct partition *partition, struct message *message,
     if (message->large)
         return error_set(error, RB_NOT_ALLOWED, "a large message, whose body is stored in pieces, cannot be changed");
     if (encoded.size > message->body_size &&
-        check_room_instead(partition, encoded.size, message->body_size, true, error) != RB_OK)
+        check_room_sparing(partition, encoded.size, message->body_size, true, error) != RB_OK)
         return error->code;
     uint64_t body = step_keep_body(partition->step, encoded); /* first, as both may lie in this entry */
     body_release(partition->state, message->body);
@@ -347,7 +400,7 @@ enum status intake_reserve(struct partition *partition, struct reader *reader, s
     uint64_t count = reader_varint(reader);
     if (count == 0 || count > BATCH_MESSAGES_MAX)
         return malformed(error);
-    if (check_room(partition, 0, false, error) != RB_OK)
+    if (check_room(partition, 0, error) != RB_OK)
         return error->code;
     struct lane *lane = partition_lane(partition, 0);
     uint64_t first = lane_next_sequence(partition, lane);

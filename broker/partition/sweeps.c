@@ -117,6 +117,9 @@ static void run(struct partition *partition, struct part *part)
     search.selection.last = part->last;
     part->turn_us = MAX(part->turn_us, now_us - MIN(now_us, (uint64_t)CATCH_UP_US));
     for (struct message message; search_next(partition, &search, &message);) {
+        /* A sweep begins on one partition after another, so what it has moved can reach a later one first. */
+        if (fate_was_moved_by(partition, &message, part->sweep.order.id))
+            continue;
         if (part->turn_us > now_us || progress->in_flight == IN_FLIGHT_MAX) {
             search.selection.first = message.sequence;
             search.examined--;

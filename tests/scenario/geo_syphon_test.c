@@ -137,6 +137,49 @@ static void what_was_on_its_way_arrives_as_the_transfer_would_have(void **state)
     regions_end_equal(regions);
 }
 
+static void send_with_id(struct world *world, const char *name, uint64_t serial, const char *id)
+{
+    assert_int_equal(send_letter(world, 1, address_of(world, name), (struct letter_form){.serial = serial, .id = id}),
+                     RB_OK);
+}
+
+static void the_syphon_drops_what_was_sent_again_and_nothing_else(void **state)
+{
+    (void)state;
+    static const char *const entities[] = {"queue", "topic"};
+    static const char *const places[] = {"queue", "topic/Subscriptions/one", "topic/Subscriptions/two"};
+    struct regions regions = regions_begin(1);
+    struct settings detecting = settings_with(SETTING_DUPLICATE_DETECTION, true);
+    detecting.values[SETTING_DUPLICATE_WINDOW] = 30 * SECOND_MS;
+    story_create(regions.a, ENTITY_QUEUE, "queue", detecting);
+    struct address topic = story_create(regions.a, ENTITY_TOPIC, "topic", detecting);
+    story_subscribe(regions.a, topic, "one", standard_settings());
+    story_subscribe(regions.a, topic, "two", standard_settings());
+    regions_sync(regions, GEO_METADATA);
+    for (size_t i = 0; i < ARRAY_LENGTH(entities); i++) {
+        send_with_id(regions.a, entities[i], 1, "hourly");
+        send_with_id(regions.a, entities[i], 2, "daily");
+    }
+    world_run_for(regions.a, 31 * SECOND_MS);
+    for (size_t i = 0; i < ARRAY_LENGTH(entities); i++) {
+        send_with_id(regions.a, entities[i], 3, "hourly");
+        send_with_id(regions.a, entities[i], 4, "unanswered");
+    }
+    regions_cut(regions.a, true);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_BY_FORCE), RB_OK);
+    for (size_t i = 0; i < ARRAY_LENGTH(entities); i++) {
+        send_with_id(regions.b, entities[i], 5, "unanswered");
+        send_with_id(regions.b, entities[i], 6, "daily");
+    }
+    regions_cut(regions.a, false);
+    assert_true(region_await_in_sync(regions.b));
+    for (size_t i = 0; i < ARRAY_LENGTH(entities); i++)
+        send_with_id(regions.b, entities[i], 7, "hourly");
+    for (size_t i = 0; i < ARRAY_LENGTH(places); i++)
+        assert_holds(regions.b, places[i], "5 6 1 2 3");
+    regions_end(regions);
+}
+
 static void the_output_of_a_redelivered_input_is_set_aside(void **state)
 {
     (void)state;
@@ -300,6 +343,7 @@ int main(void)
         cmocka_unit_test(the_syphon_brings_the_tail_once_and_sets_aside_what_has_no_place),
         cmocka_unit_test(a_transfer_that_was_taken_is_recovered_once_also_by_a_former_mirror),
         cmocka_unit_test(what_was_on_its_way_arrives_as_the_transfer_would_have),
+        cmocka_unit_test(the_syphon_drops_what_was_sent_again_and_nothing_else),
         cmocka_unit_test(the_output_of_a_redelivered_input_is_set_aside),
         cmocka_unit_test(a_former_mirror_syphons_a_forwarded_message_once),
         cmocka_unit_test(a_fenced_partition_that_has_fallen_asleep_is_syphoned),

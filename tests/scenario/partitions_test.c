@@ -93,6 +93,79 @@ static void the_next_send_does_not_overtake_a_batch_of_several_keys(void **state
     scenario_end(world);
 }
 
+static void a_full_partition_does_not_tear_a_batch(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){.limits.request_timeout_ms = 2 * SECOND_MS});
+    struct settings small = settings_with(SETTING_PARTITIONS, PARTITIONS);
+    small.values[SETTING_MAX_SIZE_MB] = 1;
+    struct address queue = story_create(world, ENTITY_QUEUE, "small", small);
+    const struct letter_form letters[] = {{.serial = 1, .partition_key = key_for(0)},
+                                          {.serial = 2, .partition_key = key_for(1), .size = 200 * KIB}};
+    enum { FITTING = 10 };
+    for (size_t i = 0; i <= FITTING; i++) {
+        struct operation send = {0};
+        start_letters(world, 1, queue, letters, ARRAY_LENGTH(letters), &send);
+        assert_int_equal(operation_await(world, &send), i < FITTING ? RB_OK : RB_TIMEOUT);
+    }
+    struct inbox inbox;
+    inbox_open(&inbox, world, 1, queue, RECEIVE_AND_DELETE, 100);
+    assert_true(inbox_await(&inbox, 2 * (FITTING + 1), 30 * SECOND_MS));
+    inbox_close(&inbox);
+    scenario_end(world);
+}
+
+static void a_cancel_goes_on_past_a_partition_that_refuses(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    struct address queue = create_spread(world);
+    uint64_t due_ms = timeline_unix_ms(&world->timeline) + 600 * SECOND_MS, sequences[3];
+    for (uint32_t i = 0; i < ARRAY_LENGTH(sequences); i++) {
+        struct letter_form form = {.serial = 1 + i, .partition_key = key_for(i), .due_ms = i == 1 ? 0 : due_ms};
+        assert_int_equal(send_letter(world, 1, queue, form), RB_OK);
+        sequences[i] = ((uint64_t)i << SEQUENCE_PARTITION_SHIFT) + 1;
+    }
+    struct operation cancel = {0};
+    gateway_cancel_scheduled(world_gateway(world, 1), queue, sequences, ARRAY_LENGTH(sequences),
+                             operation_call(&cancel));
+    assert_int_equal(operation_await(world, &cancel), RB_MESSAGE_NOT_FOUND);
+    assert_letters(world, 1, queue, "2");
+    scenario_end(world);
+}
+
+static void a_fetch_from_many_partitions_has_a_limit(void **state)
+{
+    (void)state;
+    enum { EACH = 45, ALL = EACH * PARTITIONS }; /* 9 MB in each */
+    struct world *world = scenario_begin((struct world_options){.node_count = 1});
+    struct address queue = create_spread(world);
+    for (uint32_t i = 0; i < ALL; i++)
+        assert_int_equal(
+            send_letter(world, 1, queue,
+                        (struct letter_form){.serial = 1, .partition_key = key_for(i % PARTITIONS), .size = 200 * KIB}),
+            RB_OK);
+    struct inbox inbox;
+    struct lock_token tokens[ALL];
+    uint64_t sequences[ALL];
+    inbox_open(&inbox, world, 1, queue, RECEIVE_PEEK_LOCK, ALL);
+    assert_true(inbox_await(&inbox, ALL, 30 * SECOND_MS));
+    for (size_t i = 0; i < ALL; i++) {
+        tokens[i] = inbox.taken.list[i].token;
+        sequences[i] = inbox.taken.list[i].sequence;
+    }
+    struct operation deferral = {0}, fetch = {0};
+    gateway_settle(world_gateway(world, 1), queue, SETTLE_DEFER, tokens, ALL, (struct bytes){0},
+                   operation_call(&deferral));
+    assert_int_equal(operation_await(world, &deferral), RB_OK);
+    start_fetch(world, 1, queue, RECEIVE_AND_DELETE, sequences, ALL, &fetch);
+    assert_int_equal(operation_await(world, &fetch), RB_OK);
+    assert_int_equal(fetch.peeked.count, 2 * EACH);
+    messages_free(&fetch.peeked);
+    inbox_close(&inbox);
+    scenario_end(world);
+}
+
 static void a_change_of_status_does_not_tear_a_batch(void **state)
 {
     (void)state;
@@ -120,6 +193,9 @@ int main(void)
         cmocka_unit_test(sends_without_a_key_avoid_a_partition_that_is_down),
         cmocka_unit_test(a_receiver_draws_fairly_from_all_partitions),
         cmocka_unit_test(the_next_send_does_not_overtake_a_batch_of_several_keys),
+        cmocka_unit_test(a_full_partition_does_not_tear_a_batch),
+        cmocka_unit_test(a_cancel_goes_on_past_a_partition_that_refuses),
+        cmocka_unit_test(a_fetch_from_many_partitions_has_a_limit),
         cmocka_unit_test(a_change_of_status_does_not_tear_a_batch),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

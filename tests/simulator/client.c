@@ -124,11 +124,11 @@ void start_peek(struct world *world, uint32_t node, struct address address, uint
     gateway_peek(world_gateway(world, node), address, (struct bytes){0}, sequence, count, &operation->peek);
 }
 
-void start_fetch(struct world *world, uint32_t node, struct address address, enum receive_mode mode, uint64_t sequence,
-                 struct operation *operation)
+void start_fetch(struct world *world, uint32_t node, struct address address, enum receive_mode mode,
+                 const uint64_t *sequences, size_t count, struct operation *operation)
 {
     expect_messages(operation, world, node);
-    gateway_receive_deferred(world_gateway(world, node), address, mode, &sequence, 1, &operation->peek);
+    gateway_receive_deferred(world_gateway(world, node), address, mode, sequences, count, &operation->peek);
 }
 
 uint64_t client_find(struct world *world, uint32_t node, const char *name)

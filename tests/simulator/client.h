@@ -53,8 +53,8 @@ void start_peek(struct world *world, uint32_t node, struct address address, uint
                 struct operation *operation);
 
 /* A deferred message. */
-void start_fetch(struct world *world, uint32_t node, struct address address, enum receive_mode mode, uint64_t sequence,
-                 struct operation *operation);
+void start_fetch(struct world *world, uint32_t node, struct address address, enum receive_mode mode,
+                 const uint64_t *sequences, size_t count, struct operation *operation);
 
 static inline struct address main_queue(uint64_t entity)
 {

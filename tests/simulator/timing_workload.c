@@ -75,7 +75,8 @@ static void fetch(struct timing *timing, uint32_t node)
     struct chore *chore = post_chore(&timing->post, on_fetched);
     chore->copy = copy;
     chore->value = node;
-    start_fetch(timing->post.world, node, timing->main->address, RECEIVE_PEEK_LOCK, copy->sequence, &chore->operation);
+    start_fetch(timing->post.world, node, timing->main->address, RECEIVE_PEEK_LOCK, &copy->sequence, 1,
+                &chore->operation);
 }
 
 static void on_cancelled(struct chore *chore)

@@ -108,7 +108,7 @@ void post_await_calm(struct post *post)
 static void take_deferred(struct tray *tray, struct copy *copy)
 {
     struct chore *chore = post_chore(tray->post, NULL);
-    start_fetch(tray->post->world, 1, tray->address, RECEIVE_AND_DELETE, copy->sequence, &chore->operation);
+    start_fetch(tray->post->world, 1, tray->address, RECEIVE_AND_DELETE, &copy->sequence, 1, &chore->operation);
     enum status outcome = operation_await(tray->post->world, &chore->operation);
     copy->left = outcome == RB_OK && chore->operation.peeked.count == 1;
     if (!copy->left && (outcome != RB_MESSAGE_NOT_FOUND || copy->letter->form.time_to_live_ms == 0))

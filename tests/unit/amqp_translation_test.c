@@ -137,7 +137,7 @@ static void amended_fields_take_the_place_of_the_senders(void **state)
         [AMENDED_TIME_TO_LIVE] = "100ul",
         [AMENDED_SCHEDULED_TIME] = "5t",
         [AMENDED_DEAD_LETTER_SOURCE] = "\"q\"",
-        [AMENDED_REDRIVEN] = "true",
+        [AMENDED_REDRIVEN] = "<sweep>",
     };
     struct buffer amendments = {0}, value = {0};
     for (int field = AMENDED_NO_FIELD + 1; field < AMENDED_FIELD_END; field++) {

@@ -79,6 +79,7 @@ struct reception {
     struct receiver_handler handler;
     struct receiver *receiver;
     struct guest guest;
+    uint64_t leave_within_ms;
     char *name;
     bool deletes, in_session, draining, met_large;
     size_t bytes;
@@ -117,7 +118,7 @@ static void drained(struct receiver_handler *handler)
 {
     struct reception *self = reception_of(handler);
     if (self->in_session && !self->deletes && json_member_length(self->tool.reply, "messages") > 0) {
-        session_keep(self->receiver); /* The messages' locks last as long as it is held. */
+        session_keep(self->receiver, self->leave_within_ms); /* The messages' locks last as long as it is held. */
         self->receiver = NULL;
     }
     if (self->met_large)
@@ -143,8 +144,8 @@ static void drain(struct tool *tool)
 
 static void ask_to_leave(struct guest *guest, uint64_t within_ms)
 {
-    (void)within_ms;
     struct reception *self = CONTAINER_OF(guest, struct reception, guest);
+    self->leave_within_ms = within_ms;
     if (!self->draining)
         timer_start(&self->tool.timer, 0);
 }
@@ -201,6 +202,7 @@ void api_receive(struct exchange *exchange)
         return;
     json_set_array(tool->reply, "messages");
     self->guest.ask_to_leave = ask_to_leave;
+    self->leave_within_ms = NEVER;
     exchange->watch_client(exchange);
     if (!gateway_add_guest(exchange->gateway, &self->guest)) {
         exchange_fail(exchange, &(struct error){RB_BUSY, "this node is draining: try another"});

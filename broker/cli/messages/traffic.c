@@ -109,6 +109,8 @@ static enum status receive(struct place *place, json_object *body, json_object *
             hand_over(place, *page, outcome, error) != RB_OK)
             return error->code;
         received += json_member_length(*page, "messages");
+        if (received > 0 && strcmp(outcome, "none") == 0 && invocation_has(place->invocation, OPTION_SESSION_ID))
+            break; /* The session stays locked, against this command too. */
         left_ms = json_member_length(*page, "messages") > 0 ? MAX(wait_ms, 1) : left_ms - step_ms;
     }
     if (received == 0)

@@ -283,6 +283,8 @@ def test_faults_on_both_sides_while_scheduled_messages_become_active(source, fre
         fresh_cluster.nodes[0].kill()
         assert migration.result()["left"] == []
     fresh_cluster.restart_killed()
+    # One that became active during the browse would be seen under both its numbers.
+    wait_until("all to be due", lambda: do(target, "GET", queue)["counts"]["scheduled"] == 0)
     bodies = [each["body"] for each in browse(target, queue)]
     assert [body for body in bodies if body.isdigit()] == plain
     assert sorted(bodies) == sorted(plain + scheduled)

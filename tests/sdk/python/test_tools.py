@@ -266,6 +266,11 @@ def test_a_sessions_messages_are_settled_like_any_others(cluster):
     assert receive("--count", 2) == ["b", "c"]
     assert queue.list("body", "state") == [("a", "dead-lettered")]
     assert cluster.cli("session", "list", queue.name)["sessions"] == []
+    queue.send({"body": "d", "session_id": "s"})
+    unsettled = cluster.run(
+        "queue", "receive", queue.name, "--session-id", "s", "--count", 5, "--outcome", "none", "--wait", "1m"
+    )
+    assert (unsettled.returncode, queue.list("body", "state")[1]) == (0, ("d", "locked"))
 
 
 def test_a_session_that_was_received_from_is_held_until_its_lock_or_its_node_goes(fresh_cluster):
