@@ -10,14 +10,10 @@
 
 enum { BLOCK_CACHE_BYTES = 32 * 1024 * 1024, BLOOM_BITS_PER_KEY = 10 };
 
-/* A replica must never forget what it acknowledged. RocksDB's usual recovery stops at the first damaged record of the
- * write-ahead log and drops the rest without a word; this mode accepts only a last record that is cut short. It rules
- * out recycling log files, whose stale tails look like damage. They are still preallocated.
- *
- * Debian's RocksDB aborts, and names no cause, when it cannot write to its diary, the file LOG. So that gets only the
+/* Debian's RocksDB aborts, and names no cause, when it cannot write to its diary, the file LOG. So that gets only the
  * lines about opening, for which there must be room. Every failure reaches us as a complaint. */
 static const char DATABASE_OPTIONS[] =
-    "wal_recovery_mode=kTolerateCorruptedTailRecords;max_total_wal_size=128M;"
+    "max_total_wal_size=128M;"
     "track_and_verify_wals_in_manifest=true;"
     "create_if_missing=true;create_missing_column_families=true;max_open_files=1024;max_background_jobs=3;"
     "enable_write_thread_adaptive_yield=false;allow_concurrent_memtable_write=false;avoid_unnecessary_blocking_io=true;"
@@ -329,6 +325,16 @@ static void fit_to_disk(rocksdb_options_t *options, rocksdb_options_t *const *fa
         rocksdb_options_set_write_buffer_size(family_options[space], disk_bytes / 64);
 }
 
+/* A replica must never forget what it acknowledged, and RocksDB's usual recovery drops all from the first bad record of
+ * the write-ahead log on. But a power cut can leave such a record too, at its full length with zeros in it. Only the
+ * witness tells the two apart; without one, just a last record that is cut short will do. That rules out recycling log
+ * files, whose stale tails look like damage. They are still preallocated. */
+static int recovery_mode(const struct database *database)
+{
+    return database->witness.testimony.sequence > 0 ? rocksdb_point_in_time_recovery
+                                                    : rocksdb_tolerate_corrupted_tail_records_recovery;
+}
+
 static enum status open_database(struct database *database, const char *directory, bool read_only, struct error *error)
 {
     rocksdb_cache_t *cache = rocksdb_cache_create_lru(BLOCK_CACHE_BYTES);
@@ -338,6 +344,7 @@ static enum status open_database(struct database *database, const char *director
         names[space] = FAMILIES[space].name;
         family_options[space] = new_family_options(space, cache);
     }
+    rocksdb_options_set_wal_recovery_mode(options, recovery_mode(database));
     fit_to_disk(options, family_options, directory);
     const rocksdb_options_t *const *each = (const rocksdb_options_t *const *)family_options;
     char *complaint = NULL;

@@ -97,6 +97,7 @@ static void watch_until_stopped(void *argument)
             continue;
         waited_ms = 0;
         witness_follow_manifest(warden->witness);
+        witness_save(warden->witness);
         flush_if_idle(warden);
     }
 }

@@ -144,3 +144,13 @@ void witness_follow_manifest(struct witness *witness)
     }
     close(descriptor);
 }
+
+/* After a failure it only lags more, and the next write to the log fails for the same reason. */
+void witness_save(struct witness *witness)
+{
+    uv_mutex_lock(&witness->mutex);
+    uint64_t sequence = witness->testimony.sequence;
+    uv_mutex_unlock(&witness->mutex);
+    if (sequence != witness->saved_sequence && fdatasync(witness->descriptor) == 0)
+        witness->saved_sequence = sequence;
+}

@@ -1,6 +1,6 @@
 /* RocksDB takes a log or manifest that was cut short for one that a crash interrupted, and opens without a word. So a
- * small file beside them says how far each is known to have been synced. It is written after the sync and never synced
- * itself: it may lag, but it never claims too much. If it is damaged or gone, it claims nothing.
+ * small file beside them says how far each is known to have been synced. It is written after the sync, and synced
+ * itself once a second: it may lag, but it never claims too much. If it is damaged or gone, it claims nothing.
  *
  *     WITNESS   version: 8 | last sequence number: 8 | manifest's number: 8 | its size: 8 | its hash: 8 | checksum: 8
  */
@@ -21,7 +21,8 @@ struct witness {
     int descriptor;
     uv_mutex_t mutex; /* guards the testimony and the file */
     struct testimony testimony;
-    XXH3_state_t *hasher; /* has read the manifest as far as the testimony says */
+    uint64_t saved_sequence; /* for `witness_save` */
+    XXH3_state_t *hasher;    /* has read the manifest as far as the testimony says */
 };
 
 /* Before RocksDB opens. RB_CORRUPT if the manifest is not what it was. Needs `witness_close` after a failure too. */
@@ -30,5 +31,6 @@ void witness_close(struct witness *witness);
 
 /* From any thread: all writes up to this sequence number are on disk. */
 void witness_note_synced(struct witness *witness, uint64_t sequence);
-/* From one thread at a time. Blocks. */
+/* From one thread at a time. These block. */
 void witness_follow_manifest(struct witness *witness);
+void witness_save(struct witness *witness);

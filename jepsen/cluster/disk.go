@@ -99,6 +99,10 @@ func (d *Disk) LoseUnsynced(random *rand.Rand) (lost int64, err error) {
 		}
 		d.syncedBytes[file.inode].Store(uint64(kept))
 		err = errors.Join(err, os.Truncate(file.Path, kept))
+		if strings.HasSuffix(file.Path, ".log") && random.IntN(2) == 0 {
+			// The write-ahead log is preallocated, so its length can reach the disk before its bytes.
+			err = errors.Join(err, os.Truncate(file.Path, file.Size))
+		}
 	}
 	return lost, err
 }

@@ -189,7 +189,7 @@ static void crash_with_every_kind_of_file(struct sandbox *sandbox)
     rocks_close(storage);
 }
 
-enum harm { HARM_FLIP, HARM_CUT, HARM_REMOVE };
+enum harm { HARM_FLIP, HARM_CUT, HARM_BLANK, HARM_REMOVE };
 
 static off_t size_of(const char *path)
 {
@@ -210,14 +210,16 @@ static char *harm_file(const char *directory, const char *name, enum harm harm)
     globfree(&files);
     free(pattern);
 
-    off_t middle = size_of(path) / 2;
+    off_t size = size_of(path), middle = size / 2;
     int descriptor = open(path, O_RDWR);
     uint8_t byte = 0;
     assert_int_equal(pread(descriptor, &byte, 1, middle), 1);
     if (harm == HARM_FLIP)
         assert_int_equal(pwrite(descriptor, &(uint8_t){byte ^ 4}, 1, middle), 1);
     else
-        assert_int_equal(harm == HARM_CUT ? ftruncate(descriptor, middle) : unlink(path), 0);
+        assert_int_equal(harm != HARM_REMOVE ? ftruncate(descriptor, middle) : unlink(path), 0);
+    if (harm == HARM_BLANK)
+        assert_int_equal(ftruncate(descriptor, size), 0);
     close(descriptor);
     return path;
 }
@@ -273,9 +275,8 @@ static void no_damage_to_any_file_goes_unnoticed(void **state)
 }
 
 /* The witness lags, as it does when the power fails during a write. */
-static void a_write_cut_short_before_its_sync_is_lost_whole(void **state)
+static void tear_a_write(struct sandbox *sandbox, enum harm harm)
 {
-    struct sandbox *sandbox = *state;
     struct storage *storage = open_storage(sandbox);
     commit_one(sandbox, storage, "a", "first");
     copy_directory("deep/data", "before");
@@ -283,12 +284,27 @@ static void a_write_cut_short_before_its_sync_is_lost_whole(void **state)
     copy_directory("deep/data", "crashed");
     rocks_close(storage);
     assert_int_equal(rename("before/WITNESS", "crashed/WITNESS"), 0);
-    free(harm_file("crashed", "*.log", HARM_CUT));
+    free(harm_file("crashed", "*.log", harm));
 
     struct error error;
     assert_ok(rocks_open(&sandbox->loop, "crashed", &storage, &error), &error);
     assert_scan(storage, NULL, "", "z", "a=first ");
+    commit_one(sandbox, storage, "c", "third");
+    copy_directory("crashed", "again");
     rocks_close(storage);
+    assert_ok(rocks_open(&sandbox->loop, "again", &storage, &error), &error);
+    assert_scan(storage, NULL, "", "z", "a=first c=third ");
+    rocks_close(storage);
+}
+
+static void a_write_cut_short_before_its_sync_is_lost_whole(void **state)
+{
+    tear_a_write(*state, HARM_CUT);
+}
+
+static void so_is_one_whose_length_reached_the_disk_before_its_bytes(void **state)
+{
+    tear_a_write(*state, HARM_BLANK);
 }
 
 int main(void)
@@ -299,6 +315,7 @@ int main(void)
         sandbox_test(closing_finishes_the_write_and_the_jobs_in_flight),
         sandbox_test(a_directory_in_use_is_refused),
         sandbox_test(a_write_cut_short_before_its_sync_is_lost_whole),
+        sandbox_test(so_is_one_whose_length_reached_the_disk_before_its_bytes),
         sandbox_test(no_damage_to_any_file_goes_unnoticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
