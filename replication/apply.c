@@ -13,8 +13,6 @@ enum {
     REPACK_MS = 20000,
     TRIM_ENTRIES_MAX = 16384,
     UNAPPLIED_BYTES_MAX = 16 * 1024 * 1024,
-    /* Kept beyond the retained log for a follower that is there and catching up. */
-    CATCH_UP_LOG_BYTES = 1024 * 1024 * 1024,
 };
 
 static uint64_t applicable(const struct consensus *consensus)
@@ -41,9 +39,12 @@ static uint64_t trim_target(struct group *group)
     uint64_t limit = MIN(group->consensus.applied.index, log->base + TRIM_ENTRIES_MAX);
     uint64_t retained_bytes = peers_is_full(peers, peers->self) ? 0 : group->host->log_retained_bytes;
     uint64_t needed_after = feeds_need_after(group);
+    /* What is written during a snapshot must still be there after it, or the follower would need the next at once. */
+    uint64_t snapshot_bytes = peers_is_full(peers, peers->self) ? 0 : feeds_snapshot_bytes(group);
+    uint64_t catch_up_bytes = group->host->catch_up_log_bytes + snapshot_bytes;
     uint64_t base = MAX(log->base, MIN(MAX(group->everyone_has, group->repair.trim_through), limit));
     while (base < limit &&
-           log_weight(log, base, log->last) > retained_bytes + (base < needed_after ? 0 : CATCH_UP_LOG_BYTES))
+           log_weight(log, base, log->last) > retained_bytes + (base < needed_after ? 0 : catch_up_bytes))
         base++;
     return base;
 }
@@ -80,6 +81,7 @@ static void take_checkpoint(struct group *group)
     buffer_free(&trim.unused_packs);
     for (uint64_t index = log->base + 1; index <= trim.after; index++)
         persist_delete_entry(group, index, batch);
+    group->checkpoint_wanted = trim.after - log->base == TRIM_ENTRIES_MAX; /* There may be more. */
     log_drop_through(log, trim.after);
     persist_checkpoint(group, batch);
     consensus_compact(group_enter(group));
@@ -247,8 +249,16 @@ static bool apply_next_entry(struct group *group, size_t *slice)
 }
 
 /* A replica that takes entries faster than it applies them reads them back when their turn comes. */
-static void shed_payloads(struct consensus *consensus)
+static void shed_payloads(struct group *group)
 {
+    struct consensus *consensus = &group->consensus;
+    uint64_t noted = MAX(group->known_commit, consensus->applied.index);
+    if (noted < applicable(consensus) &&
+        log_weight(&consensus->log, noted, applicable(consensus)) > UNAPPLIED_BYTES_MAX) {
+        group->known_commit = applicable(consensus);
+        group->record_dirty = true;
+        persist_changes(group);
+    }
     for (uint64_t index = applicable(consensus);
          log_weight(&consensus->log, consensus->applied.index + 1, index) > UNAPPLIED_BYTES_MAX; index--) {
         struct log_entry *entry = log_entry(&consensus->log, index);
@@ -268,7 +278,7 @@ static void apply_entries(struct task *task)
     if (consensus->installing || group->slice_is_spent)
         return;
     if (!group_is_sound(group)) {
-        shed_payloads(consensus);
+        shed_payloads(group);
         return;
     }
     uint64_t began_ns = 0;
@@ -285,7 +295,7 @@ static void apply_entries(struct task *task)
     group->slice_is_spent = slice == 0;
     if (group->slice_is_spent)
         timer_start(&group->apply_later, 0);
-    shed_payloads(consensus);
+    shed_payloads(group);
     if (consensus->applied.index > consensus->log.base && !timer_is_running(&group->checkpoint_timer))
         timer_start(&group->checkpoint_timer, CHECKPOINT_MS);
 

@@ -105,7 +105,7 @@ static bool send_entries(struct feed *feed)
     if (count == 0) {
         if (feed->pack_request.load == NULL && feed->next > group->repair.trim_through)
             packs_load(&group->host->states.packs, &feed->pack_request, group->store, feed->next,
-                       MIN(consensus->commit, consensus->persisted));
+                       MIN(MAX(consensus->commit, group->known_commit), consensus->persisted));
         return false;
     }
     send_append(feed, feed->next - 1, entries, count, false);
@@ -153,6 +153,8 @@ void feed_answered(struct feed *feed, const struct raft_note *result)
         feed->probing = false;
         feed->confirmed = MAX(feed->confirmed, match);
         feed->next = MAX(feed->next, match + 1);
+        if (match >= feed->group->checkpoint.index)
+            feed->snapshot_bytes = 0;
     } else if (feed->snapshot != NULL || (feed->probing && result->rejected != probed)) {
         return; /* It answers something older than what is under way. */
     } else if (result->rejected > consensus->log.base) {
@@ -235,4 +237,13 @@ uint64_t feeds_need_after(struct group *group)
             needed_after = MIN(needed_after, feed->probing ? feed->next - 1 : feed->confirmed);
     }
     return needed_after;
+}
+
+uint64_t feeds_snapshot_bytes(struct group *group)
+{
+    uint64_t bytes = 0;
+    struct feed *feed;
+    LIST_FOREACH (feed, &group->feeds, link)
+        bytes = MAX(bytes, is_reachable(feed) ? feed->snapshot_bytes : 0);
+    return bytes;
 }

@@ -56,6 +56,7 @@ void host_init(struct host *host, const struct host_options *options)
                           .platform = options->peers.scheduler->platform,
                           .storage = options->storage,
                           .log_retained_bytes = options->log_retained_bytes,
+                          .catch_up_log_bytes = 1024 * MIB,
                           .snapshot_chunk_bytes = MIN(MIB, options->cache_bytes / 16),
                           .listener = {.parcel = on_parcel, .event = on_peer_event}};
     peers_init(&host->peers, &options->peers);

@@ -15,6 +15,7 @@ struct host {
     struct writer writer;
     struct state_pool states;
     size_t log_retained_bytes;
+    size_t catch_up_log_bytes; /* kept beyond that for a follower that is there and catching up */
     size_t snapshot_chunk_bytes;
 
     struct group *groups; /* by id, in order of arrival */

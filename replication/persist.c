@@ -1,4 +1,4 @@
-/*     replica      replica id | store | term | vote | condemned: 1
+/*     replica      replica id | store | term | vote | condemned: 1 | known commit, unless 0
  *     checkpoint   position | log base | its term | log time
  *     entry        term | type: 1 | size */
 #include "replication/replica.h"
@@ -12,6 +12,8 @@ void replica_record_write(struct buffer *buffer, const struct replica_record *re
     buffer_put_varint(buffer, record->term);
     buffer_put_varint(buffer, record->vote);
     buffer_put_u8(buffer, record->condemned);
+    if (record->known_commit != 0)
+        buffer_put_varint(buffer, record->known_commit);
 }
 
 enum status replica_record_read(struct bytes value, struct replica_record *record, struct error *error)
@@ -22,6 +24,7 @@ enum status replica_record_read(struct bytes value, struct replica_record *recor
     record->term = reader_varint(&reader);
     record->vote = reader_varint(&reader);
     record->condemned = reader_u8(&reader) != 0;
+    record->known_commit = reader_has_more(&reader) ? reader_varint(&reader) : 0;
     return reader_finished(&reader) ? RB_OK : error_set(error, RB_CORRUPT, "a term and vote are malformed");
 }
 
@@ -82,8 +85,9 @@ static void fill_write(struct write_request *request, struct storage_batch *batc
     const struct consensus *consensus = &group->consensus;
     struct buffer *value = state_scratch(&group->state);
     if (record_has_changed(group)) {
-        replica_record_write(value, &(struct replica_record){consensus->replica, group->store, consensus->term,
-                                                             consensus->vote, !group_is_sound(group)});
+        replica_record_write(value,
+                             &(struct replica_record){consensus->replica, group->store, consensus->term,
+                                                      consensus->vote, !group_is_sound(group), group->known_commit});
         put_state(batch, replica_key(group->id), value);
         group->saved_term = consensus->term;
         group->saved_vote = consensus->vote;
@@ -168,6 +172,7 @@ void persist_create(struct group *group, uint64_t replica, const struct members 
         log_reset(&consensus->log, 1, 1);
     }
     group->store = host_new_store(group->host, group->id);
+    group->known_commit = 0;
     group->record_dirty = true;
     persist_checkpoint(group, writer_batch(&group->host->writer));
 }
@@ -201,7 +206,7 @@ struct log_loader {
     struct error error;
 };
 
-/* Entries that are not applied yet may still be replaced, so they cannot wait in the cache of packs. */
+/* Entries that may not be committed can still be replaced, so they cannot wait on the disk or in the cache of packs. */
 static bool load_entry(void *context, struct bytes key, struct bytes value)
 {
     struct log_loader *loader = context;
@@ -222,6 +227,10 @@ static bool load_entry(void *context, struct bytes key, struct bytes value)
         entry.payload = blob_adopt(&payload);
         if (loader->error.code == RB_OK && type == ENTRY_COMMANDS && !pack_is_whole_entry(entry.payload->bytes))
             error_set(&loader->error, RB_CORRUPT, "only the bodies of entry %" PRIu64 " are left", index);
+        if (type == ENTRY_COMMANDS && index <= loader->group->known_commit) {
+            blob_release(entry.payload);
+            entry.payload = NULL;
+        }
     }
     log_append(&consensus->log, entry);
     return loader->error.code == RB_OK;
@@ -252,7 +261,7 @@ static void forget_log(struct group *group)
     log_reset(&group->consensus.log, 0, 0);
     position_copy(&group->checkpoint, &(struct position){0});
     position_copy(&group->consensus.applied, &group->checkpoint);
-    group->stored_last = 0;
+    group->stored_last = group->known_commit = 0;
 }
 
 enum status persist_load(struct group *group, struct bytes value, struct error *error)
@@ -263,6 +272,7 @@ enum status persist_load(struct group *group, struct bytes value, struct error *
         return error->code;
     consensus->replica = record.replica;
     group->store = record.store;
+    group->known_commit = record.known_commit;
     consensus->term = group->saved_term = record.term;
     consensus->vote = group->saved_vote = record.vote;
     enum status status = load_log(group, error);

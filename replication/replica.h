@@ -31,6 +31,7 @@ struct feed {
     struct blob *loaded; /* the payload of entry `loaded_index`, read back from disk */
     uint64_t loaded_index;
     struct outgoing_snapshot *snapshot;
+    uint64_t snapshot_bytes; /* of the largest that it has been sent since it was last current */
     LIST_ENTRY(feed) link;
 };
 
@@ -78,8 +79,9 @@ struct group {
     bool record_dirty, record_writing; /* the replica's record: store, term and vote */
     uint64_t saved_term, saved_vote;
     bool install_writing;
-    uint64_t stored_last; /* the highest entry that the storage may hold */
-    struct buffer held;   /* notes that wait for the record: (node | sized note)... */
+    uint64_t stored_last;  /* the highest entry that the storage may hold */
+    uint64_t known_commit; /* saved while much is unapplied, so that a restart can leave that on the disk */
+    struct buffer held;    /* notes that wait for the record: (node | sized note)... */
 
     /* Applying */
     struct state state;
@@ -141,6 +143,7 @@ bool rouser_forget(struct group *group);
 struct replica_record {
     uint64_t replica, store, term, vote;
     bool condemned;
+    uint64_t known_commit;
 };
 
 void replica_record_write(struct buffer *buffer, const struct replica_record *record);
@@ -187,6 +190,8 @@ void feed_answered(struct feed *feed, const struct raft_note *result);
 void feed_probe(struct feed *feed, uint64_t index);
 /* The log must be kept after this index for the followers that are catching up; UINT64_MAX if there is none. */
 uint64_t feeds_need_after(struct group *group);
+/* The greatest `snapshot_bytes` of a follower that is there. */
+uint64_t feeds_snapshot_bytes(struct group *group);
 
 /* snapshot.c */
 void snapshot_start_sending(struct feed *feed);

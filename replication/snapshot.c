@@ -10,6 +10,8 @@
 enum { SNAPSHOTS_AT_ONCE = 4, RESEND_MS = 1000, ABANDON_MS = 15000 };
 /* A group that has had a command this lately goes before the idle ones, and does not wait for theirs to end. */
 enum { BUSY_MS = 2000, MORE_FOR_BUSY_GROUPS = 2 };
+/* So many chunks are staged however full the disk is: such a snapshot may be what lets a replica drop its backlog. */
+enum { CHUNKS_THAT_ALWAYS_FIT = 16 };
 
 struct outgoing_snapshot {
     struct feed *feed; /* NULL once stopped while a chunk is being read */
@@ -174,6 +176,7 @@ void snapshot_receive_answer(struct group *group, struct reader reader)
         return;
     if (accepted && !snapshot->exporter.finished) {
         snapshot->number++;
+        feed->snapshot_bytes = MAX(feed->snapshot_bytes, snapshot->number * snapshot->chunk_bytes);
         read_next_chunk(snapshot);
         return;
     }
@@ -273,6 +276,24 @@ static void stage_chunk(struct group *group, struct bytes chunk)
     snapshot_stop_receiving(group);
 }
 
+static bool is_out_of_room(const struct group *group)
+{
+    struct storage_room room = group->host->storage->room(group->host->storage);
+    return !group->resident && group->incoming->importer.chunk_count >= CHUNKS_THAT_ALWAYS_FIT &&
+           room.free_bytes < room.reserve_bytes / 2;
+}
+
+/* The next attempt would not fit either. A successor is filled only after this copy has gone, but takes two others. */
+static void give_up_for_room(struct group *group, const struct members *members)
+{
+    static const struct error cause = {RB_QUOTA, "it needs a snapshot, and the disk has no room for a second copy"};
+    snapshot_stop_receiving(group);
+    if (members_voter_count(members) >= 3 && group->consensus.members.count > 1 && group_is_sound(group))
+        succession_condemn(group, &cause);
+    else
+        log_write(group->host->platform, LOG_ERROR, "group %" PRIu32 " stays behind: %s", group->id, cause.text);
+}
+
 void snapshot_receive_chunk(struct group *group, uint32_t node, struct reader reader)
 {
     const struct consensus *consensus = &group->consensus;
@@ -293,7 +314,9 @@ void snapshot_receive_chunk(struct group *group, uint32_t node, struct reader re
     }
     if (!known)
         start_staging(group, leader, transfer);
-    if (number == group->incoming->importer.chunk_count) {
+    if (is_out_of_room(group)) {
+        give_up_for_room(group, &position.members);
+    } else if (number == group->incoming->importer.chunk_count) {
         stage_chunk(group, reader.rest);
         if (last && group->incoming != NULL)
             install(group, term, &position);

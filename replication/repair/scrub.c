@@ -83,6 +83,13 @@ static void report_damaged_packs(struct scrub *scrub)
     }
 }
 
+/* Its view keeps all that the node deletes meanwhile on the disk, and in the background it may last hours. */
+static bool must_make_way(const struct scrub *scrub)
+{
+    const struct peers *peers = &scrub->group->host->peers;
+    return !scrub->urgent && peers_is_full(peers, peers->self);
+}
+
 static void on_step_read(struct storage_job *job)
 {
     struct scrub *scrub = CONTAINER_OF(job, struct scrub, job);
@@ -102,6 +109,8 @@ static void on_step_read(struct storage_job *job)
     report_damaged_packs(scrub);
     if (scrub->digester.source.finished)
         finish(scrub);
+    else if (must_make_way(scrub))
+        scrub_stop(scrub->group);
     else
         timer_start(&scrub->pause, scrub->urgent ? 0 : scrub->digester.bytes / BACKGROUND_BYTES_PER_MS);
 }
@@ -156,7 +165,7 @@ static enum digest_outcome take_order(struct group *group, const struct scrub *o
         scrub_stop(group);
         return DIGEST_MISSED;
     }
-    if (!can_stop_at(group, order->index))
+    if (!can_stop_at(group, order->index) || must_make_way(order))
         return DIGEST_MISSED;
     scrub_stop(group);
     scrub = group->repair.scrub = NEW(struct scrub);

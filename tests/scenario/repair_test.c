@@ -177,6 +177,29 @@ static void two_replicas_with_damaged_records_are_replaced_in_turn(void **state)
     }
 }
 
+static void a_condemned_replica_restarts_without_loading_all_that_it_has_not_applied(void **state)
+{
+    (void)state;
+    enum { MESSAGES = 250, MESSAGE_BYTES = 200 * 1024 };
+    struct world *world = scenario_begin((struct world_options){0});
+    uint64_t queue = scenario_queue(world, "orders");
+    assert_true(world_move_leader(world, queue, 1));
+    world_crash(world, 3, CRASH_KILL);
+    succession_condemn(world_group(world, 2, queue), &(struct error){RB_CORRUPT, "the test says so"});
+    scenario_fill(world, 1, queue, 0, MESSAGES, MESSAGE_BYTES);
+    restart(world, 2);
+    const struct log *log = &world_group(world, 2, queue)->consensus.log;
+    uint64_t loaded_bytes = 0;
+    for (uint64_t index = log->base + 1; index <= log->last; index++)
+        loaded_bytes += log_entry_payload(log_entry(log, index)).size;
+    assert_in_range(loaded_bytes, 0, 17 * MIB);
+    assert_true(log_weight(log, log->base, log->last) > (uint64_t)MESSAGES * MESSAGE_BYTES);
+    world_start(world, 3);
+    audit_rest(world);
+    assert_int_equal(client_counts(world, 2, queue).active, MESSAGES);
+    scenario_end(world);
+}
+
 static void a_replica_that_lost_its_log_does_not_vote_and_keeps_its_data(void **state)
 {
     (void)state;
@@ -237,6 +260,23 @@ static void without_a_majority_no_replica_is_replaced(void **state)
     scenario_end(world);
 }
 
+static void the_background_scrub_holds_no_view_of_a_full_disk(void **state)
+{
+    (void)state;
+    uint64_t queue;
+    struct world *world = begin_cold((struct world_options){.limits.scrub_interval_ms = 20 * SECOND_MS}, &queue);
+    const struct host *host = world_group(world, 2, queue)->host;
+    world->nodes[2].disk.is_short = true;
+    world_run_for(world, SECOND_MS);
+    uint64_t scrubbed = host->repairs.scrubbed_bytes;
+    world_run_for(world, 60 * SECOND_MS);
+    assert_int_equal(host->repairs.scrubbed_bytes, scrubbed);
+    world->nodes[2].disk.is_short = false;
+    world_run_for(world, 60 * SECOND_MS);
+    assert_true(host->repairs.scrubbed_bytes > scrubbed);
+    scenario_end(world);
+}
+
 static void a_scrub_wakes_no_group_and_writes_nothing(void **state)
 {
     (void)state;
@@ -279,9 +319,11 @@ int main(void)
         cmocka_unit_test(a_follower_that_needs_a_damaged_entry_gets_a_snapshot),
         cmocka_unit_test(a_replica_with_damaged_records_or_log_gets_a_successor),
         cmocka_unit_test(two_replicas_with_damaged_records_are_replaced_in_turn),
+        cmocka_unit_test(a_condemned_replica_restarts_without_loading_all_that_it_has_not_applied),
         cmocka_unit_test(a_replica_that_lost_its_log_does_not_vote_and_keeps_its_data),
         cmocka_unit_test(the_background_scrub_replaces_a_replica_that_differs),
         cmocka_unit_test(without_a_majority_no_replica_is_replaced),
+        cmocka_unit_test(the_background_scrub_holds_no_view_of_a_full_disk),
         cmocka_unit_test(a_scrub_wakes_no_group_and_writes_nothing),
         cmocka_unit_test(near_a_full_disk_sends_are_refused_and_receiving_goes_on),
     };

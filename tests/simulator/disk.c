@@ -268,7 +268,8 @@ static void start_write(struct storage *storage, const struct storage_batch *bat
 
 static struct storage_room room(struct storage *storage)
 {
-    return (struct storage_room){.is_short = disk_of(storage)->is_short};
+    const struct disk *disk = disk_of(storage);
+    return (struct storage_room){.reserve_bytes = disk->is_exhausted ? MIB : 0, .is_short = disk->is_short};
 }
 
 bool disk_damage(struct disk *disk, enum storage_space space, struct bytes from, struct bytes to, size_t place)

@@ -19,6 +19,7 @@ struct disk {
     bool ignores_sync; /* a planted fault */
     bool fails_reads;  /* with RB_IO */
     bool is_short;     /* of room */
+    bool is_exhausted; /* most of the reserve is gone too */
     bool was_damaged;
     uint64_t writes, jobs;
 
