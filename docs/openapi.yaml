@@ -260,7 +260,7 @@ components:
     Relays: {type: object, required: [relays], properties: {relays: {type: array, items: {$ref: "#/components/schemas/Relay"}}}}
     Message:
       type: object
-      properties: {body: {}, body_type: {enum: [text, base64, value, data, sequence]}, large: *flag, message_id: {},
+      properties: {body: {}, body_type: {enum: [text, base64, value, data, sequence, sections]}, large: *flag, message_id: {},
         correlation_id: {}, subject: {}, to: {}, reply_to: {}, session_id: {}, reply_to_session_id: {}, content_type: {},
         content_encoding: {}, partition_key: {}, via_partition_key: {}, user_id: {}, group_sequence: {}, durable: *flag,
         priority: {}, time_to_live_ms: *count, scheduled_ms: {type: integer}, created_ms: {type: integer}, properties: {},

@@ -131,6 +131,19 @@ enum status exchange_demand(const struct exchange *exchange, const struct grant 
     return access_refuse(path, rights, error);
 }
 
+enum status exchange_recheck(struct exchange *exchange, unsigned rights, struct error *error)
+{
+    const struct catalog *catalog = gateway_catalog(exchange->gateway);
+    if (exchange->operator_name[0] == '\0')
+        return access_recheck(catalog, exchange->client, &exchange->grant, error) == RB_OK
+                   ? exchange_demand(exchange, &exchange->grant, "", rights, error)
+                   : error->code;
+    struct bytes token = http_request_header(exchange->request, "Authorization");
+    return operators_authenticate(&catalog->operators, exchange->service->operators, token) != NULL
+               ? RB_OK
+               : error_set(error, RB_UNAUTHORIZED, "the operator's token has been revoked");
+}
+
 bool exchange_authorize(struct exchange *exchange, const char *path, unsigned rights)
 {
     struct error error;

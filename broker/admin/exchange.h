@@ -153,6 +153,9 @@ enum status exchange_demand(const struct exchange *exchange, const struct grant 
 /* Both, for the request's own token. After false the exchange has been dealt with: just return. */
 bool exchange_authorize(struct exchange *exchange, const char *path, unsigned rights);
 
+/* For a request of the JSON API that has waited: its token must still be good, an operator's or one with a right. */
+enum status exchange_recheck(struct exchange *exchange, unsigned rights, struct error *error);
+
 /* What a request of either administration API costs. A change to a queue or topic itself costs most. */
 enum chore exchange_admin_chore(const struct exchange *exchange, bool is_of_entity);
 /* Call it once the client's rights are known. If it returns true: return, and the present step runs again when it is

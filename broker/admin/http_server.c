@@ -21,6 +21,7 @@ struct connection {
     struct body_feed *feed;
     struct call feed_ready;
     bool is_chunked;
+    bool head_only;
     struct timer next_part;
     bool last_answer;
     struct http_parser parser;
@@ -143,7 +144,8 @@ static void send_part(struct timer *timer)
         rope_move_first(&connection->unsent, &connection->transport->output);
         connection->transport->flush(connection->transport);
     }
-    if (connection->unsent.count > 0 || (connection->feed != NULL && !send_from_feed(connection)))
+    if (connection->unsent.count > 0 ||
+        (connection->feed != NULL && !connection->head_only && !send_from_feed(connection)))
         return;
     end_answer(connection);
     if (connection->last_answer) {
@@ -164,7 +166,7 @@ static void respond(struct exchange *exchange, struct http_response *response)
         begin_closing(connection);
         return;
     }
-    response->head_only = strcmp(exchange->request->method, "HEAD") == 0;
+    connection->head_only = response->head_only = strcmp(exchange->request->method, "HEAD") == 0;
     response->close =
         !exchange->request->keep_alive || !connection->parser.complete || gateway_is_draining(exchange->gateway);
     connection->feed = exchange->feed;

@@ -157,7 +157,8 @@ static enum fitness choose_endpoint(struct api_client *client, long timeout_ms, 
             *chosen = i;
         }
     }
-    error_set(error, RB_IO, "no node of the cluster answers%.*s", BYTES_FORMAT(buffer_bytes(&reasons)));
+    if (best == SILENT)
+        error_set(error, RB_IO, "no node of the cluster answers%.*s", BYTES_FORMAT(buffer_bytes(&reasons)));
     buffer_free(&reasons);
     return best;
 }

@@ -60,7 +60,8 @@ enum partition_operation {
     OPERATION_FORKS = 40,
     OPERATION_RECOVER = 41,
 
-    /* Renews one lock, and gives its message another content unless that is empty. `reads` asks for it as an item. */
+    /* Renews one lock, and gives its message another content unless that is empty. `reads` only asks for it, as an
+       item. */
     OPERATION_UPDATE = 50, /* queue | token: 16 | lock duration, or 0 | reads: 1 | encoded  ->  locked until */
     /* As OPERATION_SETTLE. Then the session in which the first lock lay, if any, is taken from its receiver. */
     OPERATION_SETTLE_LAST = 60,

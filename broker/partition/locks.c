@@ -247,11 +247,13 @@ enum status locks_update(struct partition *partition, struct reader *reader, str
     if (encoded.size > 0 && intake_replace(partition, &message, encoded, error) != RB_OK)
         return error->code;
     message_save(partition, &message);
-    alarm_clear(partition->step, lock.until_ms, alarm_subject(&lock));
-    extend(partition, &lock, asked_ms);
     struct outgoing_message facts = message_facts(&message);
-    if (reads)
+    if (reads) {
         message_answer(partition, &message, &facts);
+    } else {
+        alarm_clear(partition->step, lock.until_ms, alarm_subject(&lock));
+        extend(partition, &lock, asked_ms);
+    }
     step_answer_number(partition->step, lock.until_ms);
     return RB_OK;
 }

@@ -11,8 +11,10 @@ enum { PAGE_STANDARD = 50 };
 static void list_message(struct browse_call *call, const struct sighting *sighting)
 {
     struct tool *tool = TOOL_OF(call);
-    json_object_array_add(json_member(tool->reply, "messages", json_type_array),
-                          sighting_to_json(tool->address, sighting));
+    if (!tool_page_is_full(tool))
+        tool_list_message(tool, sighting_to_json(tool->address, sighting));
+    else if (tool->unlisted == 0)
+        tool->unlisted = sighting->message.sequence;
 }
 
 static void reply_with_cursor(struct tool *tool, uint64_t next)
@@ -23,7 +25,7 @@ static void reply_with_cursor(struct tool *tool, uint64_t next)
 
 static void reply_page(struct tool *tool)
 {
-    reply_with_cursor(tool, tool->browse.next);
+    reply_with_cursor(tool, tool->unlisted != 0 ? tool->unlisted : tool->browse.next);
 }
 
 static bool prepare_page(struct tool *tool, struct message_selection *selection, uint64_t *count)
@@ -122,7 +124,7 @@ static void reply_tail(struct tool *tool)
     for (size_t i = 0; i < PARTITIONS_MAX && tool->tail.cursors[i] != 0; i++)
         buffer_put_format(&cursor, "%s%" PRIu64, i > 0 ? "." : "", tool->tail.cursors[i]);
     json_set(tool->reply, "cursor", json_of_bytes(buffer_bytes(&cursor)));
-    json_set_flag(tool->reply, "missed", tool->tail.missed);
+    json_set_flag(tool->reply, "missed", tool->tail.missed || tool->unlisted != 0);
     buffer_free(&cursor);
     tool_reply(tool);
 }

@@ -24,7 +24,7 @@ struct watch {
     uint64_t id; /* 0 for all */
     uint64_t began_ms, wait_ms;
     size_t partition_count;
-    bool starts, has_begun, moves_one;
+    bool starts, cancels, has_begun, moves_one;
     struct summed sums[2 * SWEEPS_KEPT]; /* Partitions need not keep the same. */
     size_t count;
 };
@@ -129,16 +129,15 @@ static void on_told(struct call *call, const struct error *failure)
 {
     struct watch *watch = (struct watch *)TOOL_OF(call);
     struct error error;
-    watch->has_begun |= watch->starts && watch->count > 0;
+    watch->has_begun |= (watch->starts || watch->cancels) && watch->count > 0;
     if (failure == NULL)
         reply_or_wait(&watch->tool);
     else if (!watch->has_begun)
         exchange_fail(watch->tool.exchange, failure);
     else
         tool_fails(&watch->tool,
-                   error_set(&error, RB_TIMEOUT,
-                             "the sweep %016" PRIx64 " has begun, perhaps not in every partition: %s", watch->id,
-                             failure->text),
+                   error_set(&error, RB_TIMEOUT, "the sweep %016" PRIx64 " %s, perhaps not in every partition: %s",
+                             watch->id, watch->cancels ? "is cancelled" : "has begun", failure->text),
                    &error);
 }
 
@@ -263,8 +262,10 @@ static void review(struct exchange *exchange, bool cancels)
 {
     struct watch *watch = begin_watch(exchange, (const char *[]){"wait_ms", NULL}, cancels ? WAIT_STANDARD_MS : 0);
     struct error error;
-    if (watch != NULL && !tool_fails(&watch->tool, parse_id(tool_item(&watch->tool), &watch->id, &error), &error))
-        tools_review_sweeps(exchange->gateway, watch->tool.address, cancels ? watch->id : 0, &watch->tool.sweeps);
+    if (watch == NULL || tool_fails(&watch->tool, parse_id(tool_item(&watch->tool), &watch->id, &error), &error))
+        return;
+    watch->cancels = cancels;
+    tools_review_sweeps(exchange->gateway, watch->tool.address, cancels ? watch->id : 0, &watch->tool.sweeps);
 }
 
 void api_show_sweep(struct exchange *exchange)

@@ -90,20 +90,6 @@ static struct reception *reception_of(struct receiver_handler *handler)
     return CONTAINER_OF(handler, struct reception, handler);
 }
 
-static bool deliver(struct receiver_handler *handler, const struct outgoing_message *message)
-{
-    struct reception *self = reception_of(handler);
-    if (!self->draining)
-        timer_start(&self->tool.timer, 0);
-    self->met_large |= self->deletes && message->bulk != NULL;
-    if (self->met_large || self->bytes >= PEEK_BYTES_FULL || transport_is_congested(self->tool.exchange->transport))
-        return false;
-    self->bytes += message->encoded.size;
-    json_object_array_add(json_member(self->tool.reply, "messages", json_type_array),
-                          message_to_json(self->tool.address, message));
-    return true;
-}
-
 /* What it has taken must be told, whatever has happened since. */
 static void failed(struct receiver_handler *handler, const struct error *failure)
 {
@@ -112,6 +98,25 @@ static void failed(struct receiver_handler *handler, const struct error *failure
         tool_reply(tool);
     else
         exchange_fail(tool->exchange, failure);
+}
+
+static bool deliver(struct receiver_handler *handler, const struct outgoing_message *message)
+{
+    struct reception *self = reception_of(handler);
+    if (!self->draining)
+        timer_start(&self->tool.timer, 0);
+    struct error error;
+    if (exchange_recheck(self->tool.exchange, RIGHT_LISTEN, &error) != RB_OK) {
+        failed(handler, &error);
+        return false;
+    }
+    self->met_large |= self->deletes && message->bulk != NULL;
+    if (self->met_large || self->bytes >= PEEK_BYTES_FULL || tool_page_is_full(&self->tool) ||
+        transport_is_congested(self->tool.exchange->transport))
+        return false;
+    self->bytes += message->encoded.size;
+    tool_list_message(&self->tool, message_to_json(self->tool.address, message));
+    return true;
 }
 
 static void drained(struct receiver_handler *handler)

@@ -111,6 +111,17 @@ static void describe_annotations(json_object *described, struct amqp_value annot
     buffer_free(&others);
 }
 
+/* A value that takes one byte in AMQP can take a kilobyte as JSON objects. */
+static bool is_crowded(struct bytes sections)
+{
+    enum { BODY_PARTS_MAX = 10000 };
+    struct reader reader = reader_of(sections);
+    size_t count = 0;
+    for (struct amqp_value content; count <= BODY_PARTS_MAX && amqp_body_next(&reader, &content);)
+        count += value_count_parts(content);
+    return count > BODY_PARTS_MAX;
+}
+
 void body_to_json(json_object *message, struct bytes sections)
 {
     enum amqp_code kind = amqp_code_of(amqp_decode(sections));
@@ -120,7 +131,10 @@ void body_to_json(json_object *message, struct bytes sections)
     json_object *body;
     if (!amqp_body_next(&reader, &content))
         return;
-    if (kind == AMQP_BODY_VALUE) {
+    if (is_crowded(sections)) {
+        type = "sections";
+        body = json_of_base64(sections);
+    } else if (kind == AMQP_BODY_VALUE) {
         type = "value";
         body = value_to_json(content);
     } else if (kind == AMQP_BODY_DATA && !reader_has_more(&reader) && content.type == AMQP_BINARY) {
@@ -318,10 +332,24 @@ static enum status put_sections(json_object *body, enum amqp_code kind, struct b
     return RB_OK;
 }
 
+static enum status put_encoded_sections(json_object *body, struct buffer *out, struct error *error)
+{
+    size_t start = out->size;
+    struct amqp_message alone;
+    if (base64_from_json(body, out, error) != RB_OK)
+        return error->code;
+    struct bytes sections = bytes_after(buffer_bytes(out), start);
+    if (amqp_message_validate(sections, &alone, error) != RB_OK || alone.body.size != sections.size)
+        return error_set(error, RB_INVALID, "it is not a run of AMQP body sections");
+    return RB_OK;
+}
+
 static enum status put_body(json_object *body, const char *type, struct buffer *out, struct error *error)
 {
     if (strcmp(type, "data") == 0 || strcmp(type, "sequence") == 0)
         return put_sections(body, type[0] == 'd' ? AMQP_BODY_DATA : AMQP_BODY_SEQUENCE, out, error);
+    if (strcmp(type, "sections") == 0)
+        return put_encoded_sections(body, out, error);
     amqp_put_descriptor(out, strcmp(type, "value") == 0 ? AMQP_BODY_VALUE : AMQP_BODY_DATA);
     if (strcmp(type, "value") == 0)
         return value_from_json(body, out, error);
@@ -330,7 +358,8 @@ static enum status put_body(json_object *body, const char *type, struct buffer *
         if (base64_from_json(body, out, error) != RB_OK)
             return error->code;
     } else if (type[0] != '\0' && strcmp(type, "text") != 0) {
-        return error_set(error, RB_INVALID, "its type is text, base64, value, data or sequence, not '%s'", type);
+        return error_set(error, RB_INVALID, "its type is text, base64, value, data, sequence or sections, not '%s'",
+                         type);
     } else if (json_object_is_type(body, json_type_string)) {
         buffer_put(out, json_bytes(body));
     } else {

@@ -145,6 +145,25 @@ json_object *value_to_json(struct amqp_value value)
     return nested_to_json(value, 0);
 }
 
+static size_t count_parts(struct amqp_value value, unsigned depth)
+{
+    size_t count = 1;
+    if (value.type == AMQP_DESCRIBED && depth < NESTING_MAX) {
+        struct reader parts = reader_of(bytes_after(value.encoded, 1));
+        count += count_parts(amqp_read(&parts), depth + 1);
+        count += count_parts(amqp_read(&parts), depth + 1);
+    } else if ((value.type == AMQP_LIST || value.type == AMQP_MAP) && depth < NESTING_MAX) {
+        for (struct amqp_cursor cursor = amqp_elements(value); cursor.left > 0;)
+            count += count_parts(amqp_next(&cursor), depth + 1);
+    }
+    return count;
+}
+
+size_t value_count_parts(struct amqp_value value)
+{
+    return count_parts(value, 0);
+}
+
 json_object *map_to_json(struct amqp_value map, enum amqp_type key_type)
 {
     json_object *described = json_object_new_object();

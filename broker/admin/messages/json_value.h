@@ -6,6 +6,8 @@
 
 /* Of one that is valid, and no array's element. */
 json_object *value_to_json(struct amqp_value value);
+/* How many values it would make of it, itself included. */
+size_t value_count_parts(struct amqp_value value);
 /* Appends it. RB_INVALID. */
 enum status value_from_json(json_object *given, struct buffer *out, struct error *error);
 

@@ -4,6 +4,8 @@
 #include "base/suggestion.h"
 #include "broker/admin/messages/json_message.h"
 
+enum { PAGE_VALUES_FULL = 200 * 1000 };
+
 /* A condition in the wrong place must not be overlooked, as a purge would then take everything. */
 static json_object *read_arguments(struct exchange *exchange, const char *const *known)
 {
@@ -66,6 +68,32 @@ struct call *tool_then(struct tool *tool, void (*next)(struct tool *tool))
     tool->then = next;
     tool->call.done = on_done;
     return &tool->call;
+}
+
+static size_t count_values(json_object *value)
+{
+    size_t count = 1;
+    if (json_object_is_type(value, json_type_object)) {
+        json_object_object_foreach (value, key, member) {
+            (void)key;
+            count += count_values(member);
+        }
+    } else if (json_object_is_type(value, json_type_array)) {
+        for (size_t i = 0; i < json_object_array_length(value); i++)
+            count += count_values(json_object_array_get_idx(value, i));
+    }
+    return count;
+}
+
+void tool_list_message(struct tool *tool, json_object *message)
+{
+    tool->listed_values += count_values(message);
+    json_object_array_add(json_member(tool->reply, "messages", json_type_array), message);
+}
+
+bool tool_page_is_full(const struct tool *tool)
+{
+    return tool->listed_values >= PAGE_VALUES_FULL;
 }
 
 void tool_reply_with(struct tool *tool, unsigned status, json_object *body)

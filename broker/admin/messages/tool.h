@@ -12,6 +12,8 @@ struct tool {
     struct address address;
     json_object *arguments; /* the body or, for a GET, the query */
     json_object *reply;
+    size_t listed_values; /* in the reply's messages */
+    uint64_t unlisted;    /* the first message for which the page had no room, or 0 */
     union {
         struct call call;
         struct browse_call browse;
@@ -33,6 +35,9 @@ struct tool {
 void *tool_begin(struct exchange *exchange, size_t size, const char *const *known);
 /* Returns the call to start an operation with. If that succeeds, `next` runs; if it fails, so does the exchange. */
 struct call *tool_then(struct tool *tool, void (*next)(struct tool *tool));
+/* Adds it to the reply's "messages". The memory that a page takes goes by its values, and not by its bytes. */
+void tool_list_message(struct tool *tool, json_object *message);
+bool tool_page_is_full(const struct tool *tool);
 /* Ends the exchange. */
 void tool_reply(struct tool *tool);
 void tool_reply_with(struct tool *tool, unsigned status, json_object *body);

@@ -5,7 +5,9 @@ import os
 import pty
 import signal
 import subprocess
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlencode
@@ -18,7 +20,7 @@ from azure.servicebus.exceptions import MessageLockLostError, SessionLockLostErr
 from cluster import PATIENCE_S, binary, wait_until
 from messaging import from_now, peek_all, receive_one, send, take
 from rest import Rest
-from test_api import ask
+from test_api import ask, converse, token_of
 from test_content import BODIES, PROPERTIES
 
 SPACE = "/$api/namespaces/default"
@@ -436,6 +438,8 @@ def test_rest_chooses_a_locks_length_and_updates_under_it(cluster):
         [(enqueued_ms, until_ms)] = queue.list("enqueued_ms", "locked_until_ms")
         return (until_ms - enqueued_ms) // 600_000 * 10
 
+    cluster.update("queue", queue.name, max_message_size_kb=1)
+    assert rest.ask("PATCH", f"{lock}?lockduration=7200", body=bytes(1020)).status >= 400
     assert minutes_locked() == 60
     assert rest.ask("PATCH", f"{lock}?lockduration=7200", body=b"step 2").status == 200
     assert minutes_locked() == 120
@@ -445,10 +449,50 @@ def test_rest_chooses_a_locks_length_and_updates_under_it(cluster):
     assert (taken.body, taken.broker["Label"], taken.broker["DeliveryCount"]) == (b"step 2", "kept", 2)
 
 
+def test_a_body_of_countless_values_is_shown_and_imported_as_it_is_encoded(cluster, connect):
+    client, queue, values = connect(cluster), Messages(cluster), [True] * 200_000
+    send(client, queue.name, AmqpAnnotatedMessage(value_body=values))
+    [shown] = queue.do("GET")["messages"]
+    assert shown["body_type"] == "sections"
+    queue.send(shown)
+    assert [message.body for message in take(client, queue.name, 2)] == [values] * 2
+    queue.refuses(400, "body sections", "POST", messages=[{"body_type": "sections", "body": "AFNzRQ=="}])
+
+
+def test_a_page_ends_early_if_its_messages_have_very_many_values(cluster):
+    queue, count = Messages(cluster), 30
+    for _ in range(count):
+        queue.send({"body_type": "value", "body": [True] * 9000})
+    first = queue.do("GET")
+    rest = queue.do("GET", **{"from": first["next"]})
+    assert [m["sequence_number"] for m in first["messages"] + rest["messages"]] == [f"{n + 1}" for n in range(count)]
+
+
+def test_a_receive_that_waits_gets_nothing_once_its_key_is_gone(space):
+    node = space.cluster.nodes[0]
+    space.cli("queue", "create", "q")
+    token = space.token(key=space.cli("key", "create", "listener", "--rights", "listen"))
+    path = f"/$api/namespaces/{space.name}/queues/q/messages"
+    with ThreadPoolExecutor() as pool:
+        assert ask(space.cluster, "POST", f"{path}/receive", {"wait_ms": 1}, token, node.port)[0] == 200
+        waiting = pool.submit(
+            ask, space.cluster, "POST", f"{path}/receive", {"wait_ms": 20_000, "delete": True}, token, node.port
+        )
+        time.sleep(0.5)  # If it is not waiting by then, it is refused for the same reason.
+        space.cli("key", "delete", "listener", "--yes")
+        wait_until("the node to know", lambda: ask(space.cluster, "GET", path, None, token, node.port)[0] == 401)
+        space.cli("queue", "send", "q", "secret")
+        assert waiting.result()[0] == 401
+    assert space.cli("queue", "count", "q")["count"] == 1
+
+
 def test_a_large_message_stays_whole_through_every_tool(cluster, connect, tmp_path):
     client, queue, body = connect(cluster), Messages(cluster, max_message_size_kb=4096), "0123456789" * 110_000
     (tmp_path / "body").write_text(body)
     cluster.cli("queue", "send", queue.name, "--file", tmp_path / "body", "--subject", "kept")
+    head = f"HEAD {queue.path}/messages/1/body HTTP/1.0\r\nAuthorization: Bearer {token_of(cluster)}\r\n\r\n"
+    answer = converse(cluster.nodes[0].port, head.encode())
+    assert (answer[:12], answer[-4:]) == (b"HTTP/1.1 200", b"\r\n\r\n")
     queue.settle_next("dead-letter")
     assert queue.sweep("redrive")["count"] == 1
     queue.refuses(413, "above 1 MB", "POST", "/receive", delete=True, wait_ms=60_000)
