@@ -1,5 +1,6 @@
 #include "broker/catalog/backlog.h"
 
+#include "broker/catalog/pairing.h"
 #include <ctype.h>
 
 #include <xxhash.h>
@@ -256,6 +257,12 @@ static bool drop_backlog(const struct entry *entry)
     return true;
 }
 
+/* A secondary has listeners of its own, but their count would read as the primary's. */
+static bool speaks_for(const struct name_space *space)
+{
+    return space != NULL && (space->pairing == NULL || pairing_is_primary(space->pairing));
+}
+
 static bool count_listeners(const struct entry *entry)
 {
     struct state *state = entry->step->state;
@@ -266,7 +273,7 @@ static bool count_listeners(const struct entry *entry)
     struct key key = relay_key(state, entry->namespace_id, relay);
     struct reader stored = {0};
     state_get(state, key, &stored.rest);
-    for (uint64_t known = reader_varint(&stored); known != count && entry->space != NULL;) {
+    for (uint64_t known = reader_varint(&stored); known != count && speaks_for(entry->space);) {
         enum event_type type = known < count ? EVENT_LISTENER_CAME : EVENT_LISTENER_WENT;
         known = known < count ? known + 1 : known - 1;
         backlog_raise(entry->step, entry->space, &(struct bus_event){type, relay, "", known});

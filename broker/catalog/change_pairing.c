@@ -215,6 +215,23 @@ static void raise_promotion(struct change_context *change, const struct name_spa
     backlog_raise(change->step, space, &(struct bus_event){EVENT_PROMOTED, "", "", was_forced});
 }
 
+/* The copy has seen no use since it was last current, if ever, but the namespace may have. */
+static void restart_idle_times(struct change_context *change, struct name_space *space)
+{
+    for (struct entity *entity = space->entities; entity != NULL; entity = entity->by_name.next) {
+        for (struct subscription *each = entity->subscriptions; each != NULL; each = each->by_number.next) {
+            if (each->settings.values[SETTING_AUTO_DELETE_ON_IDLE] != FOREVER) {
+                each->updated_ms = step_now_ms(change->step);
+                change_touch_subscription(change, entity, each);
+            }
+        }
+        if (entity->settings.values[SETTING_AUTO_DELETE_ON_IDLE] != FOREVER) {
+            entity->updated_ms = step_now_ms(change->step);
+            change_touch_entity(change, entity);
+        }
+    }
+}
+
 static enum status promote_by_force(struct change_context *change, struct name_space *space, enum geo_order order)
 {
     struct pairing *pairing = space->pairing;
@@ -235,14 +252,18 @@ static enum status promote_by_force(struct change_context *change, struct name_s
     draw_stream(change, &pairing->accord, PHASE_WAITING);
     raise_promotion(change, space, accord_was_forced(&pairing->accord));
     touch(change, pairing);
+    restart_idle_times(change, space);
     return RB_OK;
 }
 
 /* What a secondary holds may be the only copy, so it stays, and comes into use. */
 static void unpair_by_force(struct change_context *change, struct name_space *space)
 {
-    if (!pairing_is_primary(space->pairing) && space->pairing->held_stream != 0)
+    if (!pairing_is_primary(space->pairing) && space->pairing->held_stream != 0) {
         skip_aliases(change, space->pairing);
+        touch(change, space->pairing);
+        restart_idle_times(change, space);
+    }
     remove_pairing(change, space);
 }
 

@@ -105,6 +105,9 @@ void partition_propose_description(struct service *service, struct state *state,
         if (subscription->version > base)
             describe_subscription(&describer, subscription);
 
+    if (base == 0 && entity->alias != entity->id) /* A copy's id is above all of its primary's. */
+        begin_item(&describer, ITEM_SUCCESSION, 0);
+
     struct buffer *command = begin_item(&describer, ITEM_ENTITY, entity_group_alias(entity, group));
     buffer_put_varint(command, group - entity->id);
     buffer_put_u8(command, (uint8_t)entity->kind);

@@ -4,6 +4,7 @@
 #include "broker/partition/fates.h"
 #include "broker/partition/purge.h"
 #include "broker/partition/receivers.h"
+#include "broker/partition/revival.h"
 #include "broker/partition/routing.h"
 #include "broker/partition/sessions.h"
 #include "broker/partition/sweeps.h"
@@ -146,6 +147,9 @@ void description_apply(struct partition *partition, struct reader *reader)
             add_rule(partition, reader);
         } else if (item == ITEM_ENTITY) {
             set_entity(partition, version, reader);
+        } else if (item == ITEM_SUCCESSION) {
+            reader_varint(reader);
+            revival_start_sequences_late(partition);
         } else {
             uint32_t lane = reader_varint32(reader);
             struct survivors survivors = {reader, reader_varint(reader), 0};

@@ -12,6 +12,7 @@ enum description_item {
     ITEM_RULES_LEFT = 3, /* lane | count | id...: its other rules up to this version are gone */
     ITEM_LANES_LEFT = 4, /* last lane | count | lane...: likewise */
     ITEM_ENTITY = 5,     /* group | index | kind: 1 | last lane | quotas; comes last, and brings the version in force */
+    ITEM_SUCCESSION = 6, /* 0: the entity began in another region, and its messages were not copied to here */
 };
 
 void description_apply(struct partition *partition, struct reader *reader);

@@ -126,6 +126,18 @@ void revival_jump_sequences(struct partition *partition, uint64_t exported_ms)
     }
 }
 
+void revival_start_sequences_late(struct partition *partition)
+{
+    enum { NUMBERS_PER_MS = 32 }; /* which leaves half of them until the year 2109 */
+    uint64_t last = partition_now_ms(partition) * NUMBERS_PER_MS % (UINT64_C(1) << (SEQUENCE_PARTITION_SHIFT - 1));
+    struct bytes policy;
+    for (struct key key = key_of(KIND_POLICY); state_seek(partition->state, &key, key_of(KIND_POLICY), &policy);
+         key = key_successor(key)) {
+        struct lane *lane = partition_lane(partition, key_owner(&key));
+        lane->last_sequence = MAX(lane->last_sequence, last);
+    }
+}
+
 enum status revival_revive(struct partition *partition, struct reader *reader, struct error *error)
 {
     uint64_t loads = reader_varint(reader);

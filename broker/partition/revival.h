@@ -17,3 +17,6 @@ enum status revival_load(struct partition *partition, struct reader *reader, str
 enum status revival_revive(struct partition *partition, struct reader *reader, struct error *error);
 /* Past any sequence number that another copy of this partition can have given out since that time. */
 void revival_jump_sequences(struct partition *partition, uint64_t exported_ms);
+/* For a partition that takes another's place and knows nothing of its numbers. Clients may still hold those, and must
+ * not cancel or fetch another message by them. So these come from the time, far above any that began at 1. */
+void revival_start_sequences_late(struct partition *partition);

@@ -6,6 +6,8 @@
 #include "broker/gateway/sealing.h"
 
 enum { ROUND_MS = 5000, VISITS_MAX = 256, BUSY_AGAIN_MS = 60000 };
+/* The whole cluster may have been down until this node started, and its clients get so long to come back. */
+enum { GRACE_MS = 5 * 60 * 1000 };
 
 struct visit {
     struct job job;
@@ -105,7 +107,8 @@ static void consider(struct janitor *janitor, struct address address, uint64_t u
                       settings_text(subject.settings, SETTING_FORWARD_TO).size > 0))
         return;
     uint64_t now_ms = gateway_time_ms(janitor->gateway);
-    bool is_due = now_ms >= MAX(*subject.check_ms, saturating_add(updated_ms, limit_ms));
+    bool is_due = now_ms >= MAX(*subject.check_ms, saturating_add(updated_ms, limit_ms)) &&
+                  scheduler_now_ms(janitor->round.scheduler) - janitor->started_ms >= GRACE_MS;
     if ((!is_due && !is_stuck) || janitor->visit_count == VISITS_MAX || is_being_visited(janitor, address))
         return;
     *subject.check_ms = now_ms + BUSY_AGAIN_MS;
@@ -143,15 +146,21 @@ static void make_round(struct timer *timer)
     timer_start(timer, ROUND_MS);
     if (!keeper->started || !keeper->service.open)
         return;
-    for (struct entity *entity = keeper->catalog.entities; entity != NULL; entity = entity->by_id.next)
+    struct entity *entity = catalog_edit_entity(&keeper->catalog, janitor->next_entity);
+    for (entity = entity != NULL ? entity : keeper->catalog.entities; entity != NULL; entity = entity->by_id.next) {
         if (entity->restore == 0 && !entity_is_copy(entity))
             consider_entity(janitor, entity);
+        if (janitor->visit_count == VISITS_MAX)
+            break;
+    }
+    const struct entity *next = entity != NULL ? entity->by_id.next : NULL;
+    janitor->next_entity = next != NULL ? next->id : 0; /* or the first would take every round's visits */
     janitor->version_last_round = keeper->catalog.version;
 }
 
 void janitor_init(struct janitor *janitor, struct gateway *gateway)
 {
-    *janitor = (struct janitor){.gateway = gateway};
+    *janitor = (struct janitor){.gateway = gateway, .started_ms = scheduler_now_ms(gateway->scheduler)};
     timer_init(&janitor->round, gateway->scheduler, make_round);
     timer_start(&janitor->round, ROUND_MS);
 }

@@ -10,6 +10,8 @@ struct janitor {
     LIST_HEAD(, visit) visits;
     size_t visit_count;
     uint64_t version_last_round; /* of the catalog */
+    uint64_t next_entity;        /* where the next round begins, if the last ran out of visits */
+    uint64_t started_ms;
 };
 
 void janitor_init(struct janitor *janitor, struct gateway *gateway);

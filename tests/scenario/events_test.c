@@ -337,6 +337,27 @@ static struct relay_listener *listen_on(struct world *world, uint32_t node, cons
     return presence_announce(presences_of(world, node), world->namespace_id, relay, &address);
 }
 
+static void a_secondary_tells_of_no_listeners(void **state)
+{
+    (void)state;
+    struct fake_webhooks first, second;
+    struct world *a = begin(&first, 1), *b = world_new((struct world_options){.seed = 2, .node_count = 3});
+    fake_webhooks_init(&second, b);
+    regions_join(a, b, 25);
+    assert_true(client_open_cluster(b));
+    struct fake_webhook *from_a = fake_webhook_add(&first, "hook", 1U << EVENT_LISTENER_CAME, ""),
+                        *from_b = fake_webhook_listen(&second, "hook");
+    assert_int_equal(regions_pair(a, b, GEO_SYNC, 10000), RB_OK);
+    assert_true(region_await_in_sync(a));
+    listen_on(a, 1, "r", 1);
+    listen_on(b, 1, "r", 2);
+    assert_posts(from_a, SOON_MS, "RelayListenerConnected relays/r 1");
+    assert_posts(from_b, SOON_MS, "");
+    fake_webhooks_free(&first);
+    fake_webhooks_free(&second);
+    regions_free(a, b);
+}
+
 static void each_listener_is_told_of_once_even_if_it_goes_with_the_leader(void **state)
 {
     (void)state;
@@ -410,6 +431,7 @@ int main(void)
         cmocka_unit_test(a_backlog_has_a_limit_and_goes_with_its_webhook),
         cmocka_unit_test(a_restore_brings_webhooks_back_but_gives_none_to_a_copy),
         cmocka_unit_test(webhooks_follow_a_pairing_and_only_the_primary_raises_events),
+        cmocka_unit_test(a_secondary_tells_of_no_listeners),
         cmocka_unit_test(each_listener_is_told_of_once_even_if_it_goes_with_the_leader),
         cmocka_unit_test(only_a_range_inside_loopback_or_link_local_opens_those),
     };

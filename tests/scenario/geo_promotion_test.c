@@ -167,6 +167,46 @@ static void a_primary_that_restarts_asks_first_and_is_fenced(void **state)
     regions_end_equal(regions);
 }
 
+static void what_was_in_use_is_not_idle_after_a_promotion_of_the_metadata(void **state)
+{
+    (void)state;
+    enum { IDLE_MS = 5 * 60 * 1000 };
+    struct regions regions = regions_begin(1);
+    story_create(regions.a, ENTITY_QUEUE, "orders", settings_with(SETTING_AUTO_DELETE_ON_IDLE, IDLE_MS));
+    regions_sync(regions, GEO_METADATA);
+    for (uint64_t serial = 1; serial <= 2; serial++) {
+        world_run_for(regions.a, IDLE_MS * 2 / 3);
+        assert_int_equal(send_to(regions.a, "orders", serial), RB_OK);
+    }
+    regions_cut(regions.a, true);
+    assert_int_equal(region_steer(regions.b, ORDER_PROMOTE_BY_FORCE), RB_OK);
+    world_run_for(regions.b, IDLE_MS / 5);
+    assert_int_not_equal(client_find(regions.b, 1, "orders"), 0);
+    regions_end(regions);
+}
+
+static void sequence_numbers_rise_through_promotions_of_the_metadata(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    scenario_queue(regions.a, "orders");
+    regions_sync(regions, GEO_METADATA);
+    struct world *const primaries[] = {regions.a, regions.b, regions.a};
+    uint64_t highest = 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(primaries); i++) {
+        if (i > 0)
+            assert_int_equal(region_steer(primaries[i], ORDER_PROMOTE_METADATA), RB_OK);
+        assert_true(region_await_in_sync(primaries[i]));
+        assert_int_equal(send_to(primaries[i], "orders", 1 + i), RB_OK);
+        struct messages messages = client_browse(primaries[i], 1, address_of(primaries[i], "orders"));
+        assert_int_equal(messages.count, 1 + i);
+        assert_true(messages.list[0].sequence > highest);
+        highest = messages.list[i].sequence;
+        messages_free(&messages);
+    }
+    regions_end(regions);
+}
+
 static void of_two_forced_sides_one_wins_and_the_other_is_syphoned(void **state)
 {
     (void)state;
@@ -219,6 +259,8 @@ int main(void)
         cmocka_unit_test(a_sweep_and_a_back_off_go_on_after_a_promotion),
         cmocka_unit_test(a_forced_promotion_overtakes_a_planned_one),
         cmocka_unit_test(a_primary_that_restarts_asks_first_and_is_fenced),
+        cmocka_unit_test(what_was_in_use_is_not_idle_after_a_promotion_of_the_metadata),
+        cmocka_unit_test(sequence_numbers_rise_through_promotions_of_the_metadata),
         cmocka_unit_test(of_two_forced_sides_one_wins_and_the_other_is_syphoned),
         cmocka_unit_test(a_fenced_side_that_is_forced_back_loses_nothing_of_the_other),
     };

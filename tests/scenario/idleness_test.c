@@ -134,6 +134,21 @@ static void each_kind_of_use_keeps_alive_what_it_should(void **state)
     scenario_end(world);
 }
 
+static void clients_have_time_to_return_after_the_cluster_was_down(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){.node_count = 1});
+    struct address queue = story_create(world, ENTITY_QUEUE, "q", fleeting());
+    world_crash(world, 1, CRASH_KILL);
+    world_run_for(world, 2 * IDLE_MS);
+    world_start(world, 1);
+    world_run_for(world, IDLE_MS - MINUTE_MS);
+    assert_true(exists(world, 1, queue));
+    world_run_for(world, 2 * MINUTE_MS);
+    assert_false(exists(world, 1, queue));
+    scenario_end(world);
+}
+
 static void a_lowered_limit_counts_from_the_change(void **state)
 {
     (void)state;
@@ -233,6 +248,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_of_use_keeps_alive_what_it_should),
+        cmocka_unit_test(clients_have_time_to_return_after_the_cluster_was_down),
         cmocka_unit_test(a_lowered_limit_counts_from_the_change),
         cmocka_unit_test(a_send_that_races_the_deletion_is_refused_or_saves_the_queue),
         cmocka_unit_test(a_partition_that_never_hears_of_its_deletion_takes_nothing),
