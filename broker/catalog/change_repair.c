@@ -1,5 +1,6 @@
 /* Successors for replicas that are damaged, and the catalog's own members after a recovery. */
 #include "broker/catalog/change.h"
+#include "broker/catalog/pairing.h"
 #include "broker/catalog/spread.h"
 
 /* Returns the nodes that get a successor. */
@@ -74,6 +75,21 @@ static void adopt_recovered(struct change_context *change, struct member *member
     member->incarnation = recovered->incarnation;
 }
 
+/* Its partitions may have heard of changes that are now lost, so they are described afresh. */
+static void redescribe(struct change_context *change, struct entity *entity)
+{
+    enum { SUBSCRIPTIONS_SKIPPED = 4096 };
+    if (entity->kind == ENTITY_TOPIC)
+        entity->last_subscription =
+            MIN(entity->last_subscription + SUBSCRIPTIONS_SKIPPED, (uint32_t)SUBSCRIPTION_NUMBER_MAX);
+    entity->subscription_removed_version = change->version;
+    for (struct subscription *each = entity->subscriptions; each != NULL; each = each->by_number.next) {
+        each->rule_removed_version = change->version;
+        change_touch_subscription(change, entity, each);
+    }
+    change_touch_entity(change, entity);
+}
+
 /* Partitions may know of versions and groups that only the lost replicas had. */
 void change_recover(struct change_context *change)
 {
@@ -88,5 +104,9 @@ void change_recover(struct change_context *change)
     members_free(&recovered);
     catalog->version += RECOVERY_JUMP;
     catalog->last_group += RECOVERY_JUMP;
+    change->version = catalog->version + 1;
+    for (struct entity *entity = catalog->entities; entity != NULL; entity = entity->by_id.next)
+        if (entity->restore == 0 && !entity_is_copy(entity))
+            redescribe(change, entity);
     change_notify(change, 0);
 }

@@ -79,7 +79,8 @@ static void begin_sweep_if_due(struct balancer *balancer, const struct plan *pla
     uint64_t term = group_term(balancer->gateway->keeper->service.group);
     if (term == balancer->term && catalog->roster.version == balancer->roster_version &&
         plan->ready_nodes == balancer->ready_nodes && plan->full_nodes == balancer->full_nodes &&
-        (balancer->motive != MOTIVE_COUNT || catalog->version == balancer->catalog_version))
+        (balancer->motive != MOTIVE_COUNT ||
+         (catalog->version == balancer->catalog_version && (balancer->is_calm || !catalog->levelling))))
         return;
     balancer->term = term;
     balancer->roster_version = catalog->roster.version;
@@ -87,6 +88,7 @@ static void begin_sweep_if_due(struct balancer *balancer, const struct plan *pla
     balancer->full_nodes = plan->full_nodes;
     balancer->catalog_version = catalog->version;
     balancer->motive = MOTIVE_RESCUE;
+    balancer->is_calm = true;
     balancer->next_entity = 0;
 }
 
@@ -119,8 +121,8 @@ static void sweep(struct balancer *balancer, struct plan *plan)
 static bool has_levelled(const struct balancer *balancer, const struct plan *plan)
 {
     const struct catalog *catalog = plan->catalog;
-    return balancer->motive == MOTIVE_COUNT && balancer->catalog_version == catalog->version && plan->steps.size == 0 &&
-           catalog->moving_count == 0 && roster_in_state(&catalog->roster, NODE_LEAVING) == 0 &&
+    return balancer->motive == MOTIVE_COUNT && balancer->is_calm &&
+           roster_in_state(&catalog->roster, NODE_LEAVING) == 0 &&
            (roster_in_state(&catalog->roster, NODE_MEMBER) & ~plan->ready_nodes) == 0;
 }
 
@@ -147,6 +149,7 @@ static void make_round(struct timer *timer)
     take_reports(balancer, &plan);
     sweep(balancer, &plan);
     see_nodes_out(balancer, &plan);
+    balancer->is_calm &= plan.steps.size == 0 && catalog->moving_count == 0;
     if (catalog->levelling && has_levelled(balancer, &plan))
         rebalance_step_write(&plan.steps, (struct rebalance_step){STEP_LEVELLED, .revision = catalog->roster.version});
     if (plan.steps.size > 0) {

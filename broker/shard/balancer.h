@@ -14,6 +14,7 @@ struct balancer {
     uint64_t catalog_version;                               /* likewise */
     enum motive motive;                                     /* MOTIVE_COUNT while it rests */
     uint64_t next_entity;
+    bool is_calm; /* the sweep has found no move under way, and has planned none */
     uint64_t departing_since_ms[NODES_MAX + 1];
     struct buffer reports; /* from the stewards, since the last round */
     struct call request;

@@ -4,7 +4,7 @@
 #include "tests/simulator/audit.h"
 #include "tests/simulator/damage.h"
 #include "tests/simulator/operator.h"
-#include "tests/simulator/scenario.h"
+#include "tests/simulator/stories.h"
 
 enum { QUEUES = 10, DELAY_MS = 2000 };
 
@@ -163,6 +163,21 @@ static void three_nodes_become_five_and_three_others_under_load(void **state)
     struct messages messages = client_browse(world, 4, main_queue(busy));
     assert_filled(&messages, sent, 1);
     messages_free(&messages);
+    scenario_end(world);
+}
+
+static void levelling_ends_although_the_catalog_keeps_changing(void **state)
+{
+    (void)state;
+    struct world *world = begin(3, 1);
+    make_queues(world, 300); /* more than one round's sweep takes */
+    struct address busy = story_create(world, ENTITY_QUEUE, "busy", standard_settings());
+    add(world, 4, "", 0);
+    world_run_for(world, SECOND_MS);
+    assert_true(catalog_on(world, 1)->levelling);
+    for (uint64_t i = 0; i < 2000 && catalog_on(world, 1)->levelling; i++, world_run_for(world, 30))
+        story_update(world, 1, busy, SETTING_MAX_DELIVERY_COUNT, 1 + i % 2);
+    assert_false(catalog_on(world, 1)->levelling);
     scenario_end(world);
 }
 
@@ -648,6 +663,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(three_nodes_become_five_and_three_others_under_load),
+        cmocka_unit_test(levelling_ends_although_the_catalog_keeps_changing),
         cmocka_unit_test(only_a_few_replicas_move_at_a_time),
         cmocka_unit_test(new_groups_are_even_from_the_start_and_stay_put),
         cmocka_unit_test(leaders_return_to_a_node_once_it_has_been_back_for_a_while),

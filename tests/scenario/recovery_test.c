@@ -62,6 +62,30 @@ static void a_recovered_cluster_can_be_backed_up(void **state)
     scenario_end(world);
 }
 
+static void a_subscription_that_only_its_partition_has_heard_of_is_forgotten(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    struct address topic = story_create(world, ENTITY_TOPIC, "topic", standard_settings());
+    assert_true(world_move_leader(world, CATALOG_GROUP, 1) && world_move_leader(world, topic.entity, 2));
+    world_run_for(world, 2 * SECOND_MS);
+    wire_cut(&world->wire, 1, 3);
+    struct operation creation = {0};
+    struct settings settings = standard_settings();
+    manage_create_subscription(world_gateway(world, 2), topic.entity, bytes_of_text("lost"), &settings, NULL,
+                               operation_call(&creation));
+    world_run_for(world, 200);
+    assert_int_equal(send_letter(world, 2, topic, (struct letter_form){.serial = 1}), RB_OK);
+    world_run_for(world, 200);
+    lose(world, ~NODE_BIT(3));
+    assert_recovers(world, 2);
+    assert_null(catalog_entity(gateway_catalog(world_gateway(world, 3)), topic.entity)->subscriptions);
+    struct address next = story_subscribe(world, topic, "next", standard_settings());
+    assert_int_equal(send_letter(world, 3, topic, (struct letter_form){.serial = 2}), RB_OK);
+    assert_letters(world, 3, next, "2");
+    scenario_end(world);
+}
+
 static void a_cluster_that_has_its_majorities_is_left_alone(void **state)
 {
     (void)state;
@@ -277,6 +301,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_node_of_three_is_enough),
         cmocka_unit_test(a_recovered_cluster_can_be_backed_up),
+        cmocka_unit_test(a_subscription_that_only_its_partition_has_heard_of_is_forgotten),
         cmocka_unit_test(a_cluster_that_has_its_majorities_is_left_alone),
         cmocka_unit_test(nodes_that_are_merely_away_are_not_given_up),
         cmocka_unit_test(numbers_that_the_lost_nodes_gave_out_are_not_used_again),
