@@ -287,8 +287,12 @@ static bool is_out_of_room(const struct group *group)
 static void give_up_for_room(struct group *group, const struct members *members)
 {
     static const struct error cause = {RB_QUOTA, "it needs a snapshot, and the disk has no room for a second copy"};
+    size_t others = 0;
+    for (const struct member *each = members->list; each < members->list + members->count; each++)
+        others +=
+            each->voter && each->replica != group->consensus.replica && peers_is_alive(&group->host->peers, each->node);
     snapshot_stop_receiving(group);
-    if (members_voter_count(members) >= 3 && group->consensus.members.count > 1 && group_is_sound(group))
+    if (others >= 2 && group->consensus.members.count > 1 && group_is_sound(group))
         succession_condemn(group, &cause);
     else
         log_write(group->host->platform, LOG_ERROR, "group %" PRIu32 " stays behind: %s", group->id, cause.text);

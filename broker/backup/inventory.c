@@ -235,7 +235,7 @@ static bool is_cut_cleanly(const struct inventory *inventory, const struct stock
     /* Skipped numbers were never issued, and a target that was recovered without its source may have forgotten some. */
     bool may_have_forgotten = target != NULL && target->skipped_to > source->skipped_to + ONE_RECOVERY_NUMBERS;
     return (may_have_forgotten || stream->issued - stream->waiting <= MAX(stream->taken, source->skipped_to)) &&
-           stream->taken <= stream->issued;
+           stream->taken <= MAX(stream->issued, source->skipped_to);
 }
 
 enum status inventory_take(struct inventory *inventory, struct archive *archive, struct backup_link *link,

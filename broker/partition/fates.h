@@ -27,7 +27,8 @@ void fate_move(struct partition *partition, struct message *message, const struc
 
 /* Why it was dead-lettered; empty if that was not said. */
 struct bytes fate_reason(const struct message *message);
-/* A message that was ever redriven may come again where it has been, so duplicate detection lets it pass. */
+/* A message that was ever redriven, even in vain, may come again where it has been, so duplicate detection lets it
+ * pass. */
 bool fate_is_redriven(struct bytes amendments);
 /* Whether that sweep of its lane has moved it, and it has come back. */
 bool fate_was_moved_by(struct partition *partition, const struct message *message, uint64_t sweep);

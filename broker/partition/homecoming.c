@@ -68,7 +68,9 @@ static void take(struct partition *partition, struct recovered *recovered)
     struct lane *lane = queue_lane(partition, message->queue);
     struct envelope envelope = envelope_of(recovered->carried.encoded, message->amendments);
     message->enqueued_sequence = message->sequence = lane_next_sequence(partition, lane);
-    if (is_duplicate(partition, message, &envelope))
+    /* A topic has detected duplicates by what was sent, and not by what a rule has made of it. */
+    struct envelope sent = lane->number != 0 ? envelope_of(recovered->carried.encoded, (struct bytes){0}) : envelope;
+    if (is_duplicate(partition, message, &sent))
         return;
     if (message->enqueued_ms == 0)
         finish_transfer(partition, message, &envelope);

@@ -43,17 +43,14 @@ static enum status check_room(struct partition *partition, uint64_t bytes, struc
     return check_room_sparing(partition, bytes, 0, false, error);
 }
 
-/* Refusing a part of a batch would tear it. So that may take the partition to twice its size, and beyond that waits in
- * its source's outbox, which has a limit of its own. */
+/* Refusing a part of a batch would tear it, and making it wait could leave two partitions waiting for each other. So
+ * it goes in beyond the size limit, which the batch has met in its first partition. */
 static enum status check_room_for(struct partition *partition, const struct arrival *arrival, struct error *error)
 {
-    if (!arrival->accepted)
-        return check_room(partition, size_of(arrival), error);
-    uint64_t limit_bytes = lane_setting(partition_lane(partition, 0), SETTING_MAX_SIZE_MB) * MIB;
-    if (arrival->moved)
-        return check_room_sparing(partition, size_of(arrival), 0, true, error);
-    enum status status = check_room_sparing(partition, size_of(arrival), limit_bytes, true, error);
-    return status == RB_QUOTA ? error->code = RB_BUSY : status;
+    bool is_part = arrival->accepted && !arrival->moved;
+    return check_room_sparing(partition, size_of(arrival),
+                              is_part ? partition->counters.size_bytes + size_of(arrival) : 0, arrival->accepted,
+                              error);
 }
 
 static struct digest id_digest(struct partition *partition, const struct lane *lane, const struct envelope *envelope)
@@ -131,7 +128,7 @@ bool intake_was_sent_again(struct partition *partition, const struct envelope *e
     uint64_t window_ms = lane_setting(lane, SETTING_DUPLICATE_WINDOW), until_ms = message->enqueued_ms + window_ms;
     struct seen_id seen = load_id(partition, lane, envelope);
     if (seen.until_ms > partition_now_ms(partition))
-        return !seen.was_recovered && seen.until_ms < until_ms + window_ms;
+        return !seen.was_recovered && seen.until_ms > until_ms && seen.until_ms < until_ms + window_ms;
     if (until_ms > partition_now_ms(partition))
         replace_id(partition, &seen, until_ms, message->sequence, true);
     return false;

@@ -18,8 +18,8 @@ struct arrival {
 
 /* Otherwise its id is remembered with that sequence number, where the entity detects duplicates. */
 bool intake_is_duplicate(struct partition *partition, const struct envelope *envelope, uint64_t sequence);
-/* For a message that the other region has accepted: whether this one has had its id from a sender, within the window
- * from its own enqueueing. Otherwise the id is remembered for the rest of that window, against senders alone. */
+/* For a message that the other region has accepted: whether this one has had its id from a sender since, within the
+ * window from its own enqueueing. Otherwise the id is remembered for the rest of that window, against senders alone. */
 bool intake_was_sent_again(struct partition *partition, const struct envelope *envelope, const struct message *message);
 /* Takes it or refuses it. A duplicate is taken, and dropped. */
 enum status intake_one(struct partition *partition, const struct arrival *arrival, struct error *error);

@@ -96,21 +96,22 @@ static void the_next_send_does_not_overtake_a_batch_of_several_keys(void **state
 static void a_full_partition_does_not_tear_a_batch(void **state)
 {
     (void)state;
-    struct world *world = scenario_begin((struct world_options){.limits.request_timeout_ms = 2 * SECOND_MS});
+    struct world *world = scenario_begin((struct world_options){0});
     struct settings small = settings_with(SETTING_PARTITIONS, PARTITIONS);
     small.values[SETTING_MAX_SIZE_MB] = 1;
     struct address queue = story_create(world, ENTITY_QUEUE, "small", small);
     const struct letter_form letters[] = {{.serial = 1, .partition_key = key_for(0)},
                                           {.serial = 2, .partition_key = key_for(1), .size = 200 * KIB}};
-    enum { FITTING = 10 };
-    for (size_t i = 0; i <= FITTING; i++) {
+    enum { BATCHES = 12 };
+    for (size_t i = 0; i < BATCHES; i++) {
         struct operation send = {0};
         start_letters(world, 1, queue, letters, ARRAY_LENGTH(letters), &send);
-        assert_int_equal(operation_await(world, &send), i < FITTING ? RB_OK : RB_TIMEOUT);
+        assert_int_equal(operation_await(world, &send), RB_OK);
     }
+    assert_int_equal(send_letter(world, 1, queue, letters[1]), RB_QUOTA);
     struct inbox inbox;
     inbox_open(&inbox, world, 1, queue, RECEIVE_AND_DELETE, 100);
-    assert_true(inbox_await(&inbox, 2 * (FITTING + 1), 30 * SECOND_MS));
+    assert_true(inbox_await(&inbox, 2 * BATCHES, 30 * SECOND_MS));
     inbox_close(&inbox);
     scenario_end(world);
 }
