@@ -82,6 +82,8 @@ static void name_failure(const struct attempt *attempt, const struct source *sou
 {
     const struct catalog *catalog = &attempt->topology.catalog;
     const struct entity *entity = catalog_entity(catalog, source->entity);
+    if (entity->space->pairing != NULL)
+        error_wrap(error, "if its secondary is away, run `raftbus geo suspend`");
     error_wrap(error, "'%s' of the namespace '%s'", entity->name,
                catalog_namespace(catalog, entity->namespace_id)->name);
 }

@@ -2,6 +2,7 @@
 
 #include "broker/backup/vetting.h"
 #include "broker/catalog/edit.h"
+#include "broker/catalog/pairing.h"
 #include "broker/partition/outbox.h"
 #include "storage/state/export.h"
 
@@ -49,6 +50,11 @@ struct holdings inventory_holdings(const struct inventory *inventory, const stru
     for (size_t i = 0; i < entity->partition_count; i++)
         holdings_add(&sum, &find_partition(inventory, entity->partitions[i].group)->holdings);
     return sum;
+}
+
+bool inventory_lacks_entities(const struct name_space *space)
+{
+    return space->pairing != NULL && !pairing_is_primary(space->pairing);
 }
 
 static struct stocked_stream *stream_between(struct inventory *inventory, uint32_t source, uint32_t target)

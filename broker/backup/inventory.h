@@ -48,3 +48,5 @@ enum status inventory_take(struct inventory *inventory, struct archive *archive,
 
 /* Of an entity in the inventory's catalog. */
 struct holdings inventory_holdings(const struct inventory *inventory, const struct entity *entity);
+/* Of a namespace in that catalog: the cluster was its secondary. */
+bool inventory_lacks_entities(const struct name_space *space);

@@ -1,6 +1,7 @@
 #include "broker/backup/restore_plan.h"
 
 #include "broker/backup/restore_access.h"
+#include "broker/catalog/pairing.h"
 #include "broker/gateway/access.h"
 #include "broker/gateway/manage.h"
 #include "broker/model/names.h"
@@ -87,9 +88,11 @@ static bool is_in_use(const struct name_space *space)
     return false;
 }
 
+/* Or its twin in a paired region, which has an id of its own. */
 static bool is_the_original(const struct name_space *space, const struct name_space *source)
 {
-    return space->id == source->id && space->created_ms == source->created_ms;
+    return space->created_ms == source->created_ms &&
+           bytes_equal_ignoring_case(bytes_of_text(space->name), bytes_of_text(source->name));
 }
 
 static bool has_a_key_of(const struct name_space *space, const struct name_space *source)
@@ -162,6 +165,8 @@ static enum status plan_entity(struct planned_entity *entity, const struct catal
                          "'%s' exists in the namespace '%s', and is never overwritten: delete it, or restore with "
                          "--as NAME. Nothing was written",
                          present->name, space->name);
+    if (space != NULL && pairing_check_restore(space->pairing, error) != RB_OK)
+        return error->code;
     entity->leftover = present != NULL ? present->id : 0;
     return entity_name_check(bytes_of_text(entity->name), error);
 }

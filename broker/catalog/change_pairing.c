@@ -168,6 +168,15 @@ static enum status check_in_charge(const struct change_context *change, const st
     return RB_OK;
 }
 
+/* The other half of `pairing_check_restore`. */
+static enum status check_all_whole(const struct change_context *change, const struct name_space *space)
+{
+    for (const struct entity *entity = space->entities; entity != NULL; entity = entity->by_name.next)
+        if (change_check_whole(change, entity) != RB_OK)
+            return change->error->code = RB_CONFLICT;
+    return RB_OK;
+}
+
 static void change_mode(struct accord *accord, const struct accord *wanted)
 {
     bool needs_copy = (accord->mode == GEO_METADATA) != (wanted->mode == GEO_METADATA);
@@ -187,7 +196,8 @@ enum status change_pair_primary(struct change_context *change)
     struct pairing *pairing = proposal.space->pairing;
     if (pairing != NULL && !is_renewal(&proposal))
         return paired_already(change, proposal.space);
-    if (pairing != NULL && check_in_charge(change, pairing) != RB_OK)
+    if ((pairing != NULL && check_in_charge(change, pairing) != RB_OK) ||
+        check_all_whole(change, proposal.space) != RB_OK)
         return change->error->code;
     if (pairing == NULL) {
         pairing = add_pairing(change, &proposal, 0);
@@ -274,6 +284,9 @@ static enum status obey_on_primary(struct change_context *change, struct pairing
         return change->error->code;
     if (order == ORDER_RESUME && accord->phase != PHASE_SUSPENDED && accord->phase != PHASE_WAITING)
         return error_set(change->error, RB_NOT_ALLOWED, "the pairing is not suspended");
+    if (order == ORDER_RESUME &&
+        check_all_whole(change, catalog_namespace(change->catalog, pairing->namespace_id)) != RB_OK)
+        return change->error->code;
     if (order == ORDER_SUSPEND)
         stop_shipping(change, accord, PHASE_SUSPENDED);
     else

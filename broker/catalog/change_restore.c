@@ -35,12 +35,6 @@ enum status change_delete_leftover(struct change_context *change)
     return change_delete(change);
 }
 
-static bool is_being_shipped(const struct catalog *catalog, struct reader fields)
-{
-    const struct pairing *pairing = catalog_pairing(catalog, reader_varint(&fields));
-    return pairing != NULL && pairing_is_primary(pairing) && accord_ships(&pairing->accord);
-}
-
 /* The entity that the fields of a creation name, if there is one. */
 static const struct entity *find_named(const struct catalog *catalog, struct reader fields)
 {
@@ -59,10 +53,9 @@ enum status change_restore_entity(struct change_context *change)
         change->subject = made->id;
         return done(change);
     }
-    if (is_being_shipped(change->catalog, *change->reader))
-        return error_set(change->error, RB_NOT_ALLOWED,
-                         "the namespace is paired: run `raftbus geo suspend`, restore, and then `raftbus geo resume`");
-    if (change_create_entity(change) != RB_OK)
+    uint64_t namespace_id = reader_varint(&(struct reader){.rest = change->reader->rest});
+    if (pairing_check_restore(catalog_pairing(change->catalog, namespace_id), change->error) != RB_OK ||
+        change_create_entity(change) != RB_OK)
         return change->error->code;
     struct entity *entity = catalog_edit_entity(change->catalog, change->subject);
     entity->restore = change->restore;

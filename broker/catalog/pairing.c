@@ -21,6 +21,15 @@ bool pairing_stops_sends(const struct pairing *pairing, uint64_t absent_ms)
     return absent_ms > PARTNER_GRACE_MS && absent_ms + PARTNER_SILENCE_MS > cap_ms;
 }
 
+enum status pairing_check_restore(const struct pairing *pairing, struct error *error)
+{
+    if (pairing == NULL || !pairing_is_primary(pairing) || pairing->accord.mode == GEO_METADATA ||
+        pairing->accord.phase == PHASE_SUSPENDED)
+        return RB_OK;
+    return error_set(error, RB_NOT_ALLOWED,
+                     "the namespace is paired: run `raftbus geo suspend`, restore, and then `raftbus geo resume`");
+}
+
 void accord_write(struct buffer *buffer, const struct accord *accord)
 {
     buffer_put_varint(buffer, accord->epoch);

@@ -83,6 +83,8 @@ static inline bool accord_was_forced(const struct accord *accord)
 uint64_t accord_lag_cap_ms(const struct accord *accord);
 /* Whether this side refuses sends when the other has been out of reach for so long. */
 bool pairing_stops_sends(const struct pairing *pairing, uint64_t absent_ms);
+/* A partition that is being restored is not whole, and must not be shipped. Takes NULL. RB_NOT_ALLOWED. */
+enum status pairing_check_restore(const struct pairing *pairing, struct error *error);
 void accord_write(struct buffer *buffer, const struct accord *accord);
 struct accord accord_read(struct reader *reader);
 /* "steady", "catching-up" and so on. */

@@ -52,6 +52,7 @@ json_object *backup_report(const struct archive *archive, const struct inventory
         struct holdings sum = {0};
         json_object *described = json_append_object(spaces);
         json_set_text(described, "name", space->name);
+        json_set_flag(described, "secondary", inventory_lacks_entities(space));
         json_object *entities = json_set_array(described, "entities");
         for (const struct entity *entity = space->entities; entity != NULL; entity = entity->by_name.next)
             add_entity(entities, inventory, entity, entity->name, &sum);
@@ -144,6 +145,12 @@ void backup_print(const struct invocation *invocation, json_object *result)
                   json_member_number(result, "bytes"),
                   json_member_flag(result, "encrypted") ? "encrypted" : "not encrypted");
     print_namespaces("It holds", result);
+    for (size_t i = 0; i < json_member_length(result, "namespaces"); i++) {
+        const json_object *space = json_member_element(result, "namespaces", i);
+        if (json_member_flag(space, "secondary"))
+            terminal_line(stdout, "It has no entities of %s, whose primary is the other cluster: back that up too.",
+                          json_member_text(space, "name"));
+    }
 }
 
 void backup_print_restored(const struct invocation *invocation, json_object *result)

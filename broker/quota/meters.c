@@ -1,6 +1,16 @@
 #include "broker/quota/meters.h"
 
+#include "broker/catalog/pairing.h"
+
 enum { AT_WORK_ROUNDS = 10 };
+
+/* A secondary knows what the namespace holds only while it has one copy, which is kept current. */
+static bool knows_what_is_stored(const struct name_space *space)
+{
+    const struct pairing *pairing = space != NULL ? space->pairing : NULL;
+    return pairing == NULL || pairing_is_primary(pairing) ||
+           (accord_ships(&pairing->accord) && !pairing_is_staging(pairing));
+}
 
 static void follow_namespace(struct meter *meter, bool units_are_reserved)
 {
@@ -12,7 +22,7 @@ static void follow_namespace(struct meter *meter, bool units_are_reserved)
     meter->tier = (enum tier)quotas[QUOTA_TIER];
     meter_hold(meter, held_bytes);
     meter->units = quotas[QUOTA_UNITS];
-    meter->storage_bytes_max = quotas[QUOTA_STORAGE_MB] * MIB;
+    meter->storage_bytes_max = knows_what_is_stored(space) ? quotas[QUOTA_STORAGE_MB] * MIB : 0;
     meter->connections_max = quotas[QUOTA_CONNECTIONS];
     meter->buffered_bytes_max =
         quotas[QUOTA_BUFFERED_MB] > 0 ? quotas[QUOTA_BUFFERED_MB] * MIB : meter->units * UNIT_MEMORY_BYTES;

@@ -149,6 +149,53 @@ static void a_backup_follows_a_forced_promotion_and_a_restore_of_it(void **state
     regions_end(regions);
 }
 
+static void move_to_namespace(struct world *world, const char *name)
+{
+    struct operation operation = {0};
+    struct quotas quotas;
+    quotas_init(&quotas);
+    manage_create_namespace(world_gateway(world, 1), bytes_of_text(name), &quotas, operation_call(&operation));
+    assert_int_equal(operation_await(world, &operation), RB_OK);
+    world->namespace_id = catalog_find_namespace(gateway_catalog(world_gateway(world, 1)), bytes_of_text(name))->id;
+}
+
+static bool stop_while_loading(struct safe *safe)
+{
+    return strcmp(safe->stage, "Returning locked messages") != 0;
+}
+
+static void a_restore_into_the_promoted_twin_keeps_its_keys_and_is_not_shipped_in_part(void **state)
+{
+    (void)state;
+    struct regions regions = regions_begin(1);
+    struct operation operation = {0};
+    const struct selection shop = {.namespace_name = "shop"};
+    move_to_namespace(regions.a, "shop");
+    move_to_namespace(regions.b, "other");
+    move_to_namespace(regions.b, "shop");
+    assert_int_not_equal(regions.a->namespace_id, regions.b->namespace_id);
+    uint64_t queue = scenario_queue(regions.a, "orders");
+    struct safe safe;
+    safe_init(&safe);
+    assert_int_equal(safe_create(&safe, regions.a), RB_OK);
+    start_delete(regions.a, 1, queue, &operation);
+    assert_int_equal(operation_await(regions.a, &operation), RB_OK);
+    regions_sync(regions, GEO_ASYNC);
+    assert_true(region_promote(regions.b));
+    assert_int_equal(safe_restore(&safe, regions.b, shop), RB_NOT_ALLOWED);
+    assert_int_equal(region_steer(regions.b, ORDER_SUSPEND), RB_OK);
+
+    safe.meddle = stop_while_loading;
+    assert_int_not_equal(safe_restore(&safe, regions.b, shop), RB_OK);
+    assert_int_equal(region_steer(regions.b, ORDER_RESUME), RB_CONFLICT);
+    safe.meddle = NULL;
+    assert_int_equal(safe_restore(&safe, regions.b, shop), RB_OK);
+    assert_int_equal(safe.plan.namespaces[0].keys, KEYS_KEPT);
+    assert_int_equal(region_steer(regions.b, ORDER_RESUME), RB_OK);
+    safe_free(&safe);
+    regions_end_equal(regions);
+}
+
 static void unpairing_from_either_side_deletes_the_copy(void **state)
 {
     (void)state;
@@ -309,6 +356,7 @@ int main(void)
         cmocka_unit_test(relays_follow_a_pairing_and_outlast_a_promotion),
         cmocka_unit_test(a_backup_of_either_side_restores_as_an_unpaired_namespace),
         cmocka_unit_test(a_backup_follows_a_forced_promotion_and_a_restore_of_it),
+        cmocka_unit_test(a_restore_into_the_promoted_twin_keeps_its_keys_and_is_not_shipped_in_part),
         cmocka_unit_test(unpairing_from_either_side_deletes_the_copy),
         cmocka_unit_test(unpairing_by_force_keeps_both_copies),
         cmocka_unit_test(in_sync_mode_a_revoked_key_and_a_deleted_queue_stay_gone),

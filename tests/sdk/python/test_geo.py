@@ -172,7 +172,7 @@ def test_a_link_that_a_fresh_copy_ends_is_not_told_busy(pair, dial):
 
 
 @pytest.mark.long
-def test_topology_and_keys_follow_in_every_mode(pair, connect, monkeypatch):
+def test_topology_and_keys_follow_in_every_mode(pair, connect, monkeypatch, tmp_path):
     send(connect(pair.through(pair.a)), "orders", "stays")
     pair.join("--mode", "metadata")
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", pair.a.ca_file)
@@ -184,6 +184,7 @@ def test_topology_and_keys_follow_in_every_mode(pair, connect, monkeypatch):
     assert "on its primary" in pair.refusal(pair.b, "key", "create", "other", "--rights", "send")
     assert pair.cli(pair.b, "geo", "promote")["syphon"]["recovered"] == 1
     await_hook(pair, f"{pair.name} planned")
+    assert f"no entities of {pair.name}" in pair.a.run("backup", "create", tmp_path / "backup").stdout
     assert pair.cli(pair.b, "key", "show", "sender")["primary_key"] == key["primary_key"]
 
     status = pair.cli(pair.b, "geo", "pair", "--secondary", pair.a.context, "--mode", "async", "--lag-cap", "30s")
