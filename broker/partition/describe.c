@@ -71,9 +71,11 @@ static void describe_subscription(struct describer *describer, const struct subs
         for (const struct stored_rule *rule = subscription->rules; rule != NULL; rule = rule->by_name.next)
             buffer_put_varint(command, rule->id);
     }
+    /* After a recovery, the catalog may have a rule again that the partition has removed. */
+    uint64_t known = subscription->rule_removed_version > describer->base + RECOVERY_JUMP / 2 ? 0 : describer->base;
     /* Rules that replace others come in the command that removes those, so that no message falls in between. */
     size_t rule_bytes = 0;
-    for (const struct stored_rule *rule = catalog_rules_after(subscription, describer->base); rule != NULL;
+    for (const struct stored_rule *rule = catalog_rules_after(subscription, known); rule != NULL;
          rule = rule->by_name.next) {
         rule_bytes += rule->stored.size;
         describer->unbroken = subscription->rule_removed_version > describer->base && rule_bytes <= RULE_SET_BYTES_MAX;

@@ -127,8 +127,10 @@ bool intake_was_sent_again(struct partition *partition, const struct envelope *e
         return false;
     uint64_t window_ms = lane_setting(lane, SETTING_DUPLICATE_WINDOW), until_ms = message->enqueued_ms + window_ms;
     struct seen_id seen = load_id(partition, lane, envelope);
+    /* One that was scheduled has been enqueued anew, perhaps after its repeat came. */
+    bool came_later = seen.until_ms > until_ms || envelope->scheduled_ms != 0;
     if (seen.until_ms > partition_now_ms(partition))
-        return !seen.was_recovered && seen.until_ms > until_ms && seen.until_ms < until_ms + window_ms;
+        return !seen.was_recovered && came_later && seen.until_ms < until_ms + window_ms;
     if (until_ms > partition_now_ms(partition))
         replace_id(partition, &seen, until_ms, message->sequence, true);
     return false;

@@ -6,7 +6,7 @@
 #include "broker/gateway/sealing.h"
 
 enum { ROUND_MS = 5000, VISITS_MAX = 256, BUSY_AGAIN_MS = 60000 };
-/* The whole cluster may have been down until this node started, and its clients get so long to come back. */
+/* The whole cluster may have been down until this node reached a majority, and its clients get so long to come back. */
 enum { GRACE_MS = 5 * 60 * 1000 };
 
 struct visit {
@@ -108,7 +108,7 @@ static void consider(struct janitor *janitor, struct address address, uint64_t u
         return;
     uint64_t now_ms = gateway_time_ms(janitor->gateway);
     bool is_due = now_ms >= MAX(*subject.check_ms, saturating_add(updated_ms, limit_ms)) &&
-                  scheduler_now_ms(janitor->round.scheduler) - janitor->started_ms >= GRACE_MS;
+                  scheduler_now_ms(janitor->round.scheduler) - janitor->usable_since_ms >= GRACE_MS;
     if ((!is_due && !is_stuck) || janitor->visit_count == VISITS_MAX || is_being_visited(janitor, address))
         return;
     *subject.check_ms = now_ms + BUSY_AGAIN_MS;
@@ -144,6 +144,8 @@ static void make_round(struct timer *timer)
     struct janitor *janitor = CONTAINER_OF(timer, struct janitor, round);
     struct keeper *keeper = janitor->gateway->keeper;
     timer_start(timer, ROUND_MS);
+    if (!peers_have_majority(janitor->gateway->peers))
+        janitor->usable_since_ms = scheduler_now_ms(timer->scheduler);
     if (!keeper->started || !keeper->service.open)
         return;
     struct entity *entity = catalog_edit_entity(&keeper->catalog, janitor->next_entity);
@@ -160,7 +162,7 @@ static void make_round(struct timer *timer)
 
 void janitor_init(struct janitor *janitor, struct gateway *gateway)
 {
-    *janitor = (struct janitor){.gateway = gateway, .started_ms = scheduler_now_ms(gateway->scheduler)};
+    *janitor = (struct janitor){.gateway = gateway, .usable_since_ms = scheduler_now_ms(gateway->scheduler)};
     timer_init(&janitor->round, gateway->scheduler, make_round);
     timer_start(&janitor->round, ROUND_MS);
 }

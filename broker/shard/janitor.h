@@ -11,7 +11,7 @@ struct janitor {
     size_t visit_count;
     uint64_t version_last_round; /* of the catalog */
     uint64_t next_entity;        /* where the next round begins, if the last ran out of visits */
-    uint64_t started_ms;
+    uint64_t usable_since_ms;
 };
 
 void janitor_init(struct janitor *janitor, struct gateway *gateway);

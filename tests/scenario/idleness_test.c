@@ -137,11 +137,13 @@ static void each_kind_of_use_keeps_alive_what_it_should(void **state)
 static void clients_have_time_to_return_after_the_cluster_was_down(void **state)
 {
     (void)state;
-    struct world *world = scenario_begin((struct world_options){.node_count = 1});
+    struct world *world = scenario_begin((struct world_options){0});
     struct address queue = story_create(world, ENTITY_QUEUE, "q", fleeting());
-    world_crash(world, 1, CRASH_KILL);
+    world_crash(world, 2, CRASH_KILL);
+    world_crash(world, 3, CRASH_KILL);
     world_run_for(world, 2 * IDLE_MS);
-    world_start(world, 1);
+    world_heal(world);
+    assert_true(world_move_leader(world, CATALOG_GROUP, 1));
     world_run_for(world, IDLE_MS - MINUTE_MS);
     assert_true(exists(world, 1, queue));
     world_run_for(world, 2 * MINUTE_MS);

@@ -62,14 +62,20 @@ static void a_recovered_cluster_can_be_backed_up(void **state)
     scenario_end(world);
 }
 
+/* Its replica of the topic still hears of every change. */
+static void cut_the_catalog_off_from_node_3(struct world *world, struct address topic)
+{
+    assert_true(world_move_leader(world, CATALOG_GROUP, 1) && world_move_leader(world, topic.entity, 2));
+    world_run_for(world, 2 * SECOND_MS);
+    wire_cut(&world->wire, 1, 3);
+}
+
 static void a_subscription_that_only_its_partition_has_heard_of_is_forgotten(void **state)
 {
     (void)state;
     struct world *world = scenario_begin((struct world_options){0});
     struct address topic = story_create(world, ENTITY_TOPIC, "topic", standard_settings());
-    assert_true(world_move_leader(world, CATALOG_GROUP, 1) && world_move_leader(world, topic.entity, 2));
-    world_run_for(world, 2 * SECOND_MS);
-    wire_cut(&world->wire, 1, 3);
+    cut_the_catalog_off_from_node_3(world, topic);
     struct operation creation = {0};
     struct settings settings = standard_settings();
     manage_create_subscription(world_gateway(world, 2), topic.entity, bytes_of_text("lost"), &settings, NULL,
@@ -83,6 +89,24 @@ static void a_subscription_that_only_its_partition_has_heard_of_is_forgotten(voi
     struct address next = story_subscribe(world, topic, "next", standard_settings());
     assert_int_equal(send_letter(world, 3, topic, (struct letter_form){.serial = 2}), RB_OK);
     assert_letters(world, 3, next, "2");
+    scenario_end(world);
+}
+
+static void a_rule_whose_removal_was_lost_is_in_force_again(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){0});
+    struct address topic = story_create(world, ENTITY_TOPIC, "topic", standard_settings());
+    struct address kept = story_subscribe(world, topic, "kept", standard_settings());
+    struct operation removal = {0};
+    cut_the_catalog_off_from_node_3(world, topic);
+    manage_remove_rule(world_gateway(world, 2), topic.entity, kept.subscription, bytes_of_text(RULE_DEFAULT_NAME),
+                       operation_call(&removal));
+    world_run_for(world, 400);
+    lose(world, ~NODE_BIT(3));
+    assert_recovers(world, 2);
+    assert_int_equal(send_letter(world, 3, topic, (struct letter_form){.serial = 1}), RB_OK);
+    assert_letters(world, 3, kept, "1");
     scenario_end(world);
 }
 
@@ -302,6 +326,7 @@ int main(void)
         cmocka_unit_test(one_node_of_three_is_enough),
         cmocka_unit_test(a_recovered_cluster_can_be_backed_up),
         cmocka_unit_test(a_subscription_that_only_its_partition_has_heard_of_is_forgotten),
+        cmocka_unit_test(a_rule_whose_removal_was_lost_is_in_force_again),
         cmocka_unit_test(a_cluster_that_has_its_majorities_is_left_alone),
         cmocka_unit_test(nodes_that_are_merely_away_are_not_given_up),
         cmocka_unit_test(numbers_that_the_lost_nodes_gave_out_are_not_used_again),

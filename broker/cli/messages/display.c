@@ -33,7 +33,8 @@ static void add_excerpt(struct table *table, const char *text)
 static void add_body(struct table *table, json_object *message)
 {
     json_object *body = json_object_object_get(message, "body");
-    if (json_member_flag(message, "large") || strcmp(json_member_text(message, "body_type"), "base64") == 0)
+    const char *type = json_member_text(message, "body_type");
+    if (json_member_flag(message, "large") || strcmp(type, "base64") == 0 || strcmp(type, "sections") == 0)
         table_add(table, "(%s, %" PRIu64 " bytes in all)", body != NULL ? "binary" : "large",
                   json_member_number(message, "size_bytes"));
     else

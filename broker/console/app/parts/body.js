@@ -63,9 +63,12 @@ function asHex(bytes) {
   return lines.join("\n");
 }
 
+/** @param {string | undefined} type A message's `body_type` */
+export const isBinary = (type) => type === "base64" || type === "sections";
+
 /** The bytes to show of a message that is not large. @param {import("../lib/api.js").Json} message */
 export function bytesOf({ body = "", body_type: type }) {
-  if (type === "base64") return Uint8Array.from(atob(body), (character) => character.charCodeAt(0));
+  if (isBinary(type)) return Uint8Array.from(atob(body), (character) => character.charCodeAt(0));
   return new TextEncoder().encode(typeof body === "string" ? body : JSON.stringify(body));
 }
 

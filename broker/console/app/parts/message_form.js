@@ -2,6 +2,7 @@
 import { change } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { parseDuration } from "../lib/format.js";
+import { isBinary } from "./body.js";
 import { field, input, openDialog, textarea } from "./forms.js";
 import { MESSAGE_TYPES, textOf, valuesEditor } from "./values.js";
 
@@ -25,12 +26,11 @@ function bodyEditor({ body = "", body_type: type = "text" }) {
   const first = area.value;
   // A text area turns CRLF into LF.
   const lineEnd = isText && body.includes("\r\n") ? "\r\n" : "\n";
-  const hint =
-    type === "base64"
-      ? "It is binary, so it is written in base64."
-      : isText
-        ? ""
-        : "It is an AMQP value, written as JSON.";
+  const hint = isBinary(type)
+    ? "It is binary, so it is written in base64."
+    : isText
+      ? ""
+      : "It is an AMQP value, written as JSON.";
   const read = () =>
     area.value === first ? body : isText ? area.value.replaceAll("\n", lineEnd) : JSON.parse(area.value);
   return { element: field("Body", area, hint), read };

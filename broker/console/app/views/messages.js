@@ -5,6 +5,7 @@ import { size, time, title } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { may, varied } from "../lib/view.js";
 import { badge, button, empty, row, table, tabs } from "../parts/basics.js";
+import { isBinary } from "../parts/body.js";
 import { searchForm } from "../parts/forms.js";
 import { openPurgeDialog } from "../parts/sweeps.js";
 import { textOf } from "../parts/values.js";
@@ -51,7 +52,7 @@ async function loadPage(entity, query, signal) {
 /** @param {Json} message */
 function preview({ subject, body = "", body_type: type, large, size_bytes: bytes }) {
   const text =
-    large || type === "base64" ? `${size(bytes)} of ${large ? "content" : "binary"}` : textOf(body).slice(0, 200);
+    large || isBinary(type) ? `${size(bytes)} of ${large ? "content" : "binary"}` : textOf(body).slice(0, 200);
   return [subject !== undefined && h("strong", {}, textOf(subject), " "), h("code", {}, text)];
 }
 
