@@ -161,6 +161,17 @@ static enum status check_emptiness(struct world *world, uint32_t node, struct er
     return RB_OK;
 }
 
+static enum status check_transfers(struct world *world, uint32_t node, struct error *error)
+{
+    if (check_rest(world, node, error) != RB_OK)
+        return error->code;
+    size_t count = 0;
+    for (struct group *group = NULL; (group = world_next_group(world, node, group)) != NULL;)
+        if (group->id != CATALOG_GROUP)
+            visit_records(group, KIND_OUTBOX, KIND_OUTBOX + 1, count_record, &count);
+    return count == 0 ? RB_OK : error_set(error, RB_BUSY, "%zu messages are still in outboxes", count);
+}
+
 static enum status check_nodes(struct world *world, node_check *check, struct error *error)
 {
     for (uint32_t node = 1; node <= world->node_count; node++)
@@ -184,6 +195,11 @@ static void await_on_every_node(struct world *world, node_check *check)
 void audit_rest(struct world *world)
 {
     await_on_every_node(world, check_rest);
+}
+
+void audit_transfers(struct world *world)
+{
+    await_on_every_node(world, check_transfers);
 }
 
 void audit_emptiness(struct world *world)

@@ -168,7 +168,7 @@ static void restore_in_a_storm(struct drill *drill, struct world *world)
     world_run_for(world, timeline_between(&world->timeline, 0, 3 * SECOND_MS));
     enum status status = safe_restore(&drill->safe, world, (struct selection){0});
     nemesis_stop(nemesis);
-    world_await_whole(world);
+    simulation_await_whole(&simulation);
     if (status != RB_OK) {
         world_run_for(world, 2 * SECOND_MS); /* for the nodes to see that their disks have room again */
         status = safe_restore(&drill->safe, world, (struct selection){0});
@@ -182,7 +182,7 @@ static void restore_and_review(struct drill *drill)
     struct world *old = drill->post->world, *world = world_after(old, old->node_count == 3 ? 5 : 3);
     CHECK(world != NULL);
     restore_in_a_storm(drill, world);
-    audit_rest(world);
+    audit_transfers(world);
     if (timeline_has_failed(&world->timeline)) {
         post_fail(drill->post, NULL, "after the restore, %s", world->timeline.violation);
     } else {
