@@ -620,6 +620,9 @@ uint64_t peers_time_ms(struct peers *peers)
             clocks[at] = clocks[at - 1];
         clocks[at] = clock_ms;
     }
-    uint64_t earlier_ms = clocks[(count - 1) / 2];
-    return earlier_ms + CLOCK_SLACK_MS >= peers->switchboard->past_ms ? earlier_ms : clocks[count / 2];
+    uint64_t earlier_ms = clocks[(count - 1) / 2], later_ms = clocks[count / 2], past_ms = peers->switchboard->past_ms;
+    if (earlier_ms + CLOCK_SLACK_MS >= past_ms)
+        return earlier_ms;
+    /* A right clock looks behind too if its last beat was held up, and a leap ahead could never be taken back. */
+    return later_ms <= past_ms + (past_ms - earlier_ms) ? later_ms : earlier_ms;
 }

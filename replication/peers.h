@@ -205,6 +205,6 @@ bool incarnations_include(const struct buffer *incarnations, uint64_t incarnatio
 bool peers_have_majority(const struct peers *peers);
 
 /* The median of the nodes' wall clocks, which one wrong clock cannot move. Between two middle clocks it takes the
- * earlier, unless that is behind a time that is known to have passed. */
+ * earlier, unless that is behind a time that is known to have passed, and further from it than the later. */
 uint64_t peers_time_ms(struct peers *peers);
 void peers_note_past(struct peers *peers, uint64_t time_ms);

@@ -1,4 +1,5 @@
 /* One wrong clock changes nothing. */
+#include "replication/replica.h"
 #include "tests/simulator/scenario.h"
 
 static const int64_t ERRORS_MS[] = {(int64_t)YEAR_MS, -(int64_t)YEAR_MS};
@@ -47,6 +48,20 @@ static void two_nodes_alone_tell_which_of_their_clocks_is_wrong(void **state)
     }
 }
 
+static void a_clock_that_seems_a_little_behind_goes_before_one_that_is_far_ahead(void **state)
+{
+    (void)state;
+    struct world *world = scenario_begin((struct world_options){.node_count = 2});
+    uint64_t queue = scenario_queue(world, "orders");
+    assert_true(world_move_leader(world, queue, 1));
+    world_set_clock_error(world, 1, (int64_t)YEAR_MS);
+    world_set_clock_error(world, 2, -9 * (int64_t)SECOND_MS); /* as it looks when its beats are held up */
+    world_run_for(world, 2 * SECOND_MS);
+    assert_int_equal(client_send(world, 1, queue, "m"), RB_OK);
+    assert_true(world_group(world, 1, queue)->time_ms <= timeline_unix_ms(&world->timeline));
+    scenario_end(world);
+}
+
 static void log_time_stands_still_when_all_clocks_go_back(void **state)
 {
     (void)state;
@@ -72,6 +87,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leader_whose_clock_is_a_year_off_keeps_true_time),
         cmocka_unit_test(two_nodes_alone_tell_which_of_their_clocks_is_wrong),
+        cmocka_unit_test(a_clock_that_seems_a_little_behind_goes_before_one_that_is_far_ahead),
         cmocka_unit_test(log_time_stands_still_when_all_clocks_go_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
