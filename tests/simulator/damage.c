@@ -23,7 +23,7 @@ bool damage_is_confined_to(struct world *world, uint32_t node)
     for (uint32_t other = 1; other <= world->node_count; other++) {
         if (other == node || world->nodes[other].shard == NULL)
             continue;
-        if (disk_is_damaged(&world->nodes[other].disk))
+        if (disk_is_damaged(&world->nodes[other].disk) || (node != 0 && disk_hides_damage(&world->nodes[other].disk)))
             return false;
         for (struct group *group = NULL; (group = world_next_group(world, other, group)) != NULL;)
             if (!group_is_sound(group))

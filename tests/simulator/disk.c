@@ -288,6 +288,15 @@ bool disk_is_damaged(const struct disk *disk)
     return false;
 }
 
+bool disk_hides_damage(const struct disk *disk)
+{
+    const struct undo *undo = (const struct undo *)disk->undo.data;
+    for (size_t at = 0; disk->was_damaged && at < disk->undo.size / sizeof *undo; at++)
+        if (undo[at].item->damaged)
+            return true;
+    return false;
+}
+
 void disk_init(struct disk *disk, struct process *process)
 {
     *disk = (struct disk){.storage = {get, scan, get_cached, open_view, close_view, run, start_write, room},

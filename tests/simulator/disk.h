@@ -41,3 +41,5 @@ void disk_apply(struct disk *disk, const struct storage_batch *batch);
  * is empty. */
 bool disk_damage(struct disk *disk, enum storage_space space, struct bytes from, struct bytes to, size_t place);
 bool disk_is_damaged(const struct disk *disk);
+/* Under writes that are not synced yet, so that a power cut would bring it back. */
+bool disk_hides_damage(const struct disk *disk);
