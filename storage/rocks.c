@@ -331,8 +331,8 @@ static void fit_to_disk(rocksdb_options_t *options, rocksdb_options_t *const *fa
  * files, whose stale tails look like damage. They are still preallocated. */
 static int recovery_mode(const struct database *database)
 {
-    return database->witness.testimony.sequence > 0 ? rocksdb_point_in_time_recovery
-                                                    : rocksdb_tolerate_corrupted_tail_records_recovery;
+    return database->witness.testimony.given ? rocksdb_point_in_time_recovery
+                                             : rocksdb_tolerate_corrupted_tail_records_recovery;
 }
 
 static enum status open_database(struct database *database, const char *directory, bool read_only, struct error *error)

@@ -109,6 +109,7 @@ void warden_start(struct warden *warden, rocksdb_t *database, rocksdb_column_fam
         .database = database, .families = families, .witness = witness, .rounds_since_flush = ROUNDS_BETWEEN_FLUSHES};
     CHECK(uv_mutex_init(&warden->mutex) == 0 && uv_cond_init(&warden->stop_wanted) == 0);
     witness_follow_manifest(witness);
+    witness_save(witness);
     look_at_disk(warden);
     CHECK(uv_thread_create(&warden->thread, watch_until_stopped, warden) == 0);
 }

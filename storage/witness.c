@@ -15,19 +15,30 @@ static struct testimony read_testimony(int descriptor)
     if (pread(descriptor, bytes, sizeof bytes, 0) != sizeof bytes || load_u64(bytes) != WITNESS_VERSION ||
         load_u64(bytes + CHECKED_BYTES) != XXH3_64bits(bytes, CHECKED_BYTES))
         return (struct testimony){0};
-    return (struct testimony){load_u64(bytes + 8), load_u64(bytes + 16), load_u64(bytes + 24), load_u64(bytes + 32)};
+    return (struct testimony){true, load_u64(bytes + 8), load_u64(bytes + 16), load_u64(bytes + 24),
+                              load_u64(bytes + 32)};
 }
 
-static void write_testimony(const struct witness *witness)
+static bool claims_more(struct testimony one, struct testimony other)
 {
-    const struct testimony *known = &witness->testimony;
+    return one.given && (!other.given || one.sequence > other.sequence);
+}
+
+static bool write_testimony(int descriptor, const struct testimony *known)
+{
     const uint64_t fields[FIELDS] = {WITNESS_VERSION, known->sequence, known->manifest, known->manifest_bytes,
                                      known->manifest_hash};
     uint8_t bytes[CHECKED_BYTES + 8];
     for (size_t i = 0; i < FIELDS; i++)
         store_u64(bytes + 8 * i, fields[i]);
     store_u64(bytes + CHECKED_BYTES, XXH3_64bits(bytes, CHECKED_BYTES));
-    if (pwrite(witness->descriptor, bytes, sizeof bytes, 0) != sizeof bytes)
+    return pwrite(descriptor, bytes, sizeof bytes, 0) == sizeof bytes;
+}
+
+static void testify(struct witness *witness)
+{
+    witness->testimony.given = true;
+    if (!write_testimony(witness->descriptor, &witness->testimony))
         fatal("cannot write to %s/WITNESS: %s", witness->directory, strerror(errno));
 }
 
@@ -83,17 +94,28 @@ static enum status check_manifest(struct witness *witness, struct error *error)
     return RB_OK;
 }
 
+static enum status open_file(const char *directory, const char *name, int *descriptor, struct error *error)
+{
+    char *path = text_format("%s/%s", directory, name);
+    *descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    enum status status = *descriptor >= 0 ? RB_OK : error_set(error, RB_IO, "%s: %s", path, strerror(errno));
+    free(path);
+    return status;
+}
+
 enum status witness_open(struct witness *witness, const char *directory, struct error *error)
 {
-    char *path = text_format("%s/WITNESS", directory);
-    *witness = (struct witness){.directory = text_copy(directory), .hasher = XXH3_createState()};
+    *witness = (struct witness){.directory = text_copy(directory), .copies = {-1, -1}, .hasher = XXH3_createState()};
     CHECK(uv_mutex_init(&witness->mutex) == 0 && XXH3_64bits_reset(witness->hasher) == XXH_OK);
-    witness->descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    enum status status = witness->descriptor >= 0 ? RB_OK : error_set(error, RB_IO, "%s: %s", path, strerror(errno));
-    free(path);
-    if (status != RB_OK)
-        return status;
-    witness->testimony = read_testimony(witness->descriptor);
+    if (open_file(directory, "WITNESS", &witness->descriptor, error) != RB_OK ||
+        open_file(directory, "WITNESS-1", &witness->copies[0], error) != RB_OK ||
+        open_file(directory, "WITNESS-2", &witness->copies[1], error) != RB_OK)
+        return error->code;
+    struct testimony live = read_testimony(witness->descriptor);
+    struct testimony first = read_testimony(witness->copies[0]), second = read_testimony(witness->copies[1]);
+    witness->next_copy = claims_more(first, second) ? 1 : 0;
+    witness->saved = claims_more(first, second) ? first : second;
+    witness->testimony = claims_more(witness->saved, live) ? witness->saved : live;
     return check_manifest(witness, error);
 }
 
@@ -101,6 +123,8 @@ void witness_close(struct witness *witness)
 {
     if (witness->descriptor >= 0)
         close(witness->descriptor);
+    for (size_t i = 0; i < WITNESS_COPIES && witness->copies[i] >= 0; i++)
+        close(witness->copies[i]);
     uv_mutex_destroy(&witness->mutex);
     XXH3_freeState(witness->hasher);
     free(witness->directory);
@@ -110,7 +134,7 @@ void witness_note_synced(struct witness *witness, uint64_t sequence)
 {
     uv_mutex_lock(&witness->mutex);
     witness->testimony.sequence = MAX(witness->testimony.sequence, sequence);
-    write_testimony(witness);
+    testify(witness);
     uv_mutex_unlock(&witness->mutex);
 }
 
@@ -138,8 +162,8 @@ void witness_follow_manifest(struct witness *witness)
             XXH3_64bits_reset(witness->hasher);
         hashed = hash_range(witness->hasher, descriptor, hashed, (uint64_t)facts.st_size);
         uv_mutex_lock(&witness->mutex);
-        *known = (struct testimony){known->sequence, number, hashed, XXH3_64bits_digest(witness->hasher)};
-        write_testimony(witness);
+        *known = (struct testimony){true, known->sequence, number, hashed, XXH3_64bits_digest(witness->hasher)};
+        testify(witness);
         uv_mutex_unlock(&witness->mutex);
     }
     close(descriptor);
@@ -149,8 +173,11 @@ void witness_follow_manifest(struct witness *witness)
 void witness_save(struct witness *witness)
 {
     uv_mutex_lock(&witness->mutex);
-    uint64_t sequence = witness->testimony.sequence;
+    struct testimony known = witness->testimony;
     uv_mutex_unlock(&witness->mutex);
-    if (sequence != witness->saved_sequence && fdatasync(witness->descriptor) == 0)
-        witness->saved_sequence = sequence;
+    int copy = witness->copies[witness->next_copy];
+    if (claims_more(known, witness->saved) && write_testimony(copy, &known) && fdatasync(copy) == 0) {
+        witness->saved = known;
+        witness->next_copy = (witness->next_copy + 1) % WITNESS_COPIES;
+    }
 }

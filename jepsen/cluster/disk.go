@@ -94,7 +94,7 @@ func (d *Disk) LoseUnsynced(random *rand.Rand) (lost int64, err error) {
 		case 1:
 			kept = file.Size
 		}
-		if name := filepath.Base(file.Path); name != "WITNESS" && !strings.HasPrefix(name, "LOG") {
+		if name := filepath.Base(file.Path); !strings.HasPrefix(name, "WITNESS") && !strings.HasPrefix(name, "LOG") {
 			lost += file.Size - kept
 		}
 		d.syncedBytes[file.inode].Store(uint64(kept))

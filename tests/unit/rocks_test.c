@@ -274,8 +274,20 @@ static void no_damage_to_any_file_goes_unnoticed(void **state)
     }
 }
 
+static void bring_back_old_witnesses(void)
+{
+    glob_t files;
+    assert_int_equal(glob("before/WITNESS*", 0, NULL, &files), 0);
+    for (size_t i = 0; i < files.gl_pathc; i++) {
+        char *path = text_format("crashed%s", strchr(files.gl_pathv[i], '/'));
+        assert_int_equal(rename(files.gl_pathv[i], path), 0);
+        free(path);
+    }
+    globfree(&files);
+}
+
 /* The witness lags, as it does when the power fails during a write. */
-static void tear_a_write(struct sandbox *sandbox, enum harm harm)
+static void tear_a_write(struct sandbox *sandbox, enum harm harm, bool witness_torn)
 {
     struct storage *storage = open_storage(sandbox);
     commit_one(sandbox, storage, "a", "first");
@@ -283,7 +295,9 @@ static void tear_a_write(struct sandbox *sandbox, enum harm harm)
     commit_one(sandbox, storage, "b", "the second is the longer half of the log");
     copy_directory("deep/data", "crashed");
     rocks_close(storage);
-    assert_int_equal(rename("before/WITNESS", "crashed/WITNESS"), 0);
+    bring_back_old_witnesses();
+    if (witness_torn)
+        free(harm_file("crashed", "WITNESS", HARM_BLANK));
     free(harm_file("crashed", "*.log", harm));
 
     struct error error;
@@ -299,12 +313,17 @@ static void tear_a_write(struct sandbox *sandbox, enum harm harm)
 
 static void a_write_cut_short_before_its_sync_is_lost_whole(void **state)
 {
-    tear_a_write(*state, HARM_CUT);
+    tear_a_write(*state, HARM_CUT, false);
 }
 
 static void so_is_one_whose_length_reached_the_disk_before_its_bytes(void **state)
 {
-    tear_a_write(*state, HARM_BLANK);
+    tear_a_write(*state, HARM_BLANK, false);
+}
+
+static void even_if_the_same_power_cut_tears_the_witness_of_a_new_store(void **state)
+{
+    tear_a_write(*state, HARM_BLANK, true);
 }
 
 int main(void)
@@ -316,6 +335,7 @@ int main(void)
         sandbox_test(a_directory_in_use_is_refused),
         sandbox_test(a_write_cut_short_before_its_sync_is_lost_whole),
         sandbox_test(so_is_one_whose_length_reached_the_disk_before_its_bytes),
+        sandbox_test(even_if_the_same_power_cut_tears_the_witness_of_a_new_store),
         sandbox_test(no_damage_to_any_file_goes_unnoticed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
